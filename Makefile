@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN = .venv/bin
+BACKENDS = numpy,strict,torch,jax,tensorflow
+
+.PHONY: conform test lint bench figures compatibility
+
+conform: .venv/all.installed
+	$(BIN)/fta-conform --backends $(BACKENDS)
+
+test: .venv/test.installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/test.installed .venv/lint.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench.installed
+	$(BIN)/python -m benchmarks
+
+figures: .venv/all.installed
+	$(BIN)/python docs/figures/draw.py
+
+compatibility: .venv/all.installed
+	$(BIN)/python tools/compatibility.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# One stamp for each extra of pyproject.toml.
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@

@@ -1,0 +1,124 @@
+"""Forward plus backward in each framework and mode, and the printed formula to compare with."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import fta
+
+Job = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """One framework in one mode, on one device."""
+
+    name: str
+    framework: str
+    compiler: str | None
+    device: str = "cpu"
+
+    @property
+    def module(self) -> Any:
+        return importlib.import_module(self.framework)
+
+    def array(self, values: np.ndarray) -> Any:
+        if self.framework == "torch":
+            return self.module.tensor(values, device=self.device)
+        if self.framework == "jax":
+            return self.module.device_put(values, self.module.devices(self.device)[0])
+        return self.module.constant(values) if self.framework == "tensorflow" else values
+
+    def printed(self, tiling: fta.Tiling) -> Callable[[Any], Any]:
+        """Equation 4 typed with relu and <=, as the public implementations have it."""
+        module, width, eta = self.module, tiling.width, tiling.eta
+        edges = self.array((tiling.low + width * np.arange(tiling.tiles)).astype(np.float32))
+        if self.framework == "numpy":
+            relu, number, reshape = (lambda x: np.maximum(x, 0)), (lambda x: x), np.ndarray.reshape
+        elif self.framework == "torch":
+            relu, number, reshape = module.relu, (lambda x: x), module.reshape
+        elif self.framework == "jax":
+            relu, number, reshape = module.nn.relu, (lambda x: x), module.numpy.reshape
+        else:
+            relu, number, reshape = module.nn.relu, (lambda x: module.cast(x, module.float32)), module.reshape
+
+        def equation_4(z: Any) -> Any:
+            column = z[..., None]
+            distance = relu(edges - column) + relu(column - width - edges)
+            return reshape(1 - (number(distance <= eta) * distance + number(distance > eta)), (z.shape[0], -1))
+
+        return equation_4
+
+    def job(self, function: Callable[..., Any], inputs: Sequence[np.ndarray], cotangent: np.ndarray | None) -> Job:
+        """The output, and with a cotangent the gradient of every input too."""
+        arrays = [self.array(values) for values in inputs]
+        if self.framework == "numpy":
+            return lambda: function(*arrays)
+        return getattr(self, f"_{self.framework}")(
+            function, arrays, None if cotangent is None else self.array(cotangent)
+        )
+
+    def _torch(self, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> Job:
+        torch = self.module
+        if self.compiler:
+            function = torch.compile(function, fullgraph=True, dynamic=False)
+        for array in arrays:
+            array.requires_grad_(cotangent is not None)
+
+        def job() -> None:
+            out = function(*arrays)
+            if cotangent is not None:
+                torch.autograd.grad(out, arrays, cotangent)
+            if self.device != "cpu":
+                torch.accelerator.synchronize()
+
+        return job
+
+    def _jax(self, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> Job:
+        jax = self.module
+
+        @jax.jit
+        def both(arrays: list[Any], cotangent: Any) -> Any:
+            out, backward = jax.vjp(function, *arrays)
+            return out if cotangent is None else (out, backward(cotangent))
+
+        return lambda: jax.block_until_ready(both(arrays, cotangent))
+
+    def _tensorflow(self, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> Job:
+        tf = self.module
+
+        @tf.function(jit_compile=self.compiler == "xla")
+        def both(arrays: list[Any], cotangent: Any) -> Any:
+            out = function(*arrays)
+            return out, tf.gradients(out, arrays, cotangent)
+
+        return lambda: both(arrays, cotangent)
+
+    def reset(self) -> None:
+        """Forget compiled code, so that one shape's guards do not slow the next."""
+        if self.framework == "torch" and self.compiler:
+            self.module.compiler.reset()
+
+
+def runners(device: str) -> list[Runner]:
+    """The modes that can run on this device."""
+    everywhere = [
+        Runner("PyTorch eager", "torch", None, device),
+        Runner("torch.compile", "torch", "inductor", device),
+        Runner("jax.jit", "jax", "xla", device),
+    ]
+    if device != "cpu":
+        return everywhere
+    return [
+        Runner("NumPy, forward", "numpy", None),
+        *everywhere,
+        Runner("tf.function", "tensorflow", "graph"),
+        Runner("TensorFlow XLA", "tensorflow", "xla"),
+    ]
+
+
+def sample(*shape: int, scale: float = 1.0) -> np.ndarray:
+    return (scale * np.random.default_rng(shape).standard_normal(shape)).astype(np.float32)

@@ -1,0 +1,42 @@
+"""JAX. New arrays name no device: a tracer has none, and they follow the arrays that they meet."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fta._namespaces.standard import Array, QuietNamespace
+
+
+class _Jax(QuietNamespace):
+    def like(self, value: Any, other: Array) -> Array:
+        return jnp.asarray(value, dtype=other.dtype)
+
+    def from_host(self, values: Any, other: Array) -> Array:
+        return jnp.asarray(values)
+
+    def to_host(self, x: Array) -> Array:
+        return np.asarray(x)
+
+    def arange(self, stop: Any, other: Array) -> Array:
+        return jnp.arange(stop, dtype=other.dtype)
+
+    def as_index(self, x: Array) -> Array:
+        return x.astype(int)
+
+    def fuses(self, x: Array) -> bool:
+        # Outside jit too: each new operation and shape is compiled, and the broadcast form has the fewest.
+        return True
+
+    def stop_gradient(self, x: Array) -> Array:
+        return jax.lax.stop_gradient(x)
+
+    def rows(self, table: Array, index: Array) -> Array:
+        return table[index]
+
+    def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
+        return base.at[(*jnp.indices(index.shape, sparse=True)[:-1], index)].add(values)
+
+
+JAX = _Jax("JAX", jnp)

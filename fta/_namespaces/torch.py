@@ -1,0 +1,127 @@
+"""PyTorch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import array_api_compat.torch
+import numpy as np
+import torch
+
+from fta._namespaces.standard import Array, QuietNamespace
+
+if TYPE_CHECKING:
+    from fta._constants import Constants
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _as_numbers(constants: Constants, name: str) -> Any:
+    return constants.arrays[name].tolist()
+
+
+class _Torch(QuietNamespace):
+    can_spread = True
+
+    def as_array(self, x: Any) -> Array:
+        return x if isinstance(x, torch.Tensor) else torch.as_tensor(x)
+
+    def default_float(self) -> Any:
+        return torch.get_default_dtype()
+
+    def like(self, value: Any, other: Array) -> Array:
+        if isinstance(value, torch.Tensor):
+            return self.cast(value, other.dtype)
+        if isinstance(value, float | int | np.generic):
+            # A product keeps a changing number symbolic under torch.compile, where `torch.full` compiles again.
+            return torch.ones((), dtype=other.dtype, device=other.device) * (
+                value.item() if isinstance(value, np.generic) else value
+            )
+        return torch.tensor(value, dtype=other.dtype, device=other.device)
+
+    def from_host(self, values: Any, other: Array) -> Array:
+        return torch.as_tensor(values, device=other.device)
+
+    def to_host(self, x: Array) -> Array:
+        return x.numpy(force=True)
+
+    def constant(self, constants: Constants, name: str, other: Array) -> Array:
+        if torch.compiler.is_compiling():
+            if torch.compiler.is_exporting():
+                # An export must hold the values, where torch.compile does better to take them as an input.
+                dtype = torch.int64 if name in constants.INDEX_ARRAYS else other.dtype
+                return torch.tensor(_as_numbers(constants, name), dtype=dtype, device=other.device)
+            return self.from_host(constants.arrays[name], other)
+        if not isinstance(other, torch.nn.Parameter) and type(other) is not torch.Tensor:
+            return self.from_host(constants.arrays[name], other)  # A fake tensor cannot meet a real one.
+        key = (name, other.device)
+        tensor = constants.on_device.get(key)
+        if tensor is None:
+            with torch.inference_mode(False):
+                tensor = self.from_host(np.array(constants.arrays[name]), other)
+            # Under torch.func even a new tensor is wrapped, and the wrapper must not outlive the transform.
+            if type(tensor) is torch.Tensor and torch.func.debug_unwrap(tensor) is tensor:
+                constants.on_device[key] = tensor
+        return tensor
+
+    def astype(self, x: Array, dtype: Any) -> Array:
+        return x.to(dtype)
+
+    def as_index(self, x: Array) -> Array:
+        return x.to(torch.int64)
+
+    def reshape(self, x: Array, shape: tuple[int, ...]) -> Array:
+        return x.reshape(shape)
+
+    def where(self, condition: Array, a: Array, b: Array) -> Array:
+        return torch.where(condition, a, b)
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        return a @ b
+
+    def searchsorted(self, edges: Array, x: Array, *, side: str) -> Array:
+        return torch.searchsorted(edges, x.contiguous(), side=side)  # type: ignore[call-overload]
+
+    def fuses(self, x: Array) -> bool:
+        return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
+
+    def is_small(self, x: Array, outputs_each: int) -> bool:
+        # On an accelerator every operation is a kernel launch.
+        return bool(x.numel() * outputs_each <= (32_768 if x.is_cpu else 4_000_000))
+
+    def stop_gradient(self, x: Array) -> Array:
+        return x.detach()
+
+    def clip(self, x: Array, low: float, high: float) -> Array:
+        return x.clamp(low, high)
+
+    def clip_finite(self, x: Array, low: Array, high: Array) -> Array:
+        return x.nan_to_num(-torch.inf).clamp(low, high)
+
+    def multiply_add(self, scratch: Array, factor: Array, offset: Array) -> Array:
+        return torch.addcmul(offset, scratch, factor)
+
+    def count(self, total: Array, condition: Array) -> Array:
+        return total + condition
+
+    def rows(self, table: Array, index: Array) -> Array:
+        if table.ndim == 2:
+            return torch.embedding(table, index)
+        return table.index_select(0, index.reshape(-1)).view(index.shape)
+
+    def columns(self, table: Array, index: Array) -> Array:
+        return table.index_select(1, index.reshape(-1)).view(table.shape[0], *index.shape)
+
+    def take_along_axis(self, x: Array, index: Array, *, axis: int) -> Array:
+        return x.gather(axis, index)
+
+    def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
+        return base.scatter_add(-1, index, values)
+
+    def spread(self, z: Array, first: Array, window: Array, tiles: int) -> Array:
+        z = z.detach()
+        background = (z - z).unsqueeze(-1).expand(*z.shape, tiles)
+        index = first + self.arange(window.shape[0], first).view(-1, *[1] * z.ndim)
+        return background.scatter(-1, index.movedim(0, -1), window.movedim(0, -1))
+
+
+TORCH = _Torch("PyTorch", array_api_compat.torch)

@@ -1,0 +1,135 @@
+"""Step rules: how far an update goes, given a = alpha * importance and q = direction · direction.
+
+Every update is ``w + rule(a, q) * error * direction``. A rule of your own is any function of two arrays of the caller's
+framework. The rules here also take numbers, and can be pickled.
+
+Examples
+--------
+>>> from fta import step_rules
+>>> float(step_rules.plain(10.0, 4.0)), float(step_rules.capped(10.0, 4.0)), float(step_rules.sliding(10.0, 0.0))
+(10.0, 0.25, 10.0)
+"""
+
+import math
+import numbers
+from dataclasses import dataclass
+
+from fta._arguments import check_not_negative
+from fta._namespaces import Array, Namespace
+from fta._rule import Rule, largest, stop_short
+
+__all__ = ["capped", "implicit", "normalized", "plain", "sliding", "substeps"]
+
+# (1 - exp(-u)) / u, to below half an ulp for |u| < 1. Highest power first.
+_SERIES = tuple((-1) ** n / math.factorial(n + 1) for n in reversed(range(18)))
+_SINGLE_TERMS = 11
+
+
+@dataclass(frozen=True, repr=False)
+class _Sliding(Rule):
+    """(1 - exp(-a q)) / q: the limit of ever more, ever smaller plain steps (Tian 2018, eq. 3.6). It is a at q = 0."""
+
+    def size(self, xp: Namespace, a: Array, q: Array) -> Array:
+        # Compilers turn expm1 into exp - 1 or approximate it, and its gradient in q cancels. A series does neither.
+        u = a * q
+        near = xp.abs(u) < 1
+        zero = xp.like(0.0, u)
+        small = xp.where(near, u, zero)
+        series = zero
+        for coefficient in _SERIES if xp.is_double(u) else _SERIES[-_SINGLE_TERMS:]:
+            series = series * small + coefficient
+        return xp.where(near, a * series, (1 - xp.exp(-u)) / xp.where(near, zero + 1, q))
+
+
+@dataclass(frozen=True, repr=False)
+class _Plain(Rule):
+    """a: the ordinary gradient step, which overshoots when a q > 1."""
+
+    def size(self, xp: Namespace, a: Array, q: Array) -> Array:
+        return a + xp.zeros_like(q)
+
+    def scaled_size(self, xp: Namespace, a: Array, q: Array, scale: Array) -> tuple[Array, Array]:
+        return a * scale, xp.like(1.0, scale)
+
+
+@dataclass(frozen=True, repr=False)
+class _Implicit(Rule):
+    """a / (1 + a q): the step whose error is measured after the update."""
+
+    def size(self, xp: Namespace, a: Array, q: Array) -> Array:
+        u = a * q
+        moderate = u < 2.0**60  # Past this the 1 is lost in rounding, and u may overflow.
+        one = xp.like(1.0, u)
+        return xp.where(moderate, a, one) / xp.where(moderate, 1 + u, q)
+
+
+@dataclass(frozen=True, repr=False)
+class _Capped(Rule):
+    """min(a, 1 / q): a plain step that stops on the target (Tian 2018, eq. 3.7)."""
+
+    def size(self, xp: Namespace, a: Array, q: Array) -> Array:
+        return stop_short(xp, a, q, xp.like(1.0, q))
+
+
+@dataclass(frozen=True, repr=False)
+class _Normalized(Rule):
+    eps: float
+
+    def size(self, xp: Namespace, a: Array, q: Array) -> Array:
+        return self.scaled_size(xp, a, q, xp.like(1.0, q))[0]
+
+    def scaled_size(self, xp: Namespace, a: Array, q: Array, scale: Array) -> tuple[Array, Array]:
+        total = self.eps / scale / scale + q
+        defined = total != 0
+        size = xp.where(defined, a, xp.like(0.0, a)) / xp.where(defined, total, xp.like(1.0, total))
+        return xp.minimum(size, largest(xp, size)), scale
+
+
+@dataclass(frozen=True, repr=False)
+class _Substeps(Rule):
+    k: int
+
+    def size(self, xp: Namespace, a: Array, q: Array) -> Array:
+        # Double the number of sub-steps taken, or add one, for each binary digit of k. Nothing is divided by q.
+        step = a / float(self.k)
+        size = step + xp.zeros_like(q)
+        for digit in f"{self.k:b}"[1:]:
+            size = size * (2 - size * q)
+            if digit == "1":
+                size = size + step * (1 - size * q)
+        return size
+
+
+sliding = _Sliding()
+plain = _Plain()
+implicit = _Implicit()
+capped = _Capped()
+
+
+def normalized(eps: float) -> _Normalized:
+    """The rule a / (eps + q) (Tian 2018, section 4.3). With eps = 0, a zero direction takes no step.
+
+    Examples
+    --------
+    >>> float(normalized(1.0)(2.0, 3.0))
+    0.5
+    """
+    if not isinstance(eps, numbers.Real):
+        raise TypeError(f"eps must be a number, but got eps={eps!r}.")
+    check_not_negative("eps", eps)
+    return _Normalized(float(eps))
+
+
+def substeps(k: int) -> _Substeps:
+    """The rule (1 - (1 - a q / k) ** k) / q, which equals k plain steps of size a / k (Tian 2018, eq. 3.4).
+
+    Examples
+    --------
+    >>> float(substeps(2)(1.0, 1.0))
+    0.75
+    """
+    if isinstance(k, bool) or not isinstance(k, numbers.Integral):
+        raise TypeError(f"k must be an integer, but got k={k!r}.")
+    if int(k) < 1:
+        raise ValueError(f"k must be 1 or more, but got k={k}.")
+    return _Substeps(int(k))
