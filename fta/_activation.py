@@ -2,7 +2,9 @@
 
 from fta._layout import Tilings, per_tile
 from fta._lookup import dense_slopes, dense_values
-from fta._namespaces import Array, traceable
+from fta._namespaces import Array, namespace_of, traceable
+from fta._shortcut import shortcut
+from fta._tiling import Tiling
 
 
 @traceable
@@ -34,6 +36,10 @@ def activate(z: Array, tiling: Tilings, *, axis: int = -1, flatten: bool = True)
     >>> fta.activate([0.375], fta.Tiling(0, 1, 4))
     array([0.875, 1.   , 0.875, 0.   ])
     """
+    if axis == -1 and flatten and type(tiling) is Tiling:
+        out = shortcut(namespace_of(z), z, tiling)
+        if out is not None:
+            return out
     return per_tile(dense_values, z, tiling, axis, flatten)
 
 

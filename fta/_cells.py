@@ -6,7 +6,6 @@ from fta._breakpoints import BEYOND, Breakpoints
 from fta._namespaces import NUMPY, Array
 from fta._pieces import choose_piece
 
-_BUCKETS_PER_TILE = 2
 _BUCKET_SLACK = 0.25  # Far more than rounding, or a compiler's reordering, can move an input's position.
 
 
@@ -37,19 +36,17 @@ class Cells:
             return {"slope": slope, "offset": offset - anchor * slope}
         return {"anchor": anchor, "slope": slope, "offset": offset}
 
-    def buckets(self) -> tuple[Array, Array, int]:
+    def buckets(self, per_tile: int) -> tuple[Array, Array, Array]:
         """An even grid that finds a cell without a search.
 
-        Returns the grid's (low, high, buckets per unit length), the earliest cell of each bucket, and the most
-        thresholds that an input can still have to pass from there.
+        Returns the grid's (low, high, buckets per unit length), and each bucket's earliest and latest cell.
         """
         thresholds = self.ends[:-1]
         dtype = thresholds.dtype.type
         low, high = (dtype(0) if abs(end) <= np.finfo(dtype).tiny else end for end in thresholds[[0, -1]])
-        count = _BUCKETS_PER_TILE * (len(self.tiles.left) + self.most_active)
+        count = per_tile * (len(self.tiles.left) + self.most_active)
         scale = dtype(count / (float(high) - float(low)))
         positions = (thresholds.astype(np.float64) - float(low)) * float(scale)
         starts = np.arange(count + 1)
         earliest = np.searchsorted(positions, starts - _BUCKET_SLACK)
-        latest = np.searchsorted(positions, starts + 1 + _BUCKET_SLACK)
-        return np.array([low, high, scale]), earliest, int(np.max(latest - earliest))
+        return np.array([low, high, scale]), earliest, np.searchsorted(positions, starts + 1 + _BUCKET_SLACK)

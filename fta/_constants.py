@@ -1,5 +1,6 @@
 """Everything that evaluating a tiling needs in one dtype, built on the host when the tiling is made."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +32,8 @@ class Constants:
     first               (cells,)           the first tile of each cell's window
     window_slope, ...   (window, cells)    the lines of each cell's window, if `has_windows`
     row_slope, ...      (cells, k)         the lines of all tiles, if `has_rows`
+    ramp_tile, _slope   (ramps, cells)     each cell's sloped tiles, then others as padding, if `has_ramps`
+    fine_grid, _cell    (3,), (buckets,)   finer buckets, and the cell of each, or -1 for several; likewise
     ==================  =================  =============================================================
     """
 
@@ -48,10 +51,10 @@ class Constants:
         # A continuous ramp's slope is 1 / eta, which must not take a small input down to a subnormal output.
         zero_below = [np.finfo(dtype).tiny * (1 if self.unit_slopes else max(1, 2 * float(u.eta))) for u in units]
         per_tile = [[*unit.tiles, np.full(tiles, below, dtype)] for unit, below in zip(cells, zero_below, strict=True)]
-        grids, earliest, steps = zip(*(unit.buckets() for unit in cells), strict=True)
+        grids, earliest, latest = zip(*(unit.buckets(per_tile=2) for unit in cells), strict=True)
         cell_starts = np.cumsum([0, *(len(unit.ends) for unit in cells)])
         edges = {unit: round_once(unit.low, unit.width, tiles + 1, dtype) for unit in distinct}
-        self.steps: int = max(steps)
+        self.steps = int(np.max(np.concatenate(latest) - np.concatenate(earliest)))
         self.arrays: dict[str, Array] = {
             "tiles": np.stack(per_tile, axis=1) if per_unit else np.array(per_tile[0]),
             "edges": np.stack([edges[unit] for unit in units]) if per_unit else edges[units[0]],
@@ -73,9 +76,28 @@ class Constants:
             for name, table in self._lines(cells, tiles).items():
                 self.arrays[f"row_{name}"] = table
 
+        self.has_ramps = self.has_rows and self.unit_slopes and not (per_unit or self.shows_subnormals)
+        if self.has_ramps:
+            self.arrays |= _ramp_tables(cells[0], self.arrays["row_slope"])
+        if "torch" in sys.modules:
+            from fta._namespaces.torch import TORCH
+
+            TORCH.prepare(self)
+
     def _lines(self, cells: Sequence[Cells], window: int) -> dict[str, Array]:
         lines = [unit.lines(window, unit_slopes=self.unit_slopes) for unit in cells]
         return {name: np.concatenate([unit[name] for unit in lines]) for name in lines[0]}
+
+
+def _ramp_tables(unit: Cells, slopes: Array) -> dict[str, Array]:
+    ramps = np.argsort(slopes == 0, axis=1, kind="stable")[:, : max(1, np.count_nonzero(slopes, axis=1).max())]
+    grid, earliest, latest = unit.buckets(per_tile=128)
+    return {
+        "ramp_tile": np.ascontiguousarray(ramps.T),
+        "ramp_slope": np.ascontiguousarray(np.take_along_axis(slopes, ramps, axis=1).T),
+        "fine_grid": grid,
+        "fine_cell": np.where(earliest == latest, earliest, -1),
+    }
 
 
 def _anchored_at_zero(unit: Cells) -> bool:

@@ -97,7 +97,7 @@ class Learners:
     def pick(self, table: Array, indices: Array) -> Array:
         """Each learner's entries of a table that broadcasts to the weights' shape."""
         if len(table.shape) == 1:
-            return self.xp.rows(table, indices)
+            return self.xp.entries(table, indices)
         return self.xp.take_along_axis(self._for_each(table), self._for_each(indices), axis=-1)
 
     def predict(self, x: Array | Sparse) -> Array:

@@ -10,6 +10,8 @@ from fta._namespaces import Array, Namespace
 from fta._pieces import Piece, choose_piece, evaluate
 from fta._tiling import Tiling
 
+_SEARCH_COST = 100  # A binary search for one input takes about as long as writing this many outputs.
+
 
 def constants_for(xp: Namespace, z: Array, tiling: Tiling) -> Constants:
     return tiling._double if xp.is_double(z) else tiling._single
@@ -34,6 +36,11 @@ def out_of_range(xp: Namespace, z: Array, tilings: tuple[Tiling, ...]) -> tuple[
     return below, above
 
 
+def _bounded(xp: Namespace, z: Array) -> Array:
+    """Infinite inputs become finite ones past every ramp, since 0 * inf is NaN."""
+    return xp.clip(z, -BEYOND, BEYOND)
+
+
 def _flush(xp: Namespace, z: Array, zero_below: Array) -> Array:
     """Subnormal inputs become zero and keep their gradient. XLA flushes them, so every backend has to."""
     fixed = xp.stop_gradient(z)
@@ -44,13 +51,12 @@ def _for_values(xp: Namespace, z: Array, constants: Constants) -> Array:
     return _flush(xp, z, xp.constant(constants, "tiles", z)[8, ..., 0]) if constants.shows_subnormals else z
 
 
-def _cell(xp: Namespace, z: Array, constants: Constants, *, search: bool) -> Array:
-    z = xp.stop_gradient(z)
-    if search and not constants.per_unit:
+def _cell(xp: Namespace, z: Array, constants: Constants) -> Array:
+    if not xp.fuses(z) and not constants.per_unit and xp.is_small(z, _SEARCH_COST):
         return xp.searchsorted(xp.constant(constants, "thresholds", z), z, side="right")
+    z = xp.stop_gradient(z)
     grid = xp.constant(constants, "grid", z)
-    low, high, scale = grid[0, ...], grid[1, ...], grid[2, ...]
-    bucket = xp.as_index((xp.clip_finite(z, low, high) - low) * scale)
+    bucket = xp.bucket(z, grid[0, ...], grid[1, ...], grid[2, ...])
     if constants.per_unit:
         bucket = bucket + xp.constant(constants, "grid_start", z)
     cell, ends = xp.rows(xp.constant(constants, "earliest", z), bucket), xp.constant(constants, "ends", z)
@@ -59,7 +65,8 @@ def _cell(xp: Namespace, z: Array, constants: Constants, *, search: bool) -> Arr
     return cell
 
 
-def _rows(xp: Namespace, z: Array, constants: Constants, cell: Array) -> Piece:
+def _rows(xp: Namespace, z: Array, constants: Constants) -> Piece:
+    cell = _cell(xp, z, constants)
     return Piece(
         None if constants.unit_slopes else xp.rows(xp.constant(constants, "row_anchor", z), cell),
         xp.rows(xp.constant(constants, "row_slope", z), cell),
@@ -68,7 +75,7 @@ def _rows(xp: Namespace, z: Array, constants: Constants, cell: Array) -> Piece:
 
 
 def _window(xp: Namespace, z: Array, constants: Constants) -> tuple[Array, Piece]:
-    cell = _cell(xp, z, constants, search=not xp.fuses(z) and xp.is_small(z, 16))
+    cell = _cell(xp, z, constants)
     first = xp.rows(xp.constant(constants, "first", z), cell)
     # The window's axis comes first, because a short last axis makes every elementwise operation slow.
     if constants.has_windows:
@@ -87,22 +94,21 @@ def _window(xp: Namespace, z: Array, constants: Constants) -> tuple[Array, Piece
 def window_values(xp: Namespace, z: Array, tiling: Tiling) -> tuple[Array, Array]:
     """Each input's first window tile, with the shape of `z`, and the outputs, with shape (window, *z.shape)."""
     constants = constants_for(xp, z, tiling)
-    z = xp.clip(z, -BEYOND, BEYOND)
+    z = _bounded(xp, z)
     first, piece = _window(xp, z, constants)
     return first, evaluate(xp, _for_values(xp, z, constants), piece)
 
 
 def window_slopes(xp: Namespace, z: Array, tiling: Tiling) -> Array:
     """The slopes that go with `window_values`."""
-    return _window(xp, xp.clip(z, -BEYOND, BEYOND), constants_for(xp, z, tiling))[1].slope
+    return _window(xp, _bounded(xp, z), constants_for(xp, z, tiling))[1].slope
 
 
 def dense_slopes(xp: Namespace, z: Array, tiling: Tiling) -> Array:
     """Every output's slope, with shape (*z.shape, tiles)."""
     constants = constants_for(xp, z, tiling)
     if not xp.fuses(z) and constants.has_rows:
-        cell = _cell(xp, xp.clip(z, -BEYOND, BEYOND), constants, search=xp.is_small(z, 16))
-        return xp.rows(xp.constant(constants, "row_slope", z), cell)
+        return _rows(xp, _bounded(xp, z), constants).slope
     return choose_piece(xp, z[..., None], _tile_constants(xp, z, constants)[0]).slope
 
 
@@ -110,15 +116,14 @@ def dense_values(xp: Namespace, z: Array, tiling: Tiling) -> Array:
     """Every output, with shape (*z.shape, tiles)."""
     constants = constants_for(xp, z, tiling)
     # A fused graph must read no flag or number of the tiling, or torch.compile compiles it again for each one.
-    fused = xp.fuses(z)
-    if not fused:
-        small = xp.is_small(z, tiling.tiles)
-        if xp.can_spread and 4 * constants.window <= tiling.tiles and not (small and constants.has_rows):
-            finite = xp.clip(z, -BEYOND, BEYOND)
-            return xp.spread(finite, *window_values(xp, z, tiling), tiling.tiles)
-    z = xp.clip(z, -BEYOND, BEYOND)
-    if not fused and constants.has_rows:
-        piece = _rows(xp, z, constants, _cell(xp, z, constants, search=small))
-        return evaluate(xp, _for_values(xp, z, constants)[..., None], piece)
+    if not xp.fuses(z):
+        can_spread = xp.can_spread and 4 * constants.window <= tiling.tiles
+        if constants.has_rows and (not can_spread or xp.is_small(z, tiling.tiles)):
+            z = _bounded(xp, z)
+            return evaluate(xp, _for_values(xp, z, constants)[..., None], _rows(xp, z, constants))
+        if can_spread:
+            z = _bounded(xp, z)
+            first, piece = _window(xp, z, constants)
+            return xp.spread(z, first, evaluate(xp, _for_values(xp, z, constants), piece), tiling.tiles)
     tiles, zero_below = _tile_constants(xp, z, constants)
-    return evaluate(xp, _flush(xp, z, zero_below)[..., None], choose_piece(xp, z[..., None], tiles))
+    return evaluate(xp, xp.column(_flush(xp, _bounded(xp, z), zero_below)), choose_piece(xp, z[..., None], tiles))

@@ -17,12 +17,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def _find(x: Any) -> Namespace | None:
     if type(x) is np.ndarray:
         return NUMPY
+    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
+        import fta._namespaces.torch  # This form of import is the quickest to repeat.
+
+        return fta._namespaces.torch.TORCH
     if x is None or isinstance(x, PLAIN_DATA):
         return None
-    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
-        from fta._namespaces.torch import TORCH
-
-        return TORCH
     if "jax" in sys.modules and isinstance(x, sys.modules["jax"].Array):
         from fta._namespaces.jax import JAX
 

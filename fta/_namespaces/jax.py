@@ -25,15 +25,20 @@ class _Jax(QuietNamespace):
     def as_index(self, x: Array) -> Array:
         return x.astype(int)
 
-    def fuses(self, x: Array) -> bool:
-        # Outside jit too: each new operation and shape is compiled, and the broadcast form has the fewest.
-        return True
+    def is_small(self, x: Array, outputs_each: int) -> bool:
+        return False
 
     def stop_gradient(self, x: Array) -> Array:
         return jax.lax.stop_gradient(x)
 
     def rows(self, table: Array, index: Array) -> Array:
-        return table[index]
+        return jnp.take(table, index, axis=0, mode="clip")
+
+    def columns(self, table: Array, index: Array) -> Array:
+        return jnp.take(table, index, axis=1, mode="clip")
+
+    def entries(self, vector: Array, index: Array) -> Array:
+        return jnp.take(vector, index, mode="fill")  # JAX cannot raise, so an index out of range gives NaN.
 
     def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
         return base.at[(*jnp.indices(index.shape, sparse=True)[:-1], index)].add(values)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fta._namespaces.standard import Array, Namespace
+from fta._namespaces.standard import SMALL, Array, Namespace
 
 if TYPE_CHECKING:
     from fta._constants import Constants
@@ -18,8 +18,7 @@ class _NumPy(Namespace):
     float32 = np.dtype(np.float32)
     float64 = np.dtype(np.float64)
     abs = staticmethod(abs)
-    as_array = staticmethod(np.asarray)
-    to_host = staticmethod(np.asarray)
+    as_array = to_host = staticmethod(np.asarray)
 
     def owns(self, x: Any) -> bool:
         return isinstance(x, np.ndarray | np.generic)
@@ -43,6 +42,21 @@ class _NumPy(Namespace):
     def from_host(self, values: Any, other: Array) -> Array:
         return np.asarray(values)
 
+    def host_view(self, x: Array) -> Array | None:
+        return x if type(x) is np.ndarray and x.ndim and x.dtype.char in "fd" and x.dtype.isnative else None
+
+    def add_row_products(self, base: Array, slopes: Array, z: Array, shape: tuple[int, ...]) -> Array:
+        """`base + slopes * z[..., None]`, reshaped. All but `z` are NumPy arrays, and may be overwritten."""
+        slopes *= z[..., None]
+        slopes += base
+        return slopes.reshape(shape)
+
+    def add_products_at(self, base: Array, index: Array, slopes: Array, z: Array) -> Array:
+        """Add `slopes * z` to `base` at flat indices. All but `z` are NumPy arrays, and may be overwritten."""
+        slopes *= z
+        np.add.at(base.reshape(-1), index.reshape(-1), slopes.reshape(-1))
+        return base
+
     def constant(self, constants: Constants, name: str, other: Array) -> Array:
         return constants.arrays[name]
 
@@ -59,7 +73,7 @@ class _NumPy(Namespace):
         return edges.searchsorted(x, side)
 
     def is_small(self, x: Array, outputs_each: int) -> bool:
-        return bool(x.size * outputs_each <= 16_384)
+        return bool(x.size * outputs_each <= SMALL)
 
     def all_known(self, condition: Array) -> bool:
         return bool(condition if type(condition) is np.bool_ else condition.all())
@@ -72,16 +86,22 @@ class _NumPy(Namespace):
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clip(low, high)
 
-    def clip_finite(self, x: Array, low: Array, high: Array) -> Array:
-        return np.fmin(np.fmax(x, low), high)
+    def bucket(self, x: Array, low: Array, high: Array, scale: Array) -> Array:
+        position = x.clip(low, high)
+        position -= low
+        position *= scale
+        position[np.isnan(position)] = 0
+        return position.astype(np.intp)
 
-    def multiply_add(self, scratch: Array, factor: Array, offset: Array) -> Array:
+    def multiply(self, scratch: Array, factor: Array) -> Array:
+        if factor.ndim == scratch.ndim and factor.shape != scratch.shape:
+            factor = factor.repeat(scratch.shape[-1], -1)  # NumPy broadcasts slowly along a short last axis.
         scratch *= factor
-        scratch += offset
         return scratch
 
     def count(self, total: Array, condition: Array) -> Array:
-        return total + condition
+        total += condition
+        return total
 
     def dot(self, a: Array, b: Array) -> Array:
         return a.dot(b) if a.ndim == b.ndim == 1 else np.vecdot(a, b)

@@ -17,6 +17,9 @@ Array: TypeAlias = Any
 PLAIN_DATA = (float, int, np.generic, list, tuple, range)
 """These belong to no framework, and join whichever one the other arguments use."""
 
+SMALL = 200_000
+"""Up to this many outputs, the arrays of one call stay in the processor's cache."""
+
 _STANDARD = (
     "abs", "any", "argsort", "astype", "broadcast_to", "concat", "cumulative_sum", "exp", "float32", "float64",
     "isfinite", "isnan", "log", "log1p", "matmul", "max", "maximum", "minimum", "moveaxis", "reshape",
@@ -98,6 +101,13 @@ class Namespace:
     def to_host(self, x: Array) -> Array:
         return np.from_dlpack(x, device="cpu")
 
+    def host_view(self, x: Array) -> Array | None:
+        """An untraced float32 or float64 array with an axis, as NumPy's.
+
+        A library that gives one also has `add_row_products` and `add_products_at`.
+        """
+        return None
+
     def constant(self, constants: Constants, name: str, other: Array) -> Array:
         """One of a tiling's arrays on the device of `other`."""
         return self.from_host(constants.arrays[name], other)
@@ -125,12 +135,12 @@ class Namespace:
     # How the library runs
 
     def fuses(self, x: Array) -> bool:
-        """Whether a compiler will fuse elementwise operations on `x`, so that broadcasting beats a look-up."""
+        """Whether `x` is in a compiler or exporter that takes broadcasting better than a look-up."""
         return False
 
     def is_small(self, x: Array, outputs_each: int) -> bool:
         """Whether the number of operations on `x` matters more than the work that they do."""
-        return math.prod(x.shape) * outputs_each <= 16_384
+        return math.prod(x.shape) * outputs_each <= SMALL
 
     def all_known(self, condition: Array) -> bool:
         """True only if `condition` holds everywhere and `can_look`, so that a guard can be skipped."""
@@ -149,13 +159,13 @@ class Namespace:
         """Clip to two numbers. NaN stays NaN."""
         return self.where(x < low, low, self.where(x > high, high, x))
 
-    def clip_finite(self, x: Array, low: Array, high: Array) -> Array:
-        """Clip to two arrays. NaN becomes `low`."""
-        return self.minimum(self.where(x > low, x, low), high)
+    def bucket(self, x: Array, low: Array, high: Array, scale: Array) -> Array:
+        """The index of (x - low) * scale, with x clipped to [low, high]. NaN gets 0."""
+        return self.as_index((self.minimum(self.where(x > low, x, low), high) - low) * scale)
 
-    def multiply_add(self, scratch: Array, factor: Array, offset: Array) -> Array:
-        """`scratch * factor + offset`, which has the shape of `scratch` and may overwrite it."""
-        return scratch * factor + offset
+    def multiply(self, scratch: Array, factor: Array) -> Array:
+        """A product with the shape of `scratch`, which it may overwrite."""
+        return scratch * factor
 
     def count(self, total: Array, condition: Array) -> Array:
         return total + self.astype(condition, total.dtype)
@@ -170,6 +180,10 @@ class Namespace:
         """`table[index]` for an index of any shape."""
         taken = self.module.take(table, self.reshape(index, (-1,)), axis=0)
         return self.reshape(taken, (*index.shape, *table.shape[1:]))
+
+    def entries(self, vector: Array, index: Array) -> Array:
+        """`vector[index]` for a caller's index, which may be out of range."""
+        return self.rows(vector, index)
 
     def columns(self, table: Array, index: Array) -> Array:
         """`table[:, index]` for an index of any shape."""

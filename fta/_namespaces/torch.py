@@ -8,15 +8,26 @@ import array_api_compat.torch
 import numpy as np
 import torch
 
-from fta._namespaces.standard import Array, QuietNamespace
+from fta._namespaces.standard import SMALL, Array, QuietNamespace
 
 if TYPE_CHECKING:
     from fta._constants import Constants
 
 
+_CPU = torch.device("cpu")
+_WIDE = (torch.float32, torch.float64)
+
+
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _as_numbers(constants: Constants, name: str) -> Any:
     return constants.arrays[name].tolist()
+
+
+def _is_plain(x: Array) -> bool:
+    """Whether `x` holds real values, with no subclass, tracer or torch.func transform watching it."""
+    return (
+        type(x) is torch.Tensor and not torch.overrides.has_torch_function_unary(x) and torch.func.debug_unwrap(x) is x
+    )
 
 
 class _Torch(QuietNamespace):
@@ -44,24 +55,43 @@ class _Torch(QuietNamespace):
     def to_host(self, x: Array) -> Array:
         return x.numpy(force=True)
 
+    def host_view(self, x: Array) -> Array | None:
+        if not self.fuses(x) and x.is_cpu and x.dtype in _WIDE and x.ndim and _is_plain(x):
+            return x.detach().numpy()
+        return None
+
+    def add_row_products(self, base: Array, slopes: Array, z: Array, shape: tuple[int, ...]) -> Array:
+        return torch.from_numpy(slopes).mul(z.unsqueeze(-1)).add_(torch.from_numpy(base)).view(*shape)
+
+    def add_products_at(self, base: Array, index: Array, slopes: Array, z: Array) -> Array:
+        return torch.from_numpy(base).put_(torch.from_numpy(index), torch.from_numpy(slopes).mul(z), accumulate=True)
+
     def constant(self, constants: Constants, name: str, other: Array) -> Array:
+        key = (name, other.device)
         if torch.compiler.is_compiling():
             if torch.compiler.is_exporting():
                 # An export must hold the values, where torch.compile does better to take them as an input.
                 dtype = torch.int64 if name in constants.INDEX_ARRAYS else other.dtype
                 return torch.tensor(_as_numbers(constants, name), dtype=dtype, device=other.device)
-            return self.from_host(constants.arrays[name], other)
+            ready = constants.on_device
+            return self.from_host(ready.get(key, ready.get((name, _CPU), constants.arrays[name])), other)
         if not isinstance(other, torch.nn.Parameter) and type(other) is not torch.Tensor:
             return self.from_host(constants.arrays[name], other)  # A fake tensor cannot meet a real one.
-        key = (name, other.device)
         tensor = constants.on_device.get(key)
-        if tensor is None:
-            with torch.inference_mode(False):
-                tensor = self.from_host(np.array(constants.arrays[name]), other)
-            # Under torch.func even a new tensor is wrapped, and the wrapper must not outlive the transform.
-            if type(tensor) is torch.Tensor and torch.func.debug_unwrap(tensor) is tensor:
-                constants.on_device[key] = tensor
+        return self._load(constants, name, other.device) if tensor is None else tensor
+
+    def _load(self, constants: Constants, name: str, device: Any) -> Array:
+        with torch.inference_mode(False):
+            tensor = torch.as_tensor(constants.arrays[name], device=device)
+        # Under torch.func even a new tensor is wrapped, and the wrapper must not outlive the transform.
+        if type(tensor) is torch.Tensor and torch.func.debug_unwrap(tensor) is tensor:
+            constants.on_device[name, device] = tensor
         return tensor
+
+    def prepare(self, constants: Constants, device: Any = _CPU) -> None:
+        """Make the tensors ahead of torch.compile, which cannot keep them and would convert them on every call."""
+        for name in constants.arrays:
+            self._load(constants, name, device)
 
     def astype(self, x: Array, dtype: Any) -> Array:
         return x.to(dtype)
@@ -79,29 +109,26 @@ class _Torch(QuietNamespace):
         return a @ b
 
     def searchsorted(self, edges: Array, x: Array, *, side: str) -> Array:
-        return torch.searchsorted(edges, x.contiguous(), side=side)  # type: ignore[call-overload]
+        return torch.searchsorted(edges, x.detach().contiguous(), side=side)  # type: ignore[call-overload]
 
     def fuses(self, x: Array) -> bool:
         return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
 
     def is_small(self, x: Array, outputs_each: int) -> bool:
         # On an accelerator every operation is a kernel launch.
-        return bool(x.numel() * outputs_each <= (32_768 if x.is_cpu else 4_000_000))
+        return bool(x.numel() * outputs_each <= (SMALL if x.is_cpu else 4_000_000))
 
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
 
     def clip(self, x: Array, low: float, high: float) -> Array:
-        return x.clamp(low, high)
+        return torch.nn.functional.hardtanh(x, low, high)  # Its backward pass is one operation, where clamp has four.
 
-    def clip_finite(self, x: Array, low: Array, high: Array) -> Array:
-        return x.nan_to_num(-torch.inf).clamp(low, high)
-
-    def multiply_add(self, scratch: Array, factor: Array, offset: Array) -> Array:
-        return torch.addcmul(offset, scratch, factor)
+    def bucket(self, x: Array, low: Array, high: Array, scale: Array) -> Array:
+        return x.clamp(low, high).sub_(low).mul_(scale).nan_to_num_(0.0).to(torch.int32)
 
     def count(self, total: Array, condition: Array) -> Array:
-        return total + condition
+        return total.add_(condition)
 
     def rows(self, table: Array, index: Array) -> Array:
         if table.ndim == 2:
