@@ -50,3 +50,6 @@ __all__ = [
     "td_step",
     "td_update",
 ]
+
+# Pickles name the public path, which stays.
+Sparse.__module__ = Tiling.__module__ = __name__

@@ -18,6 +18,15 @@ def each_tiling(tiling: Tilings) -> tuple[Tiling, ...]:
     raise TypeError(f"tiling must be an fta.Tiling or a tuple of them, but got tiling={tiling!r}.")
 
 
+def feature_count(tiling: Tilings, in_features: int) -> int:
+    return sum(each.out_features(in_features) for each in each_tiling(tiling))
+
+
+def frozen(tiling: Tilings) -> Tilings:
+    """A checked, hashable form of `tiling`, for a layer to keep."""
+    return tiling if isinstance(tiling, Tiling) else each_tiling(tiling)
+
+
 def units_last(xp: Namespace, z: Array, tilings: tuple[Tiling, ...], axis: int) -> tuple[Array, int]:
     """`z` with its units along the last axis, and `axis` counted from the front. A 0-d input is one unit."""
     shape = xp.static_shape(z)

@@ -53,7 +53,7 @@ class Learners:
             a = xp.like(float(alpha) * float(importance), self.w)
         else:
             a = self.number("alpha", alpha) * self.number("importance", importance)
-        return xp.minimum(a, largest(xp, a))
+        return a if xp.all_known(a < 1e38) else xp.minimum(a, largest(xp, a))
 
     def indices(self, name: str, value: Any) -> Array:
         xp = self.xp
@@ -68,6 +68,8 @@ class Learners:
         if not isinstance(x, Sparse):
             x = xp.like(x, self.w)
             shape = xp.static_shape(x)
+            if shape == self.shape:
+                return x
             if not shape or (None not in (shape[-1], self.shape[-1]) and shape[-1] != self.shape[-1]):
                 raise ValueError(
                     f"{name} has shape {shape}, but {self.name} has shape {self.shape}. Their last axes must agree."
@@ -99,6 +101,10 @@ class Learners:
         if len(table.shape) == 1:
             return self.xp.entries(table, indices)
         return self.xp.take_along_axis(self._for_each(table), self._for_each(indices), axis=-1)
+
+    def share(self, x: Array | Sparse) -> bool:
+        """Whether `x` is one dense example for several learners."""
+        return len(self.shape) > 1 and not isinstance(x, Sparse) and len(x.shape) == 1
 
     def predict(self, x: Array | Sparse) -> Array:
         if isinstance(x, Sparse):

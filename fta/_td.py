@@ -12,7 +12,10 @@ from fta.step_rules import sliding
 
 
 def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, x_next: Array | Sparse) -> Array:
-    return learners.number("reward", reward) + discount * learners.predict(x_next) - learners.predict(x)
+    reward = learners.number("reward", reward)
+    if learners.share(x) and learners.share(x_next) and not discount.shape:
+        return reward - learners.predict(learners.difference(x, discount, x_next))  # One pass over a sweep's weights.
+    return reward + discount * learners.predict(x_next) - learners.predict(x)
 
 
 def _change(

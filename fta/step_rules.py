@@ -25,6 +25,14 @@ _SERIES = tuple((-1) ** n / math.factorial(n + 1) for n in reversed(range(18)))
 _SINGLE_TERMS = 11
 
 
+def _series(xp: Namespace, u: Array) -> Array:
+    terms = _SERIES if xp.is_double(u) else _SERIES[-_SINGLE_TERMS:]
+    total = u * terms[0]
+    for coefficient in terms[1:-1]:
+        total = (total + coefficient) * u
+    return total + 1
+
+
 @dataclass(frozen=True, repr=False)
 class _Sliding(Rule):
     """(1 - exp(-a q)) / q: the limit of ever more, ever smaller plain steps (Tian 2018, eq. 3.6). It is a at q = 0."""
@@ -33,12 +41,10 @@ class _Sliding(Rule):
         # Compilers turn expm1 into exp - 1 or approximate it, and its gradient in q cancels. A series does neither.
         u = a * q
         near = xp.abs(u) < 1
-        zero = xp.like(0.0, u)
-        small = xp.where(near, u, zero)
-        series = zero
-        for coefficient in _SERIES if xp.is_double(u) else _SERIES[-_SINGLE_TERMS:]:
-            series = series * small + coefficient
-        return xp.where(near, a * series, (1 - xp.exp(-u)) / xp.where(near, zero + 1, q))
+        if xp.all_known(near):
+            return a * _series(xp, u)
+        series = _series(xp, xp.where(near, u, xp.like(0.0, u)))
+        return xp.where(near, a * series, (1 - xp.exp(-u)) / xp.where(near, xp.like(1.0, u), q))
 
 
 @dataclass(frozen=True, repr=False)

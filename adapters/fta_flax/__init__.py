@@ -1,0 +1,9 @@
+"""The Fuzzy Tiling Activation as Flax NNX layers. The Linen ones are in `fta_flax.linen`."""
+
+from fta_flax import linen
+from fta_flax._nnx import FTA, FTALinear
+
+__all__ = ["FTA", "FTALinear", "linen"]
+
+# Pickles name the public path, which stays.
+FTA.__module__ = FTALinear.__module__ = __name__

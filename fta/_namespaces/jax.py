@@ -31,6 +31,11 @@ class _Jax(QuietNamespace):
     def stop_gradient(self, x: Array) -> Array:
         return jax.lax.stop_gradient(x)
 
+    def dot(self, a: Array, b: Array) -> Array:
+        if a.ndim > b.ndim == 1 and b.size > 16:
+            return jnp.matmul(a, b, precision="highest")
+        return jnp.sum(a * b, axis=-1)  # XLA fuses this with its neighbours.
+
     def rows(self, table: Array, index: Array) -> Array:
         return jnp.take(table, index, axis=0, mode="clip")
 

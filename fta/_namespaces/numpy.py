@@ -37,6 +37,8 @@ class _NumPy(Namespace):
     def like(self, value: Any, other: Array) -> Array:
         if type(value) is float:
             return other.dtype.type(value)
+        if type(value) is np.ndarray and value.dtype == other.dtype and value.ndim:
+            return value
         return np.asarray(value).astype(other.dtype, casting="same_kind", copy=False)[()]
 
     def from_host(self, values: Any, other: Array) -> Array:
@@ -111,6 +113,13 @@ class _NumPy(Namespace):
 
     def columns(self, table: Array, index: Array) -> Array:
         return table.take(index, 1)
+
+    def gathers_faster(self, z: Array, tiles: int, active: int, outputs: int) -> bool:
+        return active * (outputs + 24) <= 2 * tiles and not self.is_small(z, tiles * (1 + outputs // 8))
+
+    def weighted_rows(self, table: Array, index: Array, weights: Array) -> Array:
+        rows = table.take(index, 0) if table.flags.c_contiguous else table[index]  # `take` would copy all of it.
+        return np.matmul(weights[..., None, :], rows).sum(0)[..., 0, :]
 
     def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
         total = np.array(base)

@@ -128,6 +128,11 @@ class Namespace:
         """Sizes to check and to print. In a TensorFlow graph some are None."""
         return tuple(x.shape)
 
+    def interleave(self, x: Array) -> Array:
+        """Shape (m, ..., d) becomes (..., d * m)."""
+        first, *middle, last = self.shape(x)
+        return self.reshape(self.moveaxis(x, 0, -1), (*middle, last * first))
+
     def column(self, x: Array) -> Array:
         """`x` made to broadcast along a last axis."""
         return x[..., None]
@@ -191,12 +196,13 @@ class Namespace:
         return self.reshape(taken, (table.shape[0], *index.shape))
 
     def gathers_faster(self, z: Array, tiles: int, active: int, outputs: int) -> bool:
-        """Whether `weighted_rows` on the active tiles beats a dense product with all of them."""
-        return active * (outputs + 4) < tiles
+        """Whether `weighted_rows` on the active tiles beats a dense product with all of them. Measured on a CPU."""
+        return active * (outputs + 1) <= tiles
 
     def weighted_rows(self, table: Array, index: Array, weights: Array) -> Array:
         """The sum of `weights * table[index]` over the first and last axes of `index`."""
-        return self.sum(self.sum(weights[..., None] * self.rows(table, index), axis=0), axis=-2)
+        index, weights = self.interleave(index), self.interleave(weights)
+        return self.matmul(weights[..., None, :], self.rows(table, index))[..., 0, :]
 
     def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
         """A copy of `base` with `values` added at `index` along the last axis. Leading shapes are equal."""

@@ -138,6 +138,16 @@ class _Torch(QuietNamespace):
     def columns(self, table: Array, index: Array) -> Array:
         return table.index_select(1, index.reshape(-1)).view(table.shape[0], *index.shape)
 
+    def gathers_faster(self, z: Array, tiles: int, active: int, outputs: int) -> bool:
+        dense_work = z.numel() * tiles * (1 + outputs // 32)
+        return 5 * active * (outputs + 2) <= 2 * tiles and bool(dense_work > (1_000_000 if z.is_cpu else 50_000_000))
+
+    def weighted_rows(self, table: Array, index: Array, weights: Array) -> Array:
+        # With the outputs first, the backward pass adds along long rows, several times as fast as embedding's.
+        outputs = table.shape[1]
+        columns = table.T.gather(1, index.reshape(1, -1).expand(outputs, -1)).view(outputs, *index.shape)
+        return (columns * weights).sum(-1).sum(1).movedim(0, -1).contiguous()
+
     def take_along_axis(self, x: Array, index: Array, *, axis: int) -> Array:
         return x.gather(axis, index)
 

@@ -1,0 +1,84 @@
+"""NNX layers that hold settings and weights, and call the core."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+import fta
+from fta._layout import Tilings, feature_count, frozen
+from fta._tiling import PerUnit
+from fta_flax._dense import dense
+
+
+class FTA(nnx.Module):
+    """The Fuzzy Tiling Activation: (..., d) gives (..., d * tiles). It has no state and needs no input size.
+
+    The arguments are those of `fta.Tiling`, and the `axis` of the units.
+
+    Examples
+    --------
+    >>> FTA(-20, 20, 20)(jnp.zeros((32, 64))).shape
+    (32, 1280)
+    """
+
+    def __init__(
+        self,
+        low: PerUnit,
+        high: PerUnit,
+        tiles: int,
+        eta: PerUnit | None = None,
+        *,
+        ramp: str = "paper",
+        axis: int = -1,
+    ) -> None:
+        self.tiling: Tilings = fta.Tiling(low, high, tiles, eta, ramp=ramp)
+        self.axis = axis
+
+    @classmethod
+    def from_tiling(cls, tiling: Tilings, *, axis: int = -1) -> Self:
+        """The layer for a tiling, or for a tuple of them."""
+        layer = cls(0, 1, 1, axis=axis)
+        layer.tiling = frozen(tiling)
+        return layer
+
+    def __call__(self, z: Any) -> jax.Array:
+        out: jax.Array = fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
+        return out
+
+
+class FTALinear(nnx.Module):
+    """FTA, then a dense layer, through `fta.linear`: (..., in_features) gives (..., out_features).
+
+    It takes `use_bias`, `dtype`, `param_dtype`, `kernel_init`, `bias_init` and `rngs` as `nnx.Linear` does. Its kernel
+    has shape (in_features * tiles, out_features).
+
+    Examples
+    --------
+    >>> layer = FTALinear(64, 3, fta.Tiling(-20, 20, 20), rngs=nnx.Rngs(0))
+    >>> layer.kernel.shape, layer(jnp.zeros((32, 64))).shape
+    ((1280, 3), (32, 3))
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        tiling: Tilings,
+        use_bias: bool = True,
+        *,
+        dtype: Any = None,
+        param_dtype: Any = jnp.float32,
+        kernel_init: Any = nnx.initializers.lecun_normal(),  # noqa: B008
+        bias_init: Any = nnx.initializers.zeros,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.in_features, self.out_features, self.tiling = in_features, out_features, frozen(tiling)
+        self.use_bias, self.dtype = use_bias, dtype
+        shape = (feature_count(tiling, in_features), out_features)
+        self.kernel = nnx.Param(kernel_init(rngs.params(), shape, param_dtype))
+        self.bias = nnx.Param(bias_init(rngs.params(), shape[1:], param_dtype)) if use_bias else None
+
+    def __call__(self, z: Any) -> jax.Array:
+        return dense(z, self.tiling, self.kernel[...], None if self.bias is None else self.bias[...], self.dtype)

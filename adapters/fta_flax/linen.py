@@ -1,0 +1,88 @@
+"""The Fuzzy Tiling Activation as Flax Linen layers."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+import fta
+from fta._layout import Tilings, each_tiling, feature_count, frozen
+from fta_flax._dense import dense
+
+__all__ = ["FTA", "FTALinear"]
+
+# Linen makes a module again on every `apply`.
+_remembered = lru_cache(maxsize=128, typed=True)(fta.Tiling)
+
+
+class FTA(nn.Module):
+    """The Fuzzy Tiling Activation: (..., d) gives (..., d * tiles). It has no variables and needs no input size.
+
+    The arguments are those of `fta.Tiling`, and the `axis` of the units.
+
+    Examples
+    --------
+    >>> FTA(-20, 20, 20).apply({}, jnp.zeros((32, 64))).shape
+    (32, 1280)
+    """
+
+    low: Any
+    high: Any
+    tiles: int
+    eta: Any = None
+    ramp: str = "paper"
+    axis: int = -1
+    _further: tuple[fta.Tiling, ...] = ()
+
+    def __post_init__(self) -> None:
+        settings = (self.low, self.high, self.tiles, self.eta)
+        make = _remembered if all(isinstance(setting, Hashable) for setting in settings) else fta.Tiling
+        tiling = make(*settings, ramp=self.ramp)
+        self.low, self.high, self.eta = tiling.low, tiling.high, None if self.eta is None else tiling.eta
+        super().__post_init__()
+
+    @classmethod
+    def from_tiling(cls, tiling: Tilings, **kwargs: Any) -> Self:
+        """The layer for a tiling, or for a tuple of them. It takes `axis` and `name`."""
+        first, *further = each_tiling(tiling)
+        return cls(first.low, first.high, first.tiles, first.eta, first.ramp, _further=tuple(further), **kwargs)
+
+    @property
+    def tiling(self) -> Tilings:
+        first = _remembered(self.low, self.high, self.tiles, self.eta, ramp=self.ramp)
+        return (first, *self._further) if self._further else first
+
+    def __call__(self, z: Any) -> jax.Array:
+        out: jax.Array = fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
+        return out
+
+
+class FTALinear(nn.Module):
+    """FTA, then a dense layer, through `fta.linear`: (..., d) gives (..., features).
+
+    The other arguments are those of `linen.Dense`. Its kernel has shape (d * tiles, features).
+
+    Examples
+    --------
+    >>> variables = FTALinear(3, fta.Tiling(-20, 20, 20)).init(jax.random.key(0), jnp.zeros((1, 64)))
+    >>> variables["params"]["kernel"].shape
+    (1280, 3)
+    """
+
+    features: int
+    tiling: Tilings
+    use_bias: bool = True
+    dtype: Any = None
+    param_dtype: Any = jnp.float32
+    kernel_init: Any = nn.initializers.lecun_normal()
+    bias_init: Any = nn.initializers.zeros
+
+    @nn.compact
+    def __call__(self, z: Any) -> jax.Array:
+        shape = (feature_count(self.tiling, jnp.shape(z)[-1]), self.features)
+        kernel = self.param("kernel", self.kernel_init, shape, self.param_dtype)
+        bias = self.param("bias", self.bias_init, shape[1:], self.param_dtype) if self.use_bias else None
+        return dense(z, frozen(self.tiling), kernel, bias, self.dtype)

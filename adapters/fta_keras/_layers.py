@@ -1,0 +1,143 @@
+"""Layers that hold settings and weights, and call the core."""
+
+from dataclasses import asdict
+from typing import Any, Self
+
+import keras
+
+import fta
+from fta._arguments import check_not_negative
+from fta._layout import Tilings, feature_count, frozen
+from fta._tiling import PerUnit
+
+Shape = tuple[int | None, ...]
+
+
+def _to_config(tiling: Tilings) -> Any:
+    return asdict(tiling) if isinstance(tiling, fta.Tiling) else [asdict(each) for each in tiling]
+
+
+def _from_config(config: Any) -> Tilings:
+    config = keras.saving.deserialize_keras_object(config)  # A saved file marks its tuples.
+    return fta.Tiling(**config) if isinstance(config, dict) else tuple(fta.Tiling(**each) for each in config)
+
+
+def _read_penalty(penalty: float) -> float:
+    check_not_negative("penalty", penalty)
+    return float(penalty)
+
+
+def _add_penalty(layer: Any, z: Any, axis: int) -> None:
+    if layer.penalty:
+        wide = keras.ops.cast(z, layer.variable_dtype)  # A sum over units overflows float16.
+        layer.add_loss(layer.penalty * keras.ops.mean(fta.out_of_bounds_penalty(wide, layer.tiling, axis=axis)))
+
+
+@keras.saving.register_keras_serializable(package="fuzzy_tiling")
+class FTA(keras.layers.Layer):  # type: ignore[misc]
+    """The Fuzzy Tiling Activation: (..., d) gives (..., d * tiles). It has no weights and needs no input size.
+
+    The first arguments are those of `fta.Tiling`.
+
+    Parameters
+    ----------
+    axis : int
+        The axis of the units.
+    penalty : float
+        The weight with which the batch mean of `fta.out_of_bounds_penalty` joins the model's loss.
+
+    Examples
+    --------
+    >>> keras.Sequential([keras.Input((6,)), keras.layers.Dense(64), FTA(-20, 20, 20)]).output_shape
+    (None, 1280)
+    """
+
+    def __init__(
+        self,
+        low: PerUnit,
+        high: PerUnit,
+        tiles: int,
+        eta: PerUnit | None = None,
+        *,
+        ramp: str = "paper",
+        axis: int = -1,
+        penalty: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.tiling: Tilings = fta.Tiling(low, high, tiles, eta, ramp=ramp)
+        self.axis, self.penalty = axis, _read_penalty(penalty)
+        self.supports_masking = axis == -1
+
+    @classmethod
+    def from_tiling(cls, tiling: Tilings, **kwargs: Any) -> Self:
+        """The layer for a tiling, or for a tuple of them. It takes `axis`, `penalty` and a layer's usual arguments."""
+        layer = cls(0, 1, 1, **kwargs)
+        layer.tiling = frozen(tiling)
+        return layer
+
+    def call(self, inputs: Any) -> Any:
+        z = keras.ops.convert_to_tensor(inputs)
+        _add_penalty(self, z, self.axis)
+        return fta.activate(z, self.tiling, axis=self.axis)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        if not -len(input_shape) <= self.axis < len(input_shape):
+            raise ValueError(f"axis={self.axis} is out of range for inputs of shape {input_shape}.")
+        shape = list(input_shape)
+        units = shape[self.axis]
+        shape[self.axis] = None if units is None else feature_count(self.tiling, units)
+        return tuple(shape)
+
+    def get_config(self) -> dict[str, Any]:
+        settings = _to_config(self.tiling)
+        settings = settings if isinstance(settings, dict) else {"tilings": settings}
+        return {**super().get_config(), **settings, "axis": self.axis, "penalty": self.penalty}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        names = [name for name in ("low", "high", "tiles", "eta", "ramp") if name in config]
+        settings = {name: config.pop(name) for name in names}
+        return cls.from_tiling(_from_config(config.pop("tilings", settings)), **config)
+
+
+@keras.saving.register_keras_serializable(package="fuzzy_tiling")
+class FTALinear(keras.layers.Dense):  # type: ignore[misc]
+    """FTA, then a dense layer, through `fta.linear`: (..., d) gives (..., units).
+
+    It takes the other arguments of `keras.layers.Dense` by name, and `penalty` as `FTA` does. Its kernel has shape
+    (d * tiles, units).
+
+    Examples
+    --------
+    >>> layer = FTALinear(3, fta.Tiling(-20, 20, 20))
+    >>> layer(keras.Input((64,))).shape, tuple(layer.kernel.shape)
+    ((None, 3), (1280, 3))
+    """
+
+    def __init__(
+        self, units: int, tiling: Tilings, use_bias: bool = True, *, penalty: float = 0.0, **kwargs: Any
+    ) -> None:
+        super().__init__(units, use_bias=use_bias, **kwargs)
+        self.tiling, self.penalty = frozen(tiling), _read_penalty(penalty)
+
+    def build(self, input_shape: Shape) -> None:
+        units = input_shape[-1]
+        if units is None:
+            raise ValueError(f"FTALinear needs to know the size of the last axis, but inputs have shape {input_shape}.")
+        super().build((*input_shape[:-1], feature_count(self.tiling, units)))
+        self.input_spec = keras.InputSpec(min_ndim=2, axes={-1: units})
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        z, kernel = keras.ops.convert_to_tensor(inputs), keras.ops.convert_to_tensor(self.kernel)
+        _add_penalty(self, z, -1)
+        bias = keras.ops.convert_to_tensor(self.bias) if self.use_bias else None
+        return self.activation(fta.linear(z, self.tiling, kernel, bias))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "tiling": _to_config(self.tiling), "penalty": self.penalty}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return super().from_config({**config, "tiling": _from_config(config["tiling"])})

@@ -1,0 +1,120 @@
+"""Layers that hold settings and weights, and call the core."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+import fta
+from fta._layout import Tilings, each_tiling, feature_count, frozen
+from fta._namespaces.torch import TORCH
+from fta._tiling import PerUnit
+from fta_torch._foreign import take_foreign_edges
+
+
+class _Tiled(nn.Module):
+    tiling: Tilings
+
+    def _prepare(self, device: torch.device | str) -> None:
+        # The tiling's constants are no buffers, so that no cast rounds them and no state dict holds them.
+        for tiling in each_tiling(self.tiling):
+            TORCH.prepare(tiling._single, torch.device(device))
+            if torch.device(device).type != "mps":  # It has no float64.
+                TORCH.prepare(tiling._double, torch.device(device))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        self._prepare(fn(torch.empty(0)).device)
+        return super()._apply(fn, recurse)  # type: ignore[no-untyped-call,no-any-return]
+
+
+class FTA(_Tiled):
+    """The Fuzzy Tiling Activation: (..., d) gives (..., d * tiles). It has no parameters and needs no input size.
+
+    The arguments are those of `fta.Tiling`, and the `axis` of the units.
+
+    Examples
+    --------
+    >>> model = nn.Sequential(nn.Linear(6, 64), FTA(-20, 20, 20), nn.Linear(64 * 20, 3))
+    >>> model(torch.zeros(32, 6)).shape
+    torch.Size([32, 3])
+    """
+
+    def __init__(
+        self,
+        low: PerUnit,
+        high: PerUnit,
+        tiles: int,
+        eta: PerUnit | None = None,
+        *,
+        ramp: str = "paper",
+        axis: int = -1,
+    ) -> None:
+        super().__init__()
+        self.tiling = fta.Tiling(low, high, tiles, eta, ramp=ramp)
+        self.axis = axis
+
+    @classmethod
+    def from_tiling(cls, tiling: Tilings, *, axis: int = -1) -> Self:
+        """The layer for a tiling, or for a tuple of them."""
+        layer = cls(0, 1, 1, axis=axis)
+        layer.tiling = frozen(tiling)
+        layer._prepare("cpu")
+        return layer
+
+    def forward(self, z: Tensor) -> Tensor:
+        out: Tensor = fta.activate(z, self.tiling, axis=self.axis)
+        return out
+
+    def extra_repr(self) -> str:
+        settings = asdict(self.tiling) if isinstance(self.tiling, fta.Tiling) else {"tiling": self.tiling}
+        return ", ".join(f"{name}={value!r}" for name, value in (settings | {"axis": self.axis}).items())
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        error_messages = arguments[-1]
+        error_messages += take_foreign_edges(state_dict, prefix, self.tiling)
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+
+class FTALinear(_Tiled):
+    """FTA, then a dense layer, through `fta.linear`: (..., in_features) gives (..., out_features).
+
+    `weight` and `bias` have the shapes and initial values of `nn.Linear(in_features * tiles, out_features)`.
+
+    Examples
+    --------
+    >>> layer = FTALinear(64, 3, fta.Tiling(-20, 20, 20))
+    >>> layer.weight.shape, layer(torch.zeros(32, 64)).shape
+    (torch.Size([3, 1280]), torch.Size([32, 3]))
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        tiling: Tilings,
+        bias: bool = True,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features, self.tiling = in_features, out_features, frozen(tiling)
+        dense = nn.Linear(feature_count(tiling, in_features), out_features, bias, device, dtype)
+        self.weight, self.bias = dense.weight, dense.bias
+        self._prepare(self.weight.device)
+
+    reset_parameters = nn.Linear.reset_parameters
+
+    def forward(self, z: Tensor) -> Tensor:
+        out: Tensor = fta.linear(z, self.tiling, self.weight.T, self.bias)
+        device = z.device.type
+        if device != "meta" and torch.is_autocast_enabled(device) and out.dtype != torch.float64:
+            return out.to(torch.get_autocast_dtype(device))  # Autocast covers a matrix product, but not a gather.
+        return out
+
+    def extra_repr(self) -> str:
+        return (
+            f"in_features={self.in_features}, out_features={self.out_features}, tiling={self.tiling!r}, "
+            f"bias={self.bias is not None}"
+        )
