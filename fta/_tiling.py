@@ -16,7 +16,7 @@ from fta._breakpoints import Geometry
 from fta._constants import Constants
 from fta._settings import Number
 
-PerUnit: TypeAlias = "float | Sequence[float] | np.ndarray[Any, Any]"
+PerUnit: TypeAlias = float | Sequence[float] | np.ndarray[Any, Any]
 
 
 @dataclass(frozen=True, init=False, repr=False)
