@@ -1,0 +1,1 @@
+"""What every experiment shares: settings, jobs, stored results, statistics and figures."""

@@ -1,0 +1,92 @@
+"""A folder of results, which a kill at any moment leaves fit to continue."""
+
+import hashlib
+import io
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FORMAT = 1
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write all of a file or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_whole(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+class Store:
+    """The finished jobs of one experiment with one set of settings. It refuses a folder that holds any other."""
+
+    def __init__(self, folder: Path, experiment: str, settings: Mapping[str, Any]) -> None:
+        self.folder = folder
+        config = json.loads(json.dumps({"format": FORMAT, "experiment": experiment, "settings": settings}))
+        self._digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
+        path = folder / "config.json"
+        if path.exists():
+            self._check(path, config)
+        elif (folder / "results.csv").exists():
+            raise ValueError(f"{folder} holds a results.csv but no config.json. Choose another folder with --out.")
+        else:
+            write_json(path, config)
+
+    def _check(self, path: Path, config: dict[str, Any]) -> None:
+        def flat(whole: dict[str, Any]) -> dict[str, Any]:
+            return {"format": whole["format"], "experiment": whole["experiment"], **whole["settings"]}
+
+        try:
+            old, new = flat(json.loads(path.read_bytes())), flat(config)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} was not written by this program. Choose another folder with --out.") from error
+        if changed := [name for name in new | old if old.get(name) != new.get(name)]:
+            changes = "; ".join(f"{name} was {old.get(name)} and is now {new.get(name)}" for name in changed[:3])
+            raise ValueError(
+                f"{self.folder} holds results of other settings: {changes}. Choose another folder with --out."
+            )
+
+    def _path(self, index: int) -> Path:
+        return self.folder / "jobs" / f"{index:05}.npz"
+
+    def has(self, index: int) -> bool:
+        return self._path(index).exists()
+
+    def save(self, index: int, columns: Mapping[str, Any], about: Mapping[str, Any]) -> None:
+        """Store a job's result. Bytes are the contents of a file, whose path in the folder is their name."""
+        files = {name: value for name, value in columns.items() if isinstance(value, bytes)}
+        for name, value in files.items():
+            write_whole(self.folder / name, value)
+        content, arrays = io.BytesIO(), {name: value for name, value in columns.items() if name not in files}
+        np.savez_compressed(content, about=json.dumps({"config": self._digest, **about}), **arrays)
+        write_whole(self._path(index), content.getvalue())
+
+    def load(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A job's columns, and where and how long it ran."""
+        path = self._path(index)
+        try:
+            with path.open("rb") as file:
+                columns = dict(np.load(file))
+            about = json.loads(columns.pop("about").item())
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(f"{path} is damaged. Delete it, and the same command will run that job again.") from error
+        # Two commands can start in an empty folder at once, and files can be copied in.
+        if about.pop("config") != self._digest:
+            raise ValueError(f"{path} was run with other settings than {self.folder / 'config.json'}. Move it away.")
+        return columns, about
