@@ -1,0 +1,1 @@
+"""DQN and DDPG on Gymnasium environments."""

@@ -1,0 +1,30 @@
+"""What sets one agent's network apart from another's."""
+
+from dataclasses import dataclass, replace
+
+from fta import Tiling
+
+
+@dataclass(frozen=True)
+class Design:
+    """Two hidden layers, each "relu", "tanh", "fta" or "rbf", and the weights of the loss's extra terms.
+
+    `tilings` has each hidden layer's tilings. `squash` comes before a tiling, and `input_bins` before everything.
+    """
+
+    hidden: tuple[int, int]
+    activations: tuple[str, str] = ("relu", "relu")
+    tilings: tuple[tuple[Tiling, ...], tuple[Tiling, ...]] = ((), ())
+    squash: str = "linear"
+    sigma: float = 2.0
+    input_bins: Tiling | None = None
+    penalty: float = 0.0
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def features(self, layer: int) -> int:
+        return sum(tiling.out_features(self.hidden[layer]) for tiling in self.tilings[layer]) or self.hidden[layer]
+
+    def tiled(self, *tilings: Tiling, activation: str = "fta") -> "Design":
+        """The same, with its last hidden layer tiled."""
+        return replace(self, activations=(self.activations[0], activation), tilings=(self.tilings[0], tilings))

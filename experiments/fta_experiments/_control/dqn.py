@@ -1,0 +1,98 @@
+"""DQN, with or without a target network."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fta_experiments._compile import jit_network
+from fta_experiments._control.adam import Learner, Shapes, begin, descend, shaped
+from fta_experiments._control.design import Design
+from fta_experiments._control.layers import Layers, forward, initial
+from fta_experiments._control.measures import SAMPLES, interference, sparsity
+from fta_experiments._control.network import Network
+from fta_experiments._control.replay import unpack
+from fta_experiments._control.training import DqnTraining
+
+
+class _Compiled(NamedTuple):
+    greedy: Any
+    update: Any
+    measure: Any
+
+
+@lru_cache(maxsize=16)
+def _compile(design: Design, shapes: Shapes, inputs: int, rate: float) -> _Compiled:
+    def losses(layers: Layers, target: Layers, rows: Any) -> tuple[Any, Any]:
+        """The whole loss, and the squared TD error alone."""
+        batch = unpack(rows, inputs)
+        goal = batch.reward + batch.discount * forward(design, target, batch.observation_next).outputs.max(axis=-1)
+        q, _, cost = forward(design, layers, batch.observation, column=batch.action[..., 0].astype(int))
+        error = jnp.mean((goal - q) ** 2)
+        return error + jnp.mean(cost), error
+
+    def both(weights: Any, target: Any) -> tuple[Layers, Layers]:
+        return shaped(weights, shapes), shaped(weights if target is None else target, shapes)
+
+    def greedy(weights: Any, observation: Any) -> Any:
+        return forward(design, shaped(weights, shapes), observation).outputs.argmax()
+
+    def update(learner: Learner, target: Any, rows: Any, observation: Any) -> tuple[Learner, Any]:
+        gradient, _ = jax.grad(losses, has_aux=True)(*both(learner.weights, target), rows)
+        learner = descend(learner, gradient, rate)
+        return learner, greedy(learner.weights, observation)
+
+    def measure(weights: Any, target: Any, rows: Any) -> dict[str, Any]:
+        layers, slow = both(weights, target)
+        gradients = jax.vmap(lambda row: jax.grad(lambda own: losses(own, slow, row)[1])(layers))(rows[:SAMPLES])
+        return sparsity(forward(design, layers, unpack(rows, inputs).observation).features) | interference(gradients)
+
+    return _Compiled(jit_network(greedy), jit_network(update, donate_argnums=0), jit_network(measure))
+
+
+class Dqn:
+    action_size = 1
+
+    def __init__(self, training: DqnTraining, environment: Any, design: Design, seed: int, *, target: bool) -> None:
+        self._training, self._design, self._actions = training, design, environment.action_space
+        self._observation_shape = environment.observation_space.shape
+        inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
+        self._learner, self._shapes = begin(initial(design, jax.random.key(seed), inputs, self._count))
+        self._target = self._learner.weights.copy() if target else None
+        self._compiled = _compile(design, self._shapes, inputs, training.learning_rate)
+        self._updates = 0
+
+    def random(self, rng: np.random.Generator) -> Any:
+        return rng.integers(self._count)
+
+    def greedy(self, observation: Any) -> Any:
+        return np.asarray(self._compiled.greedy(self._learner.weights, observation)).item()
+
+    def explore(self, action: Any, rng: np.random.Generator, *, evaluating: bool) -> Any:
+        epsilon = self._training.eval_epsilon if evaluating else self._training.epsilon
+        return self.random(rng) if rng.random() < epsilon else action
+
+    def for_environment(self, action: Any) -> Any:
+        return int(action) + int(self._actions.start)
+
+    def end_episode(self) -> None:
+        """DQN keeps nothing from step to step."""
+
+    def update(self, rows: Any, observation: Any) -> Any:
+        self._learner, action = self._compiled.update(self._learner, self._target, rows, observation)
+        self._updates += 1
+        if self._target is not None and self._updates % self._training.target_every == 0:
+            self._target = self._learner.weights.copy()
+        return np.asarray(action).item()
+
+    def measure(self, rows: Any) -> Any:
+        return jax.device_get(self._compiled.measure(self._learner.weights, self._target, rows))
+
+    def diverged(self) -> bool:
+        return not np.isfinite(self._learner.weights).all()
+
+    def network(self) -> Network:
+        layers = shaped(self._learner.weights, self._shapes)
+        return Network(self._design, layers, self._observation_shape, int(self._actions.start))

@@ -1,0 +1,118 @@
+"""The one loop of acting, storing, updating and evaluating."""
+
+import multiprocessing
+import re
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from tqdm import trange
+
+from fta_experiments._control.environments import Environment, make
+from fta_experiments._control.measures import SAMPLES
+from fta_experiments._control.network import Network
+from fta_experiments._control.replay import Replay
+from fta_experiments._control.training import Training
+from fta_experiments._runner.experiment import Columns
+
+# An evaluation must end, even in an environment that has no limit of its own.
+_LONGEST_EVALUATION = 100_000
+
+
+class Agent(Protocol):
+    action_size: int
+
+    def random(self, rng: np.random.Generator) -> Any: ...
+    def greedy(self, observation: Any) -> Any: ...
+    def explore(self, action: Any, rng: np.random.Generator, *, evaluating: bool) -> Any: ...
+    def for_environment(self, action: Any) -> Any: ...
+    def end_episode(self) -> None: ...
+    def measure(self, rows: Any) -> dict[str, Any]: ...
+    def diverged(self) -> bool: ...
+    def network(self) -> Network: ...
+    def update(self, rows: Any, observation: Any) -> Any:
+        """Learn from a batch, and return the new greedy action: one compiled call a step serves for both."""
+
+
+def file_name(*parts: object) -> str:
+    """The parts joined by underscores, with no character that could leave a folder."""
+    return re.sub(r"[^\w.=+-]|^\.", "_", "_".join(map(str, parts)), flags=re.ASCII)
+
+
+def _flat(observation: Any) -> Any:
+    # A copy, since an environment may change its array in place.
+    return np.array(observation, dtype=np.float32).ravel()
+
+
+def _evaluate(agent: Agent, environment: Environment, episodes: int, rng: np.random.Generator) -> dict[str, float]:
+    total, crashes = 0.0, 0
+    for _ in range(episodes):
+        observation, info = environment.reset(seed=int(rng.integers(2**31)))
+        for _ in range(_LONGEST_EVALUATION):
+            action = agent.explore(agent.greedy(_flat(observation)), rng, evaluating=True)
+            observation, reward, terminated, truncated, info = environment.step(agent.for_environment(action))
+            total += float(reward)
+            if terminated or truncated:
+                break
+        crashes += bool(info.get("crashed"))
+    return {"return": total / episodes, "crashes": crashes}
+
+
+class Experience:
+    """An agent's life in one environment. `returns` has the return of each finished episode."""
+
+    def __init__(self, training: Training, environment: Environment, agent: Agent, seed: int) -> None:
+        self._training, self._environment, self._agent = training, environment, agent
+        self._rng, self.evaluation_rng = np.random.default_rng(seed).spawn(2)
+        self._observation = _flat(environment.reset(seed=seed)[0])
+        self.replay = Replay(min(training.buffer, training.steps), len(self._observation), agent.action_size)
+        self.returns: list[float] = []
+        self._steps, self._earned, self._greedy = 0, 0.0, None
+
+    def step(self) -> None:
+        training, agent, rng = self._training, self._agent, self._rng
+        action = agent.random(rng) if self._greedy is None else agent.explore(self._greedy, rng, evaluating=False)
+        arrived, reward, terminated, truncated, _ = self._environment.step(agent.for_environment(action))
+        arrived = _flat(arrived)
+        # A time limit is no part of the task, so only termination stops the bootstrap.
+        self.replay.add(self._observation, action, reward, 0.0 if terminated else training.gamma, arrived)
+        self._observation, self._steps, self._earned = arrived, self._steps + 1, self._earned + float(reward)
+        if terminated or truncated:
+            self.returns.append(self._earned)
+            self._observation, self._earned = _flat(self._environment.reset()[0]), 0.0
+            agent.end_episode()
+        if self._steps >= training.warm_up:
+            for _ in range(training.updates_per_step):
+                self._greedy = agent.update(self.replay.sample(training.batch, rng), self._observation)
+
+
+def train(training: Training, name: str, new_agent: Callable[[Environment], Agent], seed: int, label: str) -> Columns:
+    """One run in the environment `name`: its curves, their means, and its network's file, named by `label`."""
+    log = []
+    with make(name, training.episode_limit) as environment, make(name, training.episode_limit) as testbed:
+        agent = new_agent(environment)
+        experience = Experience(training, environment, agent, seed)
+        # Evaluation has its own environment and random numbers, so that how often it happens changes no weight.
+        rng = experience.evaluation_rng
+        untrained = _evaluate(agent, testbed, training.eval_episodes, rng)
+        quiet = True if multiprocessing.parent_process() else None
+        for step in trange(1, training.steps + 1, unit="step", leave=False, disable=quiet):
+            experience.step()
+            if step % training.eval_every == 0 or step == training.steps:
+                scores = _evaluate(agent, testbed, training.eval_episodes, rng)
+                log.append({"step": step, **scores, **agent.measure(experience.replay.sample(2 * SAMPLES, rng))})
+    curves = {key: np.array([[entry[key] for entry in log]]) for key in log[0]}
+    network = f"networks/{label}.safetensors"
+    return {
+        "seed": [seed],
+        "steps": training.steps,
+        "untrained_return": untrained["return"],
+        "final_return": curves["return"][:, -max(len(log) // 10, 1) :].mean(),
+        "crashes": curves["crashes"].sum(),
+        **{f"mean_{key}": curve.mean() for key, curve in curves.items() if key not in ("step", "crashes")},
+        "diverged": agent.diverged(),
+        "network": network,
+        network: agent.network()._serialized(),
+        "episode_returns": np.array([experience.returns]),
+        **{f"{key}_curve": curve for key, curve in curves.items()},
+    }

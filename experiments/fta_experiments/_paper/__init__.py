@@ -1,0 +1,1 @@
+"""The experiments of Pan, Banman and White (2021)."""
