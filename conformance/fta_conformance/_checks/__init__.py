@@ -1,0 +1,48 @@
+"""The checks. Each is a function of a `Trial` that raises `Mismatch` to fail."""
+
+import importlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fta_conformance._trial import Trial
+
+RULES = ("sliding", "implicit", "capped")
+UPDATES = ("sgd", "td", "residual-gradient")
+KINDS = ("fta", *RULES, *UPDATES)
+"""What a candidate can be."""
+
+
+class Check(NamedTuple):
+    module: str
+    kinds: tuple[str, ...] = ()
+    """The candidates that it applies to. Every check applies to the library."""
+    paper_level: bool = True
+    most_cost: int = 2
+    """A mode whose `cost` is higher runs this check only in a thorough run."""
+
+
+CHECKS = {
+    "outputs": Check("activation", ("fta",)),
+    "jacobians": Check("activation", ("fta",)),
+    "forward-mode": Check("activation", ("fta",), paper_level=False, most_cost=1),
+    "guarantees": Check("guarantees", ("fta",)),
+    "independent-rows": Check("guarantees", ("fta",)),
+    "shapes": Check("guarantees", ("fta",), paper_level=False, most_cost=1),
+    "tf1-recordings": Check("recordings"),
+    "layouts": Check("layouts", most_cost=1),
+    "toolkit": Check("toolkit", most_cost=1),
+    "linear": Check("dense", most_cost=1),
+    "network": Check("dense", most_cost=1),
+    "step-rules": Check("rules", RULES),
+    "updates": Check("updates", UPDATES),
+    "update-gradients": Check("updates", UPDATES, paper_level=False),
+    "update-properties": Check("properties", UPDATES),
+    "trajectory": Check("trajectory", UPDATES, paper_level=False),
+}
+
+
+def load(name: str) -> Callable[[Trial], None]:
+    """Modules load late, so that checking a candidate never imports `fta`: the candidate may have that name."""
+    module = importlib.import_module(f"{__name__}.{CHECKS[name].module}")
+    function: Callable[[Trial], None] = getattr(module, name.replace("-", "_"))
+    return function

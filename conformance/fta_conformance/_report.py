@@ -1,0 +1,189 @@
+"""The outcome of a run."""
+
+import json
+import math
+import platform
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from typing import Any
+
+from fta_conformance import _html
+from fta_conformance._cases import Case, Result, cases
+from fta_conformance._findings import Finding
+
+_FORMAT_VERSION = 1
+_PACKAGES = "fuzzy-tiling numpy array-api-compat array-api-strict torch jax flax tensorflow tensorflow-cpu keras"
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
+    for name in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `check` found. Print it for the matrix and the findings.
+
+    Attributes
+    ----------
+    results : tuple
+        One for each check in each mode, with `check`, `backend`, `mode`, `status` and `findings`.
+
+    Examples
+    --------
+    >>> report = check(lambda a, q: a, backends="numpy", kind="sliding")
+    >>> report.passed, report.causes
+    (False, ['plain step'])
+    """
+
+    subject: str
+    level: str
+    device: str
+    thorough: bool
+    results: tuple[Result, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(result.status != "fail" for result in self.results)
+
+    @property
+    def causes(self) -> list[str]:
+        """The likely causes of the failures, each once."""
+        return list(dict.fromkeys(finding.cause for finding, _ in self._findings("fail") if finding.cause))
+
+    def _findings(self, status: str) -> list[tuple[Finding, str]]:
+        """Each distinct finding, and the checks and modes that made it."""
+        found: dict[str, tuple[Finding, list[Result]]] = {}
+        for result in (each for each in self.results if each.status == status):
+            for finding in result.findings:
+                found.setdefault(str(finding), (finding, []))[1].append(result)
+
+        def names(every: Iterable[str]) -> str:
+            return ", ".join(dict.fromkeys(every))
+
+        return [
+            (finding, f"{names(r.check for r in results)} on {names(f'{r.backend} {r.mode}' for r in results)}")
+            for finding, results in found.values()
+        ]
+
+    def _matrix(self) -> tuple[list[tuple[str, str]], dict[str, list[Result]]]:
+        rows: dict[str, list[Result]] = {}
+        for result in self.results:
+            rows.setdefault(result.check, []).append(result)
+        return list(dict.fromkeys((result.backend, result.mode) for result in self.results)), rows
+
+    def _remarks(self) -> list[str]:
+        """What the run was, beside its results."""
+        remarks = [f"Level: {self.level}. Device: {self.device}." + (" Thorough." if self.thorough else "")]
+        for setting in dict.fromkeys(setting for result in self.results for setting in result.shortcuts):
+            under = [result for result in self.results if setting in result.shortcuts]
+            changed = ", ".join(dict.fromkeys(r.check for r in under if r.status in ("fail", "note")))
+            remarks.append(
+                f"{setting} trades accuracy for speed. " + (f"See: {changed}." if changed else "It changed no result.")
+            )
+        return remarks + [f"Skipped: {reason}" for reason in dict.fromkeys(str(f) for f, _ in self._findings("skip"))]
+
+    def _verdict(self) -> str:
+        count = Counter(result.status for result in self.results)
+        ran, compared = len(self.results) - count["skip"], sum(result.compared for result in self.results)
+        if not self.passed:
+            causes = f" Likely cause: {', '.join(self.causes)}." if self.causes else ""
+            return f"FAILED: {count['fail']} of {ran} checks.{causes}"
+        return f"PASSED: {ran} checks of {compared:,} numbers" + (
+            f", {count['note']} with notes." if count["note"] else "."
+        )
+
+    def __str__(self) -> str:
+        columns, rows = self._matrix()
+        groups = [backend if i == 0 or columns[i - 1][0] != backend else "" for i, (backend, _) in enumerate(columns)]
+        widths = [max(len(mode), 6 if backend == "strict" else 4) + 2 for backend, mode in columns]
+        marks = {"pass": "ok", "note": "note", "skip": "-", "fail": "FAIL"}
+
+        def line(label: str, cells: Sequence[str]) -> str:
+            text = f"{label:19}"
+            for i, cell in enumerate(cells):
+                text = text.ljust(19 + sum(widths[:i])) + cell
+            return text.rstrip()
+
+        lines = [self.subject, "", line("", groups), line("", [mode for _, mode in columns])]
+        lines += [line(name, [marks[result.status] for result in results]) for name, results in rows.items()]
+        lines += ["", *self._remarks()]
+        for status, label in (("note", "NOTE"), ("fail", "FAIL")):
+            for finding, where in self._findings(status):
+                lines += ["", f"{label} {where}", *(f"  {text}" for text in str(finding).splitlines())]
+        return "\n".join([*lines, "", self._verdict()])
+
+    def to_json(self) -> str:
+        header = {"format": "fuzzy-tiling-report", "version": _FORMAT_VERSION, "passed": self.passed}
+        return json.dumps(header | {"causes": self.causes, "versions": _versions()} | _plain(asdict(self)), indent=1)
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        findings = {"Failures": self._findings("fail"), "Notes": self._findings("note")}
+        return _html.page(self.subject, self._verdict(), self._remarks(), self._matrix(), findings, _versions())
+
+
+def report(chosen: Sequence[Case], results: Iterable[Result], name: str | None = None) -> Report:
+    first = chosen[0]
+    subject = "fuzzy-tiling"
+    if first.candidate is not None:
+        subject = f"{name or getattr(first.candidate, '__qualname__', type(first.candidate).__name__)}, as {first.kind}"
+    return Report(subject, first.level, first.device, first.thorough, tuple(results))
+
+
+def check(
+    candidate: Callable[..., Any] | None = None,
+    *,
+    backends: str | Iterable[str] | None = None,
+    kind: str = "fta",
+    level: str | None = None,
+    checks: str | Iterable[str] | None = None,
+    device: str = "cpu",
+    thorough: bool = False,
+) -> Report:
+    """Run the suite in this process, on the library or on a function of your own.
+
+    Parameters
+    ----------
+    candidate : function, optional
+    backends : names, as a list or with commas
+        From "numpy", "strict", "torch", "jax" and "tensorflow". A candidate needs them. For the library, the default
+        is all that are installed.
+    kind : str
+        What the candidate is. "fta" is f(z, low, high, tiles, eta). "sliding", "implicit" and "capped" are f(a, q).
+        "sgd" is f(w, x, y, alpha, importance). "td" and "residual-gradient" are
+        f(w, x, reward, discount, x_next, alpha, importance).
+    level : {"paper", "exact"}
+        The default for a candidate is "paper": float32, and right to rounding. "exact" asks what the library meets.
+    checks : names, optional
+        Only these rows of the matrix.
+    device : str
+        Such as "cpu", "cuda" or "cuda:1".
+    thorough : bool
+        Every case in every mode, and every float16 and bfloat16 value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> check(lambda a, q: np.minimum(a, 1 / q), backends="numpy", kind="capped").passed
+    True
+    """
+    chosen = cases(
+        candidate, backends=backends, kind=kind, level=level, checks=checks, device=device, thorough=thorough
+    )
+    return report(chosen, (case.run() for case in chosen))

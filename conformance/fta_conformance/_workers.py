@@ -1,0 +1,52 @@
+"""Running cases with progress. The library's own are spread over processes, because compiling takes most of the time."""
+
+import multiprocessing
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, as_completed
+from contextlib import ExitStack
+
+from fta_conformance._cases import Case, Result
+from fta_conformance._findings import Finding
+
+
+def _in_processes(chosen: Sequence[Case]) -> Iterator[tuple[Case, Result]]:
+    cores = os.cpu_count() or 1
+
+    def lane(case: Case) -> str:
+        # Each process imports its frameworks and works out the exact answers, so more of them need more cores.
+        if cores >= 12:
+            return f"{case.backend} {case.mode}"
+        return case.backend if cores >= 4 or case.backend == "torch" else "others"
+
+    with ExitStack() as stack:
+        pools, futures = {}, dict[Future[Result], Case]()
+        for case in chosen:
+            if lane(case) not in pools:
+                pool = pools[lane(case)] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                stack.callback(pool.shutdown, cancel_futures=True)
+            futures[pools[lane(case)].submit(case.run)] = case
+        for future in as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except BrokenExecutor:
+                yield futures[future], futures[future].result("fail", Finding("The process for this backend crashed."))
+
+
+def run(chosen: Sequence[Case]) -> list[Result]:
+    """The results, in the order of the cases. Progress goes to standard error."""
+    shared = chosen[0].candidate is None and len({case.backend for case in chosen} - {"numpy", "strict"}) > 1
+    left, started = Counter((case.backend, case.mode) for case in chosen), time.monotonic()
+    results: dict[str, Result] = {}
+    for case, result in _in_processes(chosen) if shared else ((case, case.run()) for case in chosen):
+        results[str(case)] = result
+        left[case.backend, case.mode] -= 1
+        progress = f"[{len(results):{len(str(len(chosen)))}}/{len(chosen)}, {time.monotonic() - started:3.0f} s]"
+        if sys.stderr.isatty():
+            print(f"\r{progress} {case}".ljust(60), end="" if left.total() else "\n", file=sys.stderr, flush=True)
+        elif not left[case.backend, case.mode]:
+            print(f"{progress} {case.backend} {case.mode} done", file=sys.stderr, flush=True)
+    return [results[str(case)] for case in chosen]
