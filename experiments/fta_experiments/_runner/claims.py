@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fta_experiments._runner.bootstrap import HUGE, bounded, interval, resampled_means
 
@@ -31,6 +32,11 @@ def select(runs: Any, **values: Any) -> Any:
     return runs
 
 
+def by_seed(runs: Any, column: str) -> Any:
+    """One measure of runs that each have another seed. Two of these with the same seeds are compared pair by pair."""
+    return runs.set_index("seed")[column].sort_index()
+
+
 class Claims(list[dict[str, Any]]):
     def judge(self, claim: str, paper: str, find: Callable[..., Finding], *arguments: Any) -> None:
         try:
@@ -56,9 +62,12 @@ def _sign(a: Any, b: Any) -> tuple[str, int | None]:
     """The comparison in words, and the sign of mean(a) - mean(b): 0 if its interval includes 0."""
     if np.isnan(np.concatenate([a, b])).any():
         return "not measured in a diverged run", None
-    low, high = interval(resampled_means(a) - resampled_means(b, stream=1))
+    paired = (
+        isinstance(a, pd.Series) and isinstance(b, pd.Series) and a.index.name == "seed" and a.index.equals(b.index)
+    )
+    low, high = interval(resampled_means(a) - resampled_means(b, stream=0 if paired else 1))
     words = f"{_number(bounded(a).mean())} against {_number(bounded(b).mean())}"
-    words += f"; difference [{_number(low)}, {_number(high)}]"
+    words += f"; {'paired ' * paired}difference [{_number(low)}, {_number(high)}]"
     if min(len(a), len(b)) < _FEWEST_SEEDS:
         return f"{words}; under {_FEWEST_SEEDS} seeds", None
     return words, int(low > 0) - int(high < 0)

@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from typing import Any
@@ -51,9 +51,12 @@ def _on_cluster(tasks: Tasks, address: str) -> _Results:
     with distributed.Client(address, set_as_default=False) as client:
         # The scheduler gives a lost worker's jobs to another. Results come back here, so no shared disk is needed.
         futures = [client.submit(perform, *task, pure=False) for task in tasks.items()]
-        for future in distributed.as_completed(futures, loop=client.loop):
-            yield future.result()
-            future.release()
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield future.result()
+                future.release()
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise OSError(f"The cluster at {address} gave up a job. Finished jobs are saved. {error}") from error
 
 
 def execute(store: Store, tasks: Tasks, processes: int | None, scheduler: str | None) -> None:

@@ -49,7 +49,7 @@ def publish(folder: Path, report: Report) -> None:
     for claim in report.claims:
         if claim["measured"] != "not run":
             print(
-                f"{_VERDICTS[claim['holds']]}: {claim['claim']}\n    paper: {claim['paper']}\n    here: {claim['measured']}"
+                _VERDICTS[claim["holds"]], "{claim}\n    paper: {paper}\n    here: {measured}".format(**claim), sep=": "
             )
     if skipped := sum(claim["measured"] == "not run" for claim in report.claims):
         print(f"{skipped} claims need runs that these settings leave out.")

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 FORMAT = 1
+_REPORT_FILES = "results.csv", "curves.csv", "claims.json", "versions.json"
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -43,8 +44,8 @@ class Store:
         path = folder / "config.json"
         if path.exists():
             self._check(path, config)
-        elif (folder / "results.csv").exists():
-            raise ValueError(f"{folder} holds a results.csv but no config.json. Choose another folder with --out.")
+        elif foreign := [name for name in _REPORT_FILES if (folder / name).exists()]:
+            raise ValueError(f"{folder} holds a {foreign[0]} but no config.json. Choose another folder with --out.")
         else:
             write_json(path, config)
 

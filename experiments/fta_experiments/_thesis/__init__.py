@@ -1,0 +1,1 @@
+"""The problems and experiments of Tian (2018)."""
