@@ -1,0 +1,138 @@
+"""From the authors' settings to the steps of their activation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import fta
+from fta._arguments import check_not_negative
+from fta._layout import Tilings
+from fta._settings import MAX_TILES, MAX_UNIT_TILES
+from fta_tf1._settings import Settings, read_bounds, warn
+from fta_tf1._steps import Clip, Elementwise, Radial, Tile
+
+_FIRST = ("linear", "tanh", "relu", "sigmoid", "clip", "sin")
+_MAX_TILINGS = 10_000
+
+
+class Activation(NamedTuple):
+    first: tuple[Elementwise | Clip, ...]
+    """The step that `actfunctypeFTA` names, or none."""
+    last: Tile | Radial
+
+
+def counts(settings: Settings) -> tuple[int, int]:
+    """`n_tiles` and `n_tilings`."""
+    tiles, tilings = settings.count("n_tiles", 20), settings.count("n_tilings", 1)
+    if tiles > MAX_TILES or tilings > _MAX_TILINGS or tiles * tilings > MAX_UNIT_TILES:
+        raise ValueError(
+            f"n_tiles={tiles} with n_tilings={tilings} is past the limit of {MAX_TILES:,} tiles, "
+            f"{_MAX_TILINGS:,} tilings, and {MAX_UNIT_TILES:,} tiles in all."
+        )
+    return tiles, tilings
+
+
+def known_bounds(settings: Settings) -> tuple[float, ...] | None:
+    """The bound of each of several tilings, or None if that is left to chance."""
+    _, tilings = counts(settings)
+    if "drawn_bounds" not in settings:
+        choices = _choices(settings)
+        return choices[:1] * tilings if len(set(choices)) == 1 else None
+    bounds = read_bounds("drawn_bounds", settings.values["drawn_bounds"])
+    if len(bounds) != tilings:
+        raise ValueError(f"drawn_bounds must hold one bound for each of n_tilings={tilings}, but has {len(bounds)}.")
+    return bounds
+
+
+def draw_bounds(settings: Settings, seed: int | None) -> tuple[float, ...]:
+    # The legacy generator makes the draw that the authors' class makes after np.random.seed(seed).
+    generator = np.random if seed is None else np.random.RandomState(seed)
+    return tuple(generator.choice(_choices(settings), counts(settings)[1]).tolist())
+
+
+def _choices(settings: Settings) -> tuple[float, ...]:
+    value = settings.values.get("fta_input_max")
+    if not isinstance(value, list | tuple | np.ndarray):
+        raise TypeError(f"With n_tilings above 1, fta_input_max must be a list of bounds to draw from, not {value!r}.")
+    return read_bounds("fta_input_max", value)
+
+
+def translate(settings: Settings, name: str, bounds: tuple[float, ...] | None) -> Activation:
+    """`bounds` has the bound of each of several tilings, and is None for a single one."""
+    if settings.flag("extra_strength"):
+        raise ValueError(
+            "extra_strength is not supported: none of the authors' agents connects that learned gate. "
+            "Set it to false, and multiply the activation's output by a layer of your own."
+        )
+    if settings.flag("self_strength"):
+        _ignored(settings, "self_strength", "because nothing reads it")
+    if settings.text("actfunctypeFTAstrength", "linear") != "linear":
+        _ignored(settings, "actfunctypeFTAstrength", "without extra_strength")
+    first = settings.text("actfunctypeFTA", "linear")
+    if first not in _FIRST:
+        raise ValueError(f"actfunctypeFTA must be one of {', '.join(_FIRST)}, but got actfunctypeFTA={first!r}.")
+    radial = "RBF" in name
+    penalty = _penalty(settings, first, radial=radial, several=bounds is not None)
+    before: tuple[Elementwise | Clip, ...] = () if first in ("linear", "clip") else (Elementwise(first),)
+
+    if bounds is not None:
+        if radial or first == "clip":
+            cause = f"RBF, which name={name!r} asks for," if radial else "actfunctypeFTA='clip'"
+            raise ValueError(f"{cause} needs a single range, but got n_tilings={len(bounds)}.")
+        return Activation(before, Tile(_several_tilings(settings, bounds), penalty))
+
+    tiling = _one_tiling(settings)
+    if first == "clip":
+        before = (Clip(tiling.low, tiling.high),)
+    if not radial:
+        return Activation(before, Tile(tiling, penalty))
+    sigma = settings.number("fta_eta", tiling.width)
+    if sigma == 0:
+        raise ValueError(f"fta_eta must be above 0: name={name!r} asks for RBF, which divides by it.")
+    return Activation(before, Radial(tiling, sigma))
+
+
+def _one_tiling(settings: Settings) -> fta.Tiling:
+    if settings.flag("individual_tiling"):
+        _ignored(settings, "individual_tiling", "when n_tilings is 1")
+    if "drawn_bounds" in settings:
+        warn("drawn_bounds has no effect when n_tilings is 1.")
+    if "fta_input_max" not in settings and not ("fta_input_min" in settings and "fta_eta" in settings):
+        raise ValueError(
+            "The settings need fta_input_max. The authors' agents fill in 1.0, and their class fills in 20 only when "
+            "fta_input_min and fta_eta are both given."
+        )
+    high = settings.number("fta_input_max", 20.0)
+    low, (tiles, _) = settings.number("fta_input_min", -high), counts(settings)
+    eta = settings.number("fta_eta") if "fta_eta" in settings else None
+    try:
+        return fta.Tiling(low, high, tiles, eta)
+    except ValueError as error:
+        raise ValueError(
+            f"fta_input_min={low}, fta_input_max={high}, n_tiles={tiles} and fta_eta={eta} make no tiling: {error}"
+        ) from error
+
+
+def _several_tilings(settings: Settings, bounds: tuple[float, ...]) -> Tilings:
+    if "fta_input_min" in settings:
+        _ignored(settings, "fta_input_min", "with several tilings, each of which is ± its bound")
+    if "fta_eta" in settings:
+        _ignored(settings, "fta_eta", "with several tilings, each of which uses its tile width")
+    tiles, _ = counts(settings)
+    if settings.flag("individual_tiling"):
+        return fta.Tiling([-bound for bound in bounds], bounds, tiles)
+    tilings = {bound: fta.Tiling(-bound, bound, tiles) for bound in set(bounds)}
+    return tuple(tilings[bound] for bound in bounds)
+
+
+def _penalty(settings: Settings, first: str, *, radial: bool, several: bool) -> float:
+    weight = settings.number("outofbound_reg", 0.0)
+    check_not_negative("outofbound_reg", weight)
+    if weight and (radial or several or first in ("tanh", "sigmoid", "clip")):
+        _ignored(settings, "outofbound_reg", "with " + ("RBF" if radial else "several tilings" if several else first))
+        return 0.0
+    return weight
+
+
+def _ignored(settings: Settings, key: str, when: str) -> None:
+    warn(f"{key}={settings.values[key]!r} has no effect {when}. The authors' program ignores it too.")
