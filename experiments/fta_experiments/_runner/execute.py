@@ -1,5 +1,6 @@
 """Run the jobs that a store lacks: in this process, on local cores, or on a Dask cluster."""
 
+import importlib
 import multiprocessing
 import os
 from collections.abc import Callable, Generator, Mapping
@@ -46,7 +47,7 @@ def _locally(tasks: Tasks, processes: int) -> _Results:
 
 def _on_cluster(tasks: Tasks, address: str) -> _Results:
     require("cluster")
-    import distributed
+    distributed = importlib.import_module("distributed")
 
     with distributed.Client(address, set_as_default=False) as client:
         # The scheduler gives a lost worker's jobs to another. Results come back here, so no shared disk is needed.

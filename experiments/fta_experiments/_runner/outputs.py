@@ -21,14 +21,15 @@ def _write_csv(path: Path, table: Any) -> None:
 
 def collect(store: Store, indices: Iterable[int]) -> Any:
     """One table of the jobs' runs. Also writes it, less its curves, and where the jobs ran."""
-    tables, places, curves = [], {}, set()
+    tables, curves = [], set()
+    places: dict[str, dict[str, Any]] = {}
     for index in indices:
         columns, about = store.load(index)
         curves |= {name for name, array in columns.items() if array.ndim > 1}
         cells = {name: list(array) if array.ndim > 1 else array[()] for name, array in columns.items()}
         tables.append(pd.DataFrame({"job": index} | cells))
         totals = {"jobs": 1, "seconds": about["seconds"], "cpu_seconds": about["cpu_seconds"]}
-        place: dict[str, Any] = places.setdefault(str(about["versions"]), about["versions"])
+        place = places.setdefault(str(about["versions"]), about["versions"])
         place.update({name: round(place.get(name, 0) + value, 2) for name, value in totals.items()})
     runs = pd.concat(tables, ignore_index=True)
     _write_csv(store.folder / "results.csv", runs.drop(columns=list(curves)))

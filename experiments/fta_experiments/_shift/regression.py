@@ -33,10 +33,20 @@ def initial_layers(seed: int, width: int, tiling: fta.Tiling | None) -> list[Den
     return [glorot(own, *shape) for own, shape in zip(jax.random.split(jax.random.key(seed), 3), shapes, strict=True)]
 
 
+def _after_activation(layer: Dense, z: Any, tiling: fta.Tiling | None) -> Any:
+    if tiling is None:
+        return layer(jax.nn.relu(z))
+    # Reading the active rows alone halves a batch's time on a CPU. A GPU would sum their gradients in no fixed order.
+    if len(z) > 1 and jax.default_backend() == "cpu":
+        indices, values = fta.active_tiles(z, tiling)
+        return jnp.einsum("bm,bmo->bo", values, layer.weight[indices]) + layer.bias
+    return layer(fta.activate(z, tiling))
+
+
 def _loss(layers: list[Dense], x: Any, tiling: fta.Tiling | None) -> Any:
     z = layers[0](x[:, None])
     for layer in layers[1:]:
-        z = layer(fta.activate(z, tiling) if tiling else jax.nn.relu(z))
+        z = _after_activation(layer, z, tiling)
     return jnp.mean((z[:, 0] - jnp.sin(2 * jnp.pi * x**2)) ** 2)
 
 

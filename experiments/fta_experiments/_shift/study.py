@@ -21,7 +21,8 @@ class Shift(Settings):
     seeds: int = setting(30, "runs of FTA and of ReLU", low=1, high=10**4)
     side_seeds: int = setting(10, "runs of the large ReLU, and of the networks trained on batches", low=1, high=10**4)
     difficulties: tuple[float, ...] = setting(_DIFFICULTIES, "0 is independent sampling", high=0.9999)
-    rates: tuple[float, ...] = setting(_RATES, "Adam's learning rates", low=1e-30)
+    fta_rates: tuple[float, ...] = setting(_RATES, "Adam's learning rates with FTA", low=1e-30)
+    relu_rates: tuple[float, ...] = setting(_RATES, "Adam's learning rates with ReLU, large or not", low=1e-30)
     steps: int = setting(20_000, "updates of a run", low=1, high=10**7)
     final_steps: int = setting(2500, "the last steps, whose mean loss is the final loss", low=1)
     segments: int = setting(50, "stretches of equal length in which the inputs' mean stays put", low=1)
@@ -61,7 +62,8 @@ def jobs(settings: Shift) -> list[Job]:
 
 
 def run(settings: Shift, job: Job) -> Columns:
-    axes = {"seed": job["seeds"], "difficulty": settings.difficulties, "rate": settings.rates}
+    rates = settings.fta_rates if job["network"] == "fta" else settings.relu_rates
+    axes = {"seed": job["seeds"], "difficulty": settings.difficulties, "rate": rates}
     shared = settings.regression(job["network"], job["batch"])
     curves = losses(shared, *axes.values()).reshape(-1, shared.steps // shared.test_every)
     curves = np.where(np.isnan(curves), np.inf, curves)
@@ -77,9 +79,10 @@ def report(settings: Shift, runs: object) -> Report:
 
 _QUICK = {
     "seeds": 5,
-    "side_seeds": 2,
+    "side_seeds": 5,
     "difficulties": (0.0, 0.98),
-    "rates": (5e-5, 1e-3),
+    "fta_rates": (1e-5, 1e-4),
+    "relu_rates": (1e-4, 1e-3),
     "steps": 4000,
     "final_steps": 500,
 }

@@ -93,7 +93,7 @@ def chicken(retreat: str = "continues", *, seed: int = 0) -> Problem:
     """
     check_choice("retreat", retreat, ("continues", "ends"))
     rng = np.random.default_rng(seed)
-    features = np.zeros((8, 6))
+    features: Any = np.zeros((8, 6))
     while not features.any(axis=1).all() or np.linalg.matrix_rank(features) < 6:
         features = rng.integers(0, 2, (8, 6)) * 1.0
     # Four ways forward and four ways back, one for each state that the agent may start from next.

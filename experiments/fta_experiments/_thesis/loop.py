@@ -134,7 +134,10 @@ def _by_episode(method: Method, inputs: _Inputs, moves: Any, stops: Any) -> Any:
     """The errors (episodes, learners) of one seed. In a batch of seeds, all would wait for the longest episode."""
 
     def episode(learners: _Learners, span: Any) -> tuple[_Learners, Any]:
-        learners = jax.lax.fori_loop(*span, lambda t, old: _step(method, inputs, old, t * 1.0, moves[t]), learners)
+        first, stop = span
+        learners = jax.lax.fori_loop(
+            first, stop, lambda t, old: _step(method, inputs, old, t * 1.0, moves[t]), learners
+        )
         return learners, error_norm(inputs.error_factor, learners.w)
 
     return jax.lax.scan(episode, _beginners(inputs), (jnp.append(0, stops[:-1]), stops))[1]

@@ -92,7 +92,7 @@ class Problem:
     def _error_factor(self) -> Floats:
         # QR shrinks the sum over states to one over features, without the cancellation of a quadratic form.
         weighted = np.sqrt(self.distribution)[:, None] * np.column_stack([self.features, self.values])
-        return np.asarray(np.linalg.qr(weighted, mode="r").T, dtype=np.float64)
+        return np.asarray(np.linalg.qr(weighted, mode="r"), dtype=np.float64).T
 
     def rmsve(self, w: ArrayLike) -> Any:
         """The root mean squared value error under `distribution` (eq. 2.16). Weights (..., n) give (...)."""
