@@ -79,7 +79,7 @@ class Constants:
         self.has_ramps = self.has_rows and self.unit_slopes and not (per_unit or self.shows_subnormals)
         if self.has_ramps:
             self.arrays |= _ramp_tables(cells[0], self.arrays["row_slope"])
-        if "torch" in sys.modules:
+        if sys.modules.get("torch") is not None:
             from fta._namespaces.torch import TORCH
 
             TORCH.prepare(self)

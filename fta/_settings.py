@@ -26,7 +26,8 @@ def read_number(name: str, value: Any) -> Number:
         value = value[()]
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
         raise TypeError(f"{name} must be a number, but got {name}={value!r}.")
-    if not abs(float(value) if isinstance(value, Decimal | np.generic) else value) < 1e308:
+    size: Any = abs(float(value) if isinstance(value, Decimal | np.generic) else value)
+    if not size < 1e308:
         raise ValueError(f"{name} must be finite, but got {name}={value!r}.")
     if isinstance(value, np.float32 | np.float16):
         return Number(Fraction(str(value)), Fraction(float(np.finfo(value.dtype).eps)))

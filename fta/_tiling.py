@@ -14,6 +14,7 @@ import numpy as np
 from fta import _settings
 from fta._breakpoints import Geometry
 from fta._constants import Constants
+from fta._namespaces import untraced
 from fta._settings import Number
 
 PerUnit: TypeAlias = float | Sequence[float] | np.ndarray[Any, Any]
@@ -61,6 +62,9 @@ class Tiling:
     def __init__(
         self, low: PerUnit, high: PerUnit, tiles: int, eta: PerUnit | None = None, *, ramp: str = "paper"
     ) -> None:
+        untraced(self._build, low, high, tiles, eta, ramp)
+
+    def _build(self, low: PerUnit, high: PerUnit, tiles: int, eta: PerUnit | None, ramp: str) -> None:
         tiles = _settings.read_tiles(tiles)
         if ramp not in ("paper", "continuous"):
             raise ValueError(f"ramp must be 'paper' or 'continuous', but got ramp={ramp!r}.")

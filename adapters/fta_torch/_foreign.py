@@ -16,7 +16,7 @@ def take_foreign_edges(state_dict: dict[str, Any], prefix: str, tiling: Tilings)
     for key in [prefix + name for name in _NAMES if prefix + name in state_dict]:
         stored = torch.as_tensor(state_dict.pop(key))
         if not _agree(stored, tiling):
-            values = stored.double().unique()
+            values = np.unique(stored.double().numpy(force=True))
             span = f" from {values[0]:g} to {values[-1]:g}" if len(values) else ""
             complaints.append(
                 f"\"{key}\" holds another implementation's tile edges, and they are not this layer's: the checkpoint "

@@ -3,6 +3,7 @@
 Equal requests give the same function object, so that a mode compiles it once.
 """
 
+import importlib
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -62,9 +63,7 @@ def updates(candidate: Candidate, variants: tuple[Variant, ...]) -> Function:
     For sparse variants, indices and values for `x` and then for `x_next` follow.
     """
     functions = [(candidate or _library_update(variant), variant.method == "sgd") for variant in variants]
-    sparse = None
-    if variants[0].sparse:
-        from fta import Sparse as sparse
+    sparse = importlib.import_module("fta").Sparse if variants[0].sparse else None
 
     def update(w: Any, x: Any, y: Any, discount: Any, x_next: Any, alpha: Any, importance: Any, *parts: Any) -> Any:
         if sparse is not None:

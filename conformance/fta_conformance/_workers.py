@@ -1,4 +1,4 @@
-"""Running cases with progress. The library's own are spread over processes, because compiling takes most of the time."""
+"""Running cases with progress. The library's own are spread over processes, as compiling takes most of the time."""
 
 import multiprocessing
 import os

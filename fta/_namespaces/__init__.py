@@ -9,7 +9,7 @@ import numpy as np
 from fta._namespaces.numpy import NUMPY
 from fta._namespaces.standard import PLAIN_DATA, Array, Namespace
 
-__all__ = ["NUMPY", "Array", "Namespace", "namespace_of", "shared_namespace", "traceable"]
+__all__ = ["NUMPY", "Array", "Namespace", "namespace_of", "shared_namespace", "traceable", "untraced"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,17 +17,17 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def _find(x: Any) -> Namespace | None:
     if type(x) is np.ndarray:
         return NUMPY
-    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
+    if sys.modules.get("torch") is not None and isinstance(x, sys.modules["torch"].Tensor):
         import fta._namespaces.torch  # This form of import is the quickest to repeat.
 
         return fta._namespaces.torch.TORCH
     if x is None or isinstance(x, PLAIN_DATA):
         return None
-    if "jax" in sys.modules and isinstance(x, sys.modules["jax"].Array):
+    if sys.modules.get("jax") is not None and isinstance(x, sys.modules["jax"].Array):
         from fta._namespaces.jax import JAX
 
         return JAX
-    if "tensorflow" in sys.modules and sys.modules["tensorflow"].is_tensor(x):
+    if sys.modules.get("tensorflow") is not None and sys.modules["tensorflow"].is_tensor(x):
         from fta._namespaces.tensorflow import TENSORFLOW
 
         return TENSORFLOW
@@ -65,6 +65,16 @@ def shared_namespace(arguments: dict[str, Any]) -> Namespace:
             )
         found, owner = xp, name
     return found or NUMPY
+
+
+def untraced(function: Callable[..., None], *arguments: Any) -> None:
+    """Do exact arithmetic on the host, which torch.compile would otherwise take into its graph."""
+    if sys.modules.get("torch") is None:
+        function(*arguments)
+    else:
+        from fta._namespaces.torch import outside_graph
+
+        outside_graph(function, *arguments)
 
 
 def traceable(function: _Function) -> _Function:

@@ -18,7 +18,7 @@ class _NumPy(Namespace):
     float32 = np.dtype(np.float32)
     float64 = np.dtype(np.float64)
     abs = staticmethod(abs)
-    as_array = to_host = staticmethod(np.asarray)
+    as_array = to_host = staticmethod(np.asarray)  # type: ignore[assignment]
 
     def owns(self, x: Any) -> bool:
         return isinstance(x, np.ndarray | np.generic)
@@ -83,7 +83,8 @@ class _NumPy(Namespace):
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         if type(condition) is np.bool_ and type(a) is type(b) is not np.ndarray:
             return a if condition else b
-        return np.where(condition, a, b)[()]
+        chosen: Array = np.where(condition, a, b)
+        return chosen[()]
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clip(low, high)

@@ -63,6 +63,11 @@ class _TensorFlow(QuietNamespace):
             a = self.like(a, b)
         return tf.where(condition, a, self.like(b, a))
 
+    def multiply(self, scratch: Array, factor: Array) -> Array:
+        # Forward mode gives `scratch` a tangent of zeros, so a NaN has to join after the product.
+        nan = tf.math.is_nan(factor)
+        return scratch * self.where(nan, 0.0, factor) + tf.stop_gradient(self.where(nan, factor, 0.0))
+
     def matmul(self, a: Array, b: Array) -> Array:
         return tf.matmul(a, b) if a.shape.rank > 1 else tf.matmul(a[None], b)[0]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import array_api_compat.torch
@@ -21,6 +22,11 @@ _WIDE = (torch.float32, torch.float64)
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _as_numbers(constants: Constants, name: str) -> Any:
     return constants.arrays[name].tolist()
+
+
+@torch.compiler.disable(reason="An fta.Tiling cannot be made in a graph. Make it once, outside.")  # type: ignore[untyped-decorator,no-untyped-call]
+def outside_graph(function: Callable[..., None], *arguments: Any) -> None:
+    function(*arguments)
 
 
 def _is_plain(x: Array) -> bool:
@@ -109,7 +115,7 @@ class _Torch(QuietNamespace):
         return a @ b
 
     def searchsorted(self, edges: Array, x: Array, *, side: str) -> Array:
-        return torch.searchsorted(edges, x.detach().contiguous(), side=side)  # type: ignore[call-overload]
+        return torch.searchsorted(edges, x.detach().contiguous(), side=side)
 
     def fuses(self, x: Array) -> bool:
         return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]

@@ -76,8 +76,7 @@ def shapes(trial: Trial) -> None:
     case = probe(PLAIN[1], FLOAT32)
     require_right_outputs(trial, case)
     function, tiles = _subjects.activation(trial.candidate, case.setting), case.setting.tiles
-    forms = ((2, 3, 4, 5), (0, 8), (7,), (), (1, 1), (3, 0))
-    forms = tuple(trial.some(forms, 2))
+    forms = trial.some([(2, 3, 4, 5), (0, 8), (7,), (), (1, 1), (3, 0)], 2)
     z = [case.z.ravel()[: math.prod(shape)].reshape(shape) for shape in forms]
     actual = trial.call(lambda *arrays: tuple(function(each)[0] for each in arrays), z, FLOAT32)
     for shape, given, found in zip(forms, z, actual, strict=True):

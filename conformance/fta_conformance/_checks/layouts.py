@@ -13,7 +13,8 @@ from fta_conformance._subjects import library_tiling
 from fta_conformance._trial import Trial
 
 
-def _densify(indices: Any, values: Any, width: int) -> Any:
+def _densify(sparse: Sequence[Any], width: int) -> Any:
+    indices, values = sparse
     dense = np.zeros((len(indices), width), values.dtype)
     np.add.at(dense, (np.arange(len(indices))[:, None], indices), values)
     return dense
@@ -31,7 +32,7 @@ def _compare(trial: Trial, what: str, tiling: Any, z: Any, values: Any, slopes: 
     trial.identical(f"{what}, derivative", given, slopes_flat, derivative + 0)
     trial.identical(f"{what}, axis=0 and flatten=False", given, values, np.moveaxis(moved, -1, 0))
     trial.identical(f"{what}, derivative with axis=0", given, slopes_flat, moved_derivative.T + 0)
-    dense = _densify(*sparse, values_flat.shape[1])
+    dense = _densify(sparse, values_flat.shape[1])
     trial.identical(f"{what}, active_tiles", {"z": z[finite]}, values_flat[finite], dense[finite])
     trial.identical(f"{what}, NaN in active_tiles", given, ~finite + 0.0, np.isnan(dense).any(axis=1) + 0.0)
 
@@ -41,9 +42,9 @@ def _per_unit(trial: Trial, units: Sequence[Setting], dtype: Format, repeats: in
     tiling = fta.Tiling(low, high, tiles[0], eta, ramp=units[0].ramp)
     z = np.stack([inputs(unit, dtype).ravel()[:400] for unit in units], axis=1)
     z[0, :3] = np.nan, np.inf, -np.inf
-    answers = np.stack([activation(z[:, i], unit, dtype) for i, unit in enumerate(units)], axis=2)
+    values, slopes = np.stack([activation(z[:, i], unit, dtype) for i, unit in enumerate(units)], axis=2)
     rows = np.arange(len(z) * repeats) % len(z)
-    _compare(trial, repr(tiling), tiling, z[rows], *answers[:, rows], dtype)
+    _compare(trial, repr(tiling), tiling, z[rows], values[rows], slopes[rows], dtype)
 
 
 def layouts(trial: Trial) -> None:

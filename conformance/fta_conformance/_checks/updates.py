@@ -3,6 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal, localcontext
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -145,10 +146,6 @@ def update_gradients(trial: Trial) -> None:
     variants = variants_of(trial)
     if trial.candidate is None:
         variants = tuple(trial.some([*METHODS, *_LOSSES[:3], *_RULES[2:]], 2, 1))
-    function, zero = _subjects.updates(trial.candidate, variants), 0 * _cotangent()
-    for dtype in trial.formats((FLOAT32, FLOAT64), 1, 1):
-        for name in ("usual", "wide", "zero"):
-            cotangents = [[_cotangent() if other is variant else zero for other in variants] for variant in variants]
-            _, gradients = trial.pull(function, batch(name), cotangents, dtype)
-            for variant, found in zip(variants, gradients, strict=True):
-                _compare_gradients(trial, variant, name, dtype, Batch(*found))
+    for dtype, variant, name in product(trial.formats((FLOAT32, FLOAT64), 1, 1), variants, ("usual", "wide", "zero")):
+        _, (found,) = trial.pull(_subjects.updates(trial.candidate, (variant,)), batch(name), [[_cotangent()]], dtype)
+        _compare_gradients(trial, variant, name, dtype, Batch(*found))

@@ -11,6 +11,9 @@ from fta_conformance._modes.base import Differentiating, Function, Pulled
 from fta_conformance._modes.xla import fast_math
 from fta_conformance._reference.floats import Format
 
+# Each case is a new function, which TensorFlow takes for needless retracing.
+tf.get_logger().addFilter(lambda record: "Backend.transform" not in record.getMessage())
+
 
 class Backend(Differentiating):
     def __init__(self, backend: str, name: str, device: str) -> None:

@@ -71,7 +71,7 @@ def activation(z: Any, tiling: Setting, dtype: Format) -> tuple[Any, Any]:
     paper = tiling.ramp == "paper"
     rise_from = shifted_edges(tiling, Fraction(-1), dtype) if paper else starts
     fall_to = shifted_edges(tiling, tiling.width + 1, dtype) if paper else ends
-    zero_below = work.nearest(work.tiny * (1 if paper else max(1, 2 * tiling.eta)))
+    zero_below = work.nearest(work.tiny * (1 if paper else max(1.0, 2 * float(tiling.eta))))
     values, slopes = np.zeros((2, np.size(z), tiling.tiles), work.name)
     for i, given in enumerate(np.ravel(z).tolist()):
         if math.isnan(given):

@@ -1,0 +1,19 @@
+"""Print the tables of docs/performance.md: `python -m benchmarks [NAME ...] [--device cuda]`."""
+
+import argparse
+import importlib
+
+from benchmarks.timing import use_one_core
+
+NAMES = ("activation", "linear", "updates", "dqn")
+
+parser = argparse.ArgumentParser("python -m benchmarks", description="Time the library beside its rivals, on one core.")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(NAMES)}; the default is all")
+parser.add_argument("--device", default="cpu", help="cpu or cuda")
+options = parser.parse_args()
+if not set(options.names) <= set(NAMES):
+    parser.error(f"NAME must be among {', '.join(NAMES)}")
+if options.device == "cpu":
+    use_one_core()
+for name in options.names or NAMES:
+    importlib.import_module(f"benchmarks.{name}").main(options.device)

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from fta_conformance import _modes
+from fta_conformance._reference.floats import FLOAT32
+
+
+class Backend:
+    """Makes and reads one framework's arrays."""
+
+    def __init__(self, name):
+        self.name, self.mode = name, _modes.load(name, "eager", "cpu")
+        self.numpy, self.owns, self.dtype = self.mode.get, self.mode.owns, self.mode.dtype_name
+
+    def __call__(self, values, dtype=FLOAT32):
+        return self.mode.put(np.asarray(values), dtype)
+
+    def integers(self, values):
+        return self(values, None)
+
+
+@pytest.fixture(scope="session", params=list(_modes.MODES))
+def xp(request):
+    return Backend(request.param)
+
+
+@pytest.fixture(scope="session", params=["torch", "jax", "tensorflow"])
+def autodiff(request):
+    return Backend(request.param)

@@ -1,0 +1,52 @@
+import importlib
+
+import pytest
+
+PUBLIC = {
+    "fta": """Sparse Tiling activate active_tiles decayed_alpha derivative diagnose follow_on gradient_interference
+        instance_sparsity linear out_of_bounds_penalty overlap_sparsity quantile rbf residual_gradient_step
+        residual_gradient_update sgd_step sgd_update step_rules tabular_td_step tabular_td_update td_error td_step
+        td_update""",
+    "fta.step_rules": "capped implicit normalized plain sliding substeps",
+    "fta_conformance": "Report cases check",
+    "fta_torch": "FTA FTALinear",
+    "fta_keras": "FTA FTALinear",
+    "fta_flax": "FTA FTALinear linen",
+    "fta_flax.linen": "FTA FTALinear",
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_public_names(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == sorted(PUBLIC[name].split())
+    assert all(hasattr(module, public) for public in module.__all__)
+
+
+def test_no_framework_is_loaded_unasked(python):
+    source = """
+        import sys, fta, fta_conformance
+        fta.activate([0.5], fta.Tiling(0, 1, 4)), fta.sgd_update([0.0], [1.0], 1.0, alpha=0.1)
+        print(sorted({"torch", "jax", "tensorflow", "keras", "matplotlib"} & set(sys.modules)))
+    """
+    assert python(source).strip() == "[]"
+
+
+@pytest.mark.parametrize("tensorflow_first", [True, False])
+def test_tensorflow_and_torch_compile_in_either_order(python, tensorflow_first):
+    source = """
+        import sys, fta
+        tiling = fta.Tiling(0, 1, 4)  # Before any framework is there.
+
+        def in_tensorflow():
+            import tensorflow as tf
+            print(tf.function(fta.activate)(tf.constant([0.375]), tiling).numpy().tolist())
+
+        def in_torch():
+            import torch
+            print(torch.compile(lambda z: fta.activate(z, tiling), fullgraph=True)(torch.tensor([0.375])).tolist())
+
+        for run in (in_tensorflow, in_torch)[:: int(sys.argv[1])]:
+            run()
+    """
+    assert python(source, 1 if tensorflow_first else -1).splitlines() == ["[0.875, 1.0, 0.875, 0.0]"] * 2

@@ -1,0 +1,161 @@
+import copy
+import io
+import pickle
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from torch import nn
+
+import fta
+from fta_conformance._probes import PLAIN, special_probe
+from fta_conformance._reference.floats import FLOAT32
+from fta_torch import FTA, FTALinear
+
+USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
+Z = torch.tensor(np.random.default_rng(0).uniform(-24, 24, (300, 16)), dtype=torch.float32)
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+
+
+def test_fta_has_no_state_and_says_what_it_is():
+    layer = FTA(-20, 20, 20)
+    assert (layer.state_dict(), list(layer.parameters()), layer.tiling) == ({}, [], USUAL)
+    assert repr(layer) == "FTA(low=-20.0, high=20.0, tiles=20, eta=2.0, ramp='paper', axis=-1)"
+    assert "in_features=16, out_features=3, tiling=Tiling(low=-20.0" in repr(FTALinear(16, 3, USUAL))
+
+
+@pytest.mark.parametrize("tiling", [USUAL, FINE, (USUAL, FINE)], ids=["dense", "gathered", "several"])
+@pytest.mark.parametrize("bias", [True, False])
+def test_fta_linear_trades_weights_and_gradients_with_linear(tiling, bias):
+    fused = FTALinear(16, 3, tiling, bias)
+    dense = nn.Linear(fused.weight.shape[1], 3, bias)
+    dense.load_state_dict(fused.state_dict())
+    outputs = fused(Z), dense(FTA.from_tiling(tiling)(Z))
+    torch.testing.assert_close(*outputs)
+    sum(out.square().mean() for out in outputs).backward()
+    torch.testing.assert_close(fused.weight.grad, dense.weight.grad)
+
+
+def test_copies_give_the_same_outputs():
+    model = nn.Sequential(FTA([-20] * 16, 20, 2, ramp="continuous"), FTALinear(32, 3, (USUAL, FINE)))
+    file = io.BytesIO()
+    torch.save(model, file)
+    loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+    for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), loaded):
+        assert torch.equal(other(Z), model(Z))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
+def test_a_cast_does_not_round_the_edges(dtype):
+    z = Z.to(dtype)
+    wide = z.numpy() if dtype == torch.float64 else z.float().numpy()
+    assert torch.equal(FTA.from_tiling(FINE).to(dtype)(z), torch.tensor(fta.activate(wide, FINE)).to(dtype))
+    assert FTALinear(16, 3, FINE).to(dtype)(z).dtype == dtype
+
+
+@pytest.mark.parametrize("tiling", [USUAL, FINE], ids=["dense", "gathered"])
+def test_autocast(tiling):
+    model = nn.Sequential(nn.Linear(16, 16), FTALinear(16, 3, tiling))
+    with torch.autocast("cpu", torch.bfloat16):
+        hidden, out = model[0](Z), model(Z)
+    assert out.dtype == torch.bfloat16
+    torch.testing.assert_close(out.float(), model[1](hidden.float()), atol=0.01, rtol=0.01)
+    out.sum().backward()
+    assert all(parameter.grad.dtype == torch.float32 and parameter.grad.any() for parameter in model.parameters())
+
+
+def test_a_model_made_on_the_meta_device():
+    with torch.device("meta"):
+        model = nn.Sequential(FTA(-20, 20, 2), FTALinear(32, 3, USUAL))
+        assert model(torch.empty(5, 16)).shape == (5, 3)
+    model.to_empty(device="cpu")[1].reset_parameters()
+    assert model(Z).isfinite().all()
+
+
+@pytest.mark.parametrize("make", [FTA.from_tiling, lambda tiling: FTALinear(16, 3, tiling)], ids=["FTA", "FTALinear"])
+def test_twenty_layers_compile_whole_at_three_batch_sizes(make):
+    for eta in np.linspace(0, 5, 20).tolist():
+        layer = make(fta.Tiling(-20, 20, 20, eta))
+        compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+        for batch in (1, 7, 64):
+            torch.testing.assert_close(compiled(Z[:batch]), layer(Z[:batch]))
+
+
+def test_a_compiled_model_trains():
+    model = nn.Sequential(FTA(-20, 20, 2), FTALinear(32, 3, FINE))
+    z = Z.clone().requires_grad_()
+    compiled, eager = (
+        torch.autograd.grad(each(z).sum(), [z, *model.parameters()])
+        for each in (torch.compile(model, fullgraph=True), model)
+    )
+    torch.testing.assert_close(compiled, eager, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("ramp", ["paper", "continuous"])
+def test_first_made_and_called_in_inference_mode_then_trained(ramp):
+    with torch.inference_mode():
+        layer = FTA(-20, 20, 20, ramp=ramp)
+        layer(Z)
+    z = Z.clone().requires_grad_()
+    layer(z).sum().backward()
+    assert_array_equal(z.grad, fta.derivative(Z.numpy(), layer.tiling, flatten=False).sum(-1))
+
+
+def test_per_sample_gradients_with_torch_func():
+    layer = FTALinear(16, 1, USUAL)
+
+    def output(parameters, z):
+        return torch.func.functional_call(layer, parameters, z)[0]
+
+    gradients = torch.func.vmap(torch.func.grad(output), (None, 0))(dict(layer.named_parameters()), Z)
+    assert_array_equal(gradients["weight"][:, 0].detach(), fta.activate(Z.numpy(), USUAL))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export_with_any_batch_size(strict):
+    model = nn.Sequential(FTA(-20, 20, 2), FTALinear(32, 3, FINE))
+    program = torch.export.export(model, (Z[:4],), dynamic_shapes=[{0: torch.export.Dim("batch")}], strict=strict)
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    torch.testing.assert_close(torch.export.load(io.BytesIO(file.getvalue())).module()(Z), model(Z))
+
+
+def run_in_onnxruntime(model, z, path):
+    torch.onnx.export(model.eval(), (z[:4],), path, dynamic_shapes=[{0: "batch"}], input_names=["z"], verbose=False)
+    return onnxruntime.InferenceSession(path).run(None, {"z": z.numpy()})[0]
+
+
+def test_onnx_has_the_references_outputs(tmp_path):
+    case = special_probe(PLAIN[3], FLOAT32)
+    out = run_in_onnxruntime(FTA(*case.setting.arguments), torch.tensor(case.z), tmp_path / "fta.onnx")
+    assert_array_equal(out, case.values.reshape(len(case.z), -1))
+
+
+@pytest.mark.parametrize("tiling", [USUAL, FINE], ids=["dense", "gathered"])
+def test_onnx_of_fta_linear(tiling, tmp_path):
+    layer = FTALinear(16, 3, tiling)
+    assert_allclose(run_in_onnxruntime(layer, Z, tmp_path / "linear.onnx"), layer(Z).detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("key", "edges"),
+    [("c", torch.arange(-1, 1, 0.1)), ("_c", torch.linspace(-1, 0.9, 20)), ("c_mat", torch.arange(-1, 1, 0.1)[None])],
+)
+def test_another_implementations_state_dict(key, edges):
+    def model(bound):
+        return nn.Sequential(nn.Linear(2, 2), FTA(-bound, bound, 20))
+
+    stored = model(1).state_dict() | {f"1.{key}": edges}
+    loaded = model(1)
+    loaded.load_state_dict(stored)
+    assert torch.equal(loaded[0].weight, stored["0.weight"])
+    assert f"1.{key}" in stored
+    with pytest.raises(RuntimeError, match=f'"1.{key}" holds another.*from -1 to 0.9.*low=-2.0'):
+        model(2).load_state_dict(stored)

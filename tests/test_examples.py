@@ -1,0 +1,32 @@
+"""The scripts in examples/ for the updates learn what they say."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def run(name):
+    return runpy.run_path(Path(__file__).parent.parent / "examples" / f"{name}.py")["main"]()
+
+
+def test_sarsa_reaches_the_goal_within_the_usual_time_limit():
+    lengths = run("sarsa_numpy")
+    assert np.mean(lengths[-10:]) < 200 < np.mean(lengths[:10])
+
+
+def test_sliding_steps_take_large_importances_better():
+    losses = run("weighted_torch")
+    assert losses["sliding"] < losses["plain"]
+
+
+def test_a_sweep_survives_step_sizes_at_which_plain_td_diverges():
+    errors = run("sweep_jax")
+    assert errors["sliding"].min() < 0.05
+    assert errors["sliding"].max() < 1
+    assert not errors["plain"][-1] < 1
+
+
+def test_a_quantile_covers_its_share():
+    assert run("quantile_tensorflow") == pytest.approx(0.9, abs=0.03)
