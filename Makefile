@@ -22,8 +22,8 @@ bench: .venv/bench.installed
 figures: .venv/all.installed
 	$(BIN)/python docs/figures/draw.py
 
-compatibility: .venv/all.installed
-	$(BIN)/python tools/compatibility.py
+compatibility:
+	$(PYTHON) tools/compatibility.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-MODULES = ["fta", "fta.step_rules", "fta_torch", "fta_keras", "fta_flax", "fta_flax.linen"]
+MODULES = ["fta", "fta.step_rules", "fta_torch", "fta_keras", "fta_flax", "fta_flax.linen", "fta_conformance"]
 
 
 @pytest.mark.parametrize("name", MODULES)

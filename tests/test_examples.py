@@ -8,7 +8,7 @@ import pytest
 
 
 def run(name):
-    return runpy.run_path(Path(__file__).parent.parent / "examples" / f"{name}.py")["main"]()
+    return runpy.run_path(str(Path(__file__).parent.parent / "examples" / f"{name}.py"))["main"]()
 
 
 def test_sarsa_reaches_the_goal_within_the_usual_time_limit():

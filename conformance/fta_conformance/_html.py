@@ -1,5 +1,6 @@
 """A report as one page. It is built as a tree, so whatever a candidate says stays text."""
 
+import math
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -39,6 +40,12 @@ def _limits(values: Sequence[float]) -> tuple[float, float]:
     return (low, high) if high > low else (low - (abs(low) or 1), high + (abs(low) or 1))
 
 
+def _ticks(low: float, high: float) -> list[float]:
+    decade = 10.0 ** math.floor(math.log10((high - low) / 6))
+    step = next(decade * factor for factor in (1, 2, 5, 10, 20) if (high - low) / (decade * factor) <= 6)
+    return [step * i for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
 def _plot(parent: Element, curve: Curve) -> None:
     label = f"{curve.y_label} against {curve.x_label}, expected and actual"
     svg = _add(parent, "svg", viewBox="0 0 640 255", width=640, role="img", aria_label=label)
@@ -51,10 +58,10 @@ def _plot(parent: Element, curve: Curve) -> None:
         )
 
     _add(svg, "rect", x=_LEFT, y=_TOP, width=_RIGHT - _LEFT, height=_BOTTOM - _TOP, fill="none", stroke="#999")
-    for x, y in zip(np.linspace(x_low, x_high, 5), np.linspace(y_low, y_high, 5), strict=True):
-        across, down = place(x, y)
-        _add(svg, "text", f"{x:.3g}", x=across, y=_BOTTOM + 16, text_anchor="middle")
-        _add(svg, "text", f"{y:.3g}", x=_LEFT - 6, y=down + 4, text_anchor="end")
+    for x in _ticks(x_low, x_high):
+        _add(svg, "text", f"{x:.8g}", x=place(x, y_low)[0], y=_BOTTOM + 16, text_anchor="middle")
+    for y in _ticks(y_low, y_high):
+        _add(svg, "text", f"{y:.8g}", x=_LEFT - 6, y=place(x_low, y)[1] + 4, text_anchor="end")
     _add(svg, "text", curve.x_label, x=(_LEFT + _RIGHT) / 2, y=_BOTTOM + 36, text_anchor="middle")
     _add(
         svg, "text", curve.y_label, transform=f"translate(14 {(_TOP + _BOTTOM) / 2}) rotate(-90)", text_anchor="middle"
@@ -82,7 +89,7 @@ def _matrix(body: Element, columns: Sequence[tuple[str, str]], rows: Mapping[str
         for result in results:
             error = f" {result.largest_error:.2g}" if result.largest_error and result.status != "skip" else ""
             _add(row, "td", result.status + error, class_=result.status)
-    _add(body, "p", "A number is the largest error, in ulps. A pass without one is exact.")
+    _add(body, "p", "A number is the largest error, in ulps.")
 
 
 def page(

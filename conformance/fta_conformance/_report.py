@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     """What `check` found. Print it for the matrix and the findings.
 
@@ -108,7 +108,7 @@ class Report:
             f", {count['note']} with notes." if count["note"] else "."
         )
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         columns, rows = self._matrix()
         groups = [backend if i == 0 or columns[i - 1][0] != backend else "" for i, (backend, _) in enumerate(columns)]
         widths = [max(len(mode), 6 if backend == "strict" else 4) + 2 for backend, mode in columns]
@@ -142,7 +142,8 @@ def report(chosen: Sequence[Case], results: Iterable[Result], name: str | None =
     first = chosen[0]
     subject = "fuzzy-tiling"
     if first.candidate is not None:
-        subject = f"{name or getattr(first.candidate, '__qualname__', type(first.candidate).__name__)}, as {first.kind}"
+        subject = name or getattr(first.candidate, "__qualname__", type(first.candidate).__name__)
+        subject += "" if first.kind == "fta" else f" ({first.kind})"
     return Report(subject, first.level, first.device, first.thorough, tuple(results))
 
 

@@ -24,6 +24,7 @@ class _TensorFlow(QuietNamespace):
         return x
 
     def kind(self, dtype: Any) -> str:
+        dtype = tf.as_dtype(dtype)  # A Keras variable gives its dtype as text.
         return "integer" if dtype.is_integer or dtype.is_bool else str(dtype.name)
 
     def default_float(self) -> Any:

@@ -145,8 +145,10 @@ class _Torch(QuietNamespace):
         return table.index_select(1, index.reshape(-1)).view(table.shape[0], *index.shape)
 
     def gathers_faster(self, z: Array, tiles: int, active: int, outputs: int) -> bool:
-        dense_work = z.numel() * tiles * (1 + outputs // 32)
-        return 5 * active * (outputs + 2) <= 2 * tiles and bool(dense_work > (1_000_000 if z.is_cpu else 50_000_000))
+        if 5 * active * (outputs + 2) > 2 * tiles:
+            return False
+        # A compiled or exported graph has to serve every batch size.
+        return self.fuses(z) or z.numel() * tiles * (1 + outputs // 32) > (1_000_000 if z.is_cpu else 50_000_000)
 
     def weighted_rows(self, table: Array, index: Array, weights: Array) -> Array:
         # With the outputs first, the backward pass adds along long rows, several times as fast as embedding's.

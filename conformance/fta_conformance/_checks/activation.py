@@ -1,6 +1,7 @@
 """FTA's outputs and Jacobians, against the exact reference."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def _describe(trial: Trial, case: Probe, measure: Measure, actual: Any, wrong: A
     return Finding(message, cause, given, *texts, curve)
 
 
-def compare(trial: Trial, case: Probe, measure: Measure) -> None:
+def compare(trial: Trial, case: Probe, measure: Measure, *, notes: bool = True) -> None:
     actual = measure(trial, case)
     expected = case.values if measure is values else case.slopes
     wrong = _wrong(trial, case, expected, actual)
@@ -136,17 +137,18 @@ def compare(trial: Trial, case: Probe, measure: Measure) -> None:
         trial.largest_error = max(trial.largest_error, float(np.max(error * clear, initial=0) / case.dtype.eps))
     if np.any(wrong if trial.exact else wrong & clear):
         raise Mismatch(_describe(trial, case, measure, actual, wrong if trial.exact else wrong & clear))
-    if np.any(at_points := wrong & (case.gap == 0)[..., None]):
+    if notes and not trial.notes and np.any(at_points := wrong & (case.gap == 0)[..., None]):
         trial.note(_describe(trial, case, measure, actual, at_points))
 
 
-def require_right_outputs(trial: Trial, case: Probe) -> None:
+def require_right_outputs(trial: Trial, case: Probe, *, unless_unexplained: bool = False) -> None:
     """A candidate's wrong outputs would fail other checks too, and hide their own cause among false ones."""
     if trial.candidate is not None:
         try:
-            compare(Trial(trial.mode, trial.candidate, trial.kind, False, False), case, values)
-        except Mismatch:
-            raise Skip("The outputs are wrong.") from None
+            compare(replace(trial, exact=False), case, values, notes=False)
+        except Mismatch as mismatch:
+            if mismatch.finding.cause or not unless_unexplained:
+                raise Skip("The outputs are wrong.") from None
 
 
 def outputs(trial: Trial) -> None:

@@ -42,6 +42,9 @@ def guarantees(trial: Trial) -> None:
     for case in probes(trial):
         if case.values.size > 200_000:
             continue
+        plain = case.setting in PLAIN and case.dtype == FLOAT32 and np.isfinite(case.z).all()
+        if plain:
+            require_right_outputs(trial, case, unless_unexplained=True)
         actual, setting = values(trial, case), case.setting
         counts = np.count_nonzero(np.abs(actual) > 0, axis=-1)
         # Breakpoints are rounded, so the theorem is held to an eta that is larger by that rounding.
@@ -51,7 +54,7 @@ def guarantees(trial: Trial) -> None:
         if trial.candidate is None:
             counts = np.count_nonzero((np.abs(actual) > 0) | (case.slopes != 0), axis=-1)
             _at_most(trial, case, counts, _subjects.library_tiling(setting).max_active, "max_active")
-        elif setting in PLAIN and np.isfinite(case.z).all():
+        elif plain:
             require_right_outputs(trial, case)
         _propositions(trial, case, actual)
 
