@@ -9,6 +9,7 @@ _MODULES = {
     "box2d": ("Box2D", "pygame"),
     "mujoco": ("mujoco", "imageio"),
     "highway": ("highway_env",),
+    "streaming": ("river", "sklearn", "vowpalwabbit"),
 }
 
 

@@ -11,7 +11,20 @@ from collections.abc import Callable
 from importlib import metadata
 from typing import Any
 
-_PACKAGES = "fuzzy-tiling", "numpy", "jax", "jaxlib", "optax", "gymnasium", "Box2D", "mujoco", "highway-env"
+_PACKAGES = (
+    "fuzzy-tiling",
+    "numpy",
+    "jax",
+    "jaxlib",
+    "optax",
+    "gymnasium",
+    "Box2D",
+    "mujoco",
+    "highway-env",
+    "river",
+    "scikit-learn",
+    "vowpalwabbit",
+)
 # Without this, XLA dispatches each operation of a loop's body on its own, which takes longer than a linear update.
 _WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000000"
 

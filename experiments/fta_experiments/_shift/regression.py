@@ -12,7 +12,7 @@ import optax
 import fta
 from fta_experiments._compile import jit_network
 from fta_experiments._dense import Dense, glorot
-from fta_experiments._shift.walk import equilibrium_samples, trajectory
+from fta_experiments._shift.walk import equilibrium_samples, target, trajectory
 
 
 class Regression(NamedTuple):
@@ -47,7 +47,7 @@ def _loss(layers: list[Dense], x: Any, tiling: fta.Tiling | None) -> Any:
     z = layers[0](x[:, None])
     for layer in layers[1:]:
         z = _after_activation(layer, z, tiling)
-    return jnp.mean((z[:, 0] - jnp.sin(2 * jnp.pi * x**2)) ** 2)
+    return jnp.mean((z[:, 0] - target(x)) ** 2)
 
 
 def _one_run(tiling: fta.Tiling | None, layers: list[Dense], testing: Any, training: Any, rate: Any) -> Any:

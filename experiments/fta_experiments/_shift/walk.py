@@ -9,6 +9,11 @@ import numpy as np
 SPREAD = 0.5
 
 
+def target(x: Any) -> Any:
+    """The function to learn, for NumPy or JAX arrays."""
+    return x.__array_namespace__().sin(2 * np.pi * x**2)
+
+
 def trajectory(seed: int, difficulty: float, steps: int, segments: int, batch: int) -> tuple[Any, Any]:
     """The mean S of each step, and its inputs X with shape (steps, batch). The parameters are Theorem 2's."""
     rng, kept = np.random.default_rng([seed, 0]), np.sqrt(1 - difficulty)
