@@ -1,0 +1,1 @@
+"""The streaming learner against plain steps, River and Vowpal Wabbit."""
