@@ -61,6 +61,7 @@ def test_covariate_shift_verdicts_follow_the_best_rate_of_each_network(winner):
     verdicts = {each["claim"]: each["holds"] for each in claims(runs.assign(final_loss=loss), 1)}
     assert verdicts["FTA's final loss is below ReLU's"] is (winner == "fta")
     assert verdicts["ReLU: difficulty 0.98 against 0"] is None
+    assert verdicts["FTA prefers lower learning rates than ReLU"] is False
 
 
 def test_the_band_is_the_95_percent_interval_of_the_mean():

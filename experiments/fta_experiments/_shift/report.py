@@ -63,10 +63,10 @@ def figures(runs: Any, steps: int, segments: int) -> dict[str, list[Panel]]:
     main = online[online["network"] != "large"]
     return {
         "figure-3": [
-            *(_trajectory(d, steps, segments) for d in _nearest(runs, 0.41, 1)),
+            *(_trajectory(d, steps, segments) for d in (0.41, 0.98)),
             _final("One input an update", main),
         ],
-        "figure-19": [_trajectory(d, steps, segments) for d in _nearest(runs, 0, 0.2, 0.5, 0.7, 0.85, 0.93)],
+        "figure-19": [_trajectory(d, steps, segments) for d in (0, 0.1, 0.26, 0.52, 0.72, 0.88)],
         "figure-20": [_learning(main, d, steps) for d in _nearest(runs, 0, 0.88, 1)],
         "figure-21": [_sensitivity(runs[runs["batch"] == 1], d) for d in _nearest(runs, 0, 0.5, 1)],
         "figure-22": [*(_learning(online, d, steps) for d in ends), _final("One input an update", online)]
@@ -100,15 +100,17 @@ def _rises_less(tuned: Any, easy: float, hard: float) -> Finding:
     return below(*(_loss(tuned, name, hard) - _loss(tuned, name, easy) for name in ("fta", "relu")))
 
 
-def _lower_rates(tuned: Any) -> Finding:
-    fta, relu = (select(tuned, network=name, batch=1).groupby("difficulty")["rate"].first() for name in ("fta", "relu"))
+def _lower_rates(runs: Any) -> Finding:
+    tried = [select(runs, network=name, batch=1) for name in ("fta", "relu")]
+    fta, relu = (_tuned(own).groupby("difficulty")["rate"].first() for own in tried)
     words = f"best rates {fta.min():g} to {fta.max():g}, against {relu.min():g} to {relu.max():g}"
+    if set(tried[0]["rate"]) != set(tried[1]["rate"]):
+        return Finding(f"{words}; they were not tried at the same rates", None)
     return Finding(f"{words}; lower at {(fta < relu).sum()} of {len(fta)} difficulties", (fta < relu).mean() > 0.5)
 
 
 def claims(runs: Any, batch: int) -> Claims:
     found, tuned = Claims(), _tuned(runs)
-    # Difficulties that were not run stay as they are, so that their claims count as not run.
     iid, hard = 0.0, 0.98
     mild = min((d for d in runs["difficulty"].unique() if 0.5 < d < 0.7), default=0.52)
     found.judge("FTA's final loss is below ReLU's", "at every difficulty", _counted, below, tuned, "fta", "relu", 1)
@@ -123,7 +125,7 @@ def claims(runs: Any, batch: int) -> Claims:
     ):
         found.judge(claim, paper, _compared, compare, tuned, first, second)
     found.judge("The loss's rise from difficulty 0 to 0.98, FTA against ReLU", "smaller", _rises_less, tuned, iid, hard)
-    found.judge("FTA prefers lower learning rates than ReLU", "in general", _lower_rates, tuned)
+    found.judge("FTA prefers lower learning rates than ReLU", "in general", _lower_rates, runs)
     found.judge("Large ReLU and ReLU do alike", "at most difficulties", _counted, alike, tuned, "large", "relu", 0.51)
     if batch > 1:
         for claim, paper, compare, first, second in (

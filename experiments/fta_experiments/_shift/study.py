@@ -35,7 +35,7 @@ class Shift(Settings):
     eta: float = setting(0.025, "FTA's η")
     relu_width: int = setting(50, "units of a hidden layer with ReLU", low=1, high=10**4)
     large_width: int = setting(200, "units of a hidden layer of the large ReLU", low=1, high=10**4)
-    seeds_per_job: int = setting(1, "seeds that one job runs; try 10 on a GPU", low=1)
+    seeds_per_job: int = setting(1, "seeds that one job runs, all at once on a GPU", low=1)
 
     def regression(self, network: str, batch: int) -> Regression:
         tiling = Tiling(-self.bound, self.bound, self.tiles, self.eta) if network == "fta" else None
