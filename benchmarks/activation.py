@@ -1,8 +1,10 @@
 """FTA, forward plus backward, beside the printed formula and beside the floor."""
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
@@ -28,13 +30,10 @@ def _job(runner: Runner, shape: tuple[int, int, int], *, printed: bool = False) 
 def _floor(runner: Runner, shape: tuple[int, int, int]) -> Job:
     """Write an output and read a cotangent, and do nothing else."""
     cotangent = sample(shape[0], shape[1] * shape[2])
-    if runner.device != "cpu":
-        import torch
-
-        on_device = torch.tensor(cotangent, device=runner.device)
-        return lambda: (torch.ones_like(on_device), on_device.sum(), torch.accelerator.synchronize())
-    write = partial(np.full, cotangent.shape, 1, np.float32)
-    return write if runner.framework == "numpy" else lambda: (write(), cotangent.max())
+    if runner.framework == "numpy":
+        return partial(np.full, cotangent.shape, 1, np.float32)
+    eager = Runner("floor", "torch", None, runner.device)
+    return eager.job(lambda each: (eager.module.ones_like(each), each.sum()), [cotangent], None)
 
 
 def _speed_rows(device: str) -> Iterator[tuple[object, ...]]:
@@ -76,14 +75,20 @@ def _growth_rows() -> Iterator[tuple[object, ...]]:
     for pair in (((512, 256, 100), (5120, 256, 100)), ((256, 64, 1000), (256, 64, 10_000))):
         for runner, memory in ((numpy, _peak_bytes), (torch, _saved_bytes)):
             small, large = (_job(runner, shape) for shape in pair)
-            seconds = race({"small": small, "large": large}, rounds=5)
+            floors = {f"floor {i}": _floor(runner, shape) for i, shape in enumerate(pair)}
+            seconds = race({"small": small, "large": large} | floors, rounds=5)
             growth = seconds["large"] / seconds["small"], memory(large) / memory(small)
-            yield runner.name, *pair, *(cell for each in growth for cell in against(each, 10, at_most=True))
+            floor = f"{seconds['floor 1'] / seconds['floor 0']:.2f}×"
+            yield runner.name, *pair, floor, *(cell for each in growth for cell in against(each, 10, at_most=True))
 
 
 def _import_seconds() -> float:
     source = "import numpy, time; start = time.perf_counter(); import fta; print(time.perf_counter() - start)"
-    return statistics.median(float(subprocess.check_output([sys.executable, "-c", source])) for _ in range(9))
+    with tempfile.TemporaryDirectory() as cache:  # An installed package has its bytecode.
+        run = partial(
+            subprocess.check_output, env=os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        )
+        return statistics.median(float(run([sys.executable, "-c", source])) for _ in range(9))
 
 
 def main(device: str) -> None:
@@ -91,7 +96,11 @@ def main(device: str) -> None:
     print_table("The activation", header, _speed_rows(device))
     if device != "cpu":
         return
-    print_table("Ten times the output", ["mode", "from", "to", "time", "target", "memory", "target"], _growth_rows())
+    print_table(
+        "Ten times the output",
+        ["mode", "from", "to", "the floor's time", "time", "target", "memory", "target"],
+        _growth_rows(),
+    )
     kept = [(shape, _saved_bytes(_job(runners(device)[1], shape)) / (4 * np.prod(shape))) for shape in SHAPES]
     rows = [(shape, *against(share, 1, at_most=True)) for shape, share in kept]
     print_table("Kept by eager PyTorch for the backward pass", ["batch, units, tiles", "of the output", "target"], rows)

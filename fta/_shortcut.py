@@ -36,7 +36,5 @@ def shortcut(xp: Namespace, z: Array, tiling: Tiling) -> Array | None:
         return xp.add_row_products(arrays["row_offset"].take(cell, 0), arrays["row_slope"].take(cell, 0), z, shape)
     # Copy each cell's row of offsets, and add only the few ramps to it.
     cell = _cell(host, arrays)
-    index = arrays["ramp_tile"].take(cell, 1)
-    index += np.arange(0, size * tiles, tiles).reshape(host.shape)
     offsets = arrays["row_offset"].take(cell, 0).reshape(shape)
-    return xp.add_products_at(offsets, index, arrays["ramp_slope"].take(cell, 1), z)
+    return xp.add_products_at(offsets, arrays["ramp_tile"].take(cell, 1), arrays["ramp_slope"].take(cell, 1), z)

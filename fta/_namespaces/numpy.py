@@ -53,10 +53,11 @@ class _NumPy(Namespace):
         slopes += base
         return slopes.reshape(shape)
 
-    def add_products_at(self, base: Array, index: Array, slopes: Array, z: Array) -> Array:
-        """Add `slopes * z` to `base` at flat indices. All but `z` are NumPy arrays, and may be overwritten."""
+    def add_products_at(self, base: Array, tile: Array, slopes: Array, z: Array) -> Array:
+        """Add each `slopes[i] * z` at `tile[i]` of flattened outputs. All but `z` are NumPy's, and get overwritten."""
         slopes *= z
-        np.add.at(base.reshape(-1), index.reshape(-1), slopes.reshape(-1))
+        tile += np.arange(0, base.size, base.size // z.size).reshape(z.shape)
+        np.add.at(base.reshape(-1), tile.reshape(-1), slopes.reshape(-1))
         return base
 
     def constant(self, constants: Constants, name: str, other: Array) -> Array:

@@ -69,8 +69,12 @@ class _Torch(QuietNamespace):
     def add_row_products(self, base: Array, slopes: Array, z: Array, shape: tuple[int, ...]) -> Array:
         return torch.from_numpy(slopes).mul(z.unsqueeze(-1)).add_(torch.from_numpy(base)).view(*shape)
 
-    def add_products_at(self, base: Array, index: Array, slopes: Array, z: Array) -> Array:
-        return torch.from_numpy(base).put_(torch.from_numpy(index), torch.from_numpy(slopes).mul(z), accumulate=True)
+    def add_products_at(self, base: Array, tile: Array, slopes: Array, z: Array) -> Array:
+        tile += np.arange(0, base.shape[-1], base.shape[-1] // tile.shape[-1])
+        out = torch.from_numpy(base)
+        for index, slope in zip(tile, slopes, strict=True):
+            out.scatter_add_(-1, torch.from_numpy(index), torch.from_numpy(slope).mul(z))
+        return out
 
     def constant(self, constants: Constants, name: str, other: Array) -> Array:
         key = (name, other.device)
@@ -112,6 +116,8 @@ class _Torch(QuietNamespace):
         return torch.where(condition, a, b)
 
     def matmul(self, a: Array, b: Array) -> Array:
+        if not self.fuses(a) and a.is_cpu and b.ndim == 2 and b.shape[1] <= 16 and a.numel() > 30_000:
+            b = b.T.contiguous().T  # With few columns, nn.Linear's layout is up to twice as fast.
         return a @ b
 
     def searchsorted(self, edges: Array, x: Array, *, side: str) -> Array:
