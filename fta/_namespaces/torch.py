@@ -24,6 +24,11 @@ def _as_numbers(constants: Constants, name: str) -> Any:
     return constants.arrays[name].tolist()
 
 
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _is_exporting() -> bool:
+    return torch.compiler.is_exporting()  # Traced directly, older versions always answer True.
+
+
 @torch.compiler.disable(reason="An fta.Tiling cannot be made in a graph. Make it once, outside.")  # type: ignore[untyped-decorator,no-untyped-call]
 def outside_graph(function: Callable[..., None], *arguments: Any) -> None:
     function(*arguments)
@@ -79,12 +84,12 @@ class _Torch(QuietNamespace):
     def constant(self, constants: Constants, name: str, other: Array) -> Array:
         key = (name, other.device)
         if torch.compiler.is_compiling():
-            if torch.compiler.is_exporting():
-                # An export must hold the values, where torch.compile does better to take them as an input.
+            ready = constants.on_device.get(key, constants.on_device.get((name, _CPU)))
+            if ready is None and _is_exporting():
+                # An export cannot hold a NumPy array.
                 dtype = torch.int64 if name in constants.INDEX_ARRAYS else other.dtype
                 return torch.tensor(_as_numbers(constants, name), dtype=dtype, device=other.device)
-            ready = constants.on_device
-            return self.from_host(ready.get(key, ready.get((name, _CPU), constants.arrays[name])), other)
+            return self.from_host(constants.arrays[name] if ready is None else ready, other)
         if not isinstance(other, torch.nn.Parameter) and type(other) is not torch.Tensor:
             return self.from_host(constants.arrays[name], other)  # A fake tensor cannot meet a real one.
         tensor = constants.on_device.get(key)

@@ -50,3 +50,19 @@ def test_tensorflow_and_torch_compile_in_either_order(python, tensorflow_first):
             run()
     """
     assert python(source, 1 if tensorflow_first else -1).splitlines() == ["[0.875, 1.0, 0.875, 0.0]"] * 2
+
+
+def test_a_tiling_older_than_the_import_of_torch_exports(python):
+    source = """
+        import fta
+        tiling = fta.Tiling(0, 1, 4)
+        import torch
+
+        class Model(torch.nn.Module):
+            def forward(self, z):
+                return fta.activate(z, tiling)
+
+        for strict in (False, True):
+            print(torch.export.export(Model(), (torch.zeros(1),), strict=strict).module()(torch.tensor([0.375])).tolist())
+    """
+    assert python(source).splitlines() == ["[0.875, 1.0, 0.875, 0.0]"] * 2
