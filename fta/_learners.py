@@ -39,6 +39,8 @@ class Learners:
 
     def number(self, name: str, value: Any) -> Array:
         """One number for each learner, or for all."""
+        if value is None:
+            raise TypeError(f"{name} must be a number or an array, but got {name}=None.")
         array = self.xp.like(value, self.w)
         if type(value) is not float:
             shape = self.xp.static_shape(array)

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 MODULES = ["fta", "fta.step_rules", "fta_torch", "fta_keras", "fta_flax", "fta_flax.linen", "fta_conformance"]
+MODULES += ["fta_streaming", "fta_streaming.river"]
 
 
 @pytest.mark.parametrize("name", MODULES)

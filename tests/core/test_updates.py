@@ -159,6 +159,7 @@ def test_a_minibatch_for_one_learner_is_refused(xp):
     [
         ({"alpha": -0.1}, ValueError, "alpha=-0.1"),
         ({"alpha": math.nan}, ValueError, "alpha=nan"),
+        ({"alpha": None}, TypeError, "alpha=None"),
         ({"importance": -1}, ValueError, "importance=-1"),
         ({"alpha": np.ones(5)}, ValueError, r"alpha has shape \(5,\), but w has shape \(2,\)"),
         ({"x": np.ones(3)}, ValueError, r"x has shape \(3,\), but w has shape \(2,\)"),
