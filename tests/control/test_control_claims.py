@@ -15,7 +15,7 @@ def report(name, score):
     runs = pd.DataFrame(jobs := experiment.jobs(settings)).assign(steps=1000, diverged=False)
     runs["mean_return"] = [score(job) + job["seed"] / 100 for job in jobs]
     runs = runs.assign(crashes=-runs["mean_return"], mean_ratio=-runs["mean_return"])
-    runs = runs.assign(mean_instance=0.15, mean_overlap=0.15)
+    runs = runs.assign(final_return=runs["mean_return"], mean_instance=0.15, mean_overlap=0.15)
     logged = ["step", "return", "crashes", "ratio", "instance", "overlap"]
     for measure in logged + [f"m{number}{part}" for number in "123" for part in ("", "_layer2")]:
         runs[f"{measure}_curve"] = [np.array([0.1, 0.2])] * len(runs)

@@ -1,6 +1,5 @@
 """Whole runs, on Gymnasium's environments and on a user's own."""
 
-import itertools
 import json
 import re
 import subprocess
@@ -34,11 +33,11 @@ def test_fta_without_a_target_network_learns_acrobot(tmp_path):
     network, environment = Network.load(tmp_path / run.network), gymnasium.make("Acrobot-v1")
 
     def episode_length(seed):
-        observation, _ = environment.reset(seed=seed)
-        for length in itertools.count(1):
-            observation, _, terminated, truncated, _ = environment.step(network.act(observation))
-            if terminated or truncated:
-                return length
+        observation, length, ends = environment.reset(seed=seed)[0], 0, []
+        while not any(ends):
+            observation, _, *ends, _ = environment.step(network.act(observation))
+            length += 1
+        return length
 
     # The authors' program takes 500 steps at first and 70 to 125 after 20,000, with 15% of its features active.
     assert np.median([episode_length(seed) for seed in range(9)]) < 200

@@ -79,6 +79,10 @@ def check(name: str, *, discrete: bool) -> None:
 @cache
 def observation_range(name: str) -> tuple[Any, Any]:
     """Each input's bounds: the declared ones, or where there are none, the extremes of 1,000 random steps."""
+    if family(name) == "highway":
+        # It declares no bounds but clips to these, and 1,000 of its steps take minutes.
+        ones = np.ones(_spaces(name)[1].low.size)
+        return -ones, ones
     environment: Any = make(name)
     with environment:
         environment.action_space.seed(0)

@@ -7,7 +7,7 @@ from typing import Any
 from fta_experiments._control.training import DqnTraining
 from fta_experiments._paper.comparisons import agent, agent_lines, by_environment, compared, judge_sparsity
 from fta_experiments._paper.variants import NAMES, Baselines, grid, run_dqn
-from fta_experiments._runner.claims import Claims, Finding, estimate, select
+from fta_experiments._runner.claims import Claims, Finding, above, estimate, select
 from fta_experiments._runner.experiment import Columns, Experiment, Job, Report
 from fta_experiments._runner.figures import Panel
 from fta_experiments._runner.settings import setting
@@ -76,6 +76,8 @@ def _claims(settings: DqnSettings, runs: Any) -> Claims:
         for rival in ("relu", "tanh", "large", "rbf", "l1", "l2", "tcnn"):
             claims.judge(f"{start}: FTA beats {NAMES[rival]}", paper, compared, own, agent("fta"), agent(rival))
         for rival in ("relu", "large"):
+            claim = f"{name}, return in the last tenth of {own['steps'].iloc[0]:,} steps: FTA beats {NAMES[rival]}"
+            claims.judge(claim, paper, compared, own, agent("fta"), agent(rival), above, "final_return")
             pair = agent("fta", target=True), agent(rival, target=True)
             claims.judge(f"{start}: FTA beats {NAMES[rival]}, both with a target network", paper, compared, own, *pair)
         pair = agent("fta"), agent("fta", target=True)
