@@ -35,12 +35,18 @@ def _encode(values: Any, dtype: Format) -> str:
 
 def _decode(entry: Entry, key: str, *shape: int) -> Any:
     dtype = np.dtype(_DTYPES[entry["dtype"]].name)
-    words = entry[key].split()
+    words = str(entry[key]).split()
     if not words or any(len(word) != 2 * dtype.itemsize for word in words):
         raise ValueError(f"{key!r} must hold words of {2 * dtype.itemsize} hexadecimal digits")
     if shape and len(words) != np.prod(shape):
         raise ValueError(f"{key!r} must hold {np.prod(shape)} words, but it has {len(words)}")
     return np.frombuffer(bytes.fromhex("".join(words)), dtype.newbyteorder(">")).astype(dtype).reshape(shape or -1)
+
+
+def _among(entry: Entry, key: str, known: tuple[str, ...]) -> str:
+    if entry[key] not in known:
+        raise ValueError(f"{key!r} must be one of {', '.join(known)}, but it is {entry[key]!r}")
+    return str(entry[key])
 
 
 def _entries() -> Iterator[tuple[str, Entry]]:
@@ -71,8 +77,11 @@ def vectors() -> str:
 
 
 def _check_activation(trial: Trial, entry: Entry, dtype: Format) -> None:
-    tiling, z = setting(*(entry[key] for key in ("low", "high", "tiles", "eta", "ramp"))), _decode(entry, "z")
-    if not (0 < z.size * tiling.tiles <= _MOST_OUTPUTS and tiling.width > 0 <= tiling.eta):
+    tiles, ramp, z = entry["tiles"], _among(entry, "ramp", ("paper", "continuous")), _decode(entry, "z")
+    if not isinstance(tiles, int | float) or tiles % 1 != 0:
+        raise ValueError(f"'tiles' must be a whole number, but it is {tiles!r}")
+    tiling = setting(entry["low"], entry["high"], int(tiles), entry["eta"], ramp)
+    if not (0 < z.size * tiling.tiles <= _MOST_OUTPUTS and tiling.width > 0 and tiling.eta >= 0):
         raise ValueError(f"{tiling} is no tiling, or has more than {_MOST_OUTPUTS:,} outputs")
     found = {key: _decode(entry, key, z.size, tiling.tiles) for key in ("output", "derivative")}
     case = probe_at(z[:, None], tiling, dtype)
@@ -88,12 +97,12 @@ def _check_activation(trial: Trial, entry: Entry, dtype: Format) -> None:
 def _check_rule(trial: Trial, entry: Entry, dtype: Format) -> None:
     a = _decode(entry, "a")
     q, step = (_decode(entry, key, a.size) for key in ("q", "step"))
-    expected = rules.exact_steps(RULES[RULES.index(entry["rule"])], a, q)
+    expected = rules.exact_steps(_among(entry, "rule", RULES), a, q)
     trial.within(f"The {entry['rule']} step", {"a": a, "q": q}, expected, step, (rules.ULPS, expected, dtype))
 
 
 def _check_update(trial: Trial, entry: Entry, dtype: Format) -> None:
-    variant, learners = Variant(UPDATES[UPDATES.index(entry["method"])]), _decode(entry, "y").size
+    variant, learners = Variant(_among(entry, "method", UPDATES)), _decode(entry, "y").size
     wide = learners, _decode(entry, "w").size // learners
     shapes = {key: wide if key in ("w", "x", "x_next") else wide[:1] for key in _examples.Batch._fields}
     examples = _examples.Batch(*(_decode(entry, key, *shape) for key, shape in shapes.items()))
@@ -139,7 +148,7 @@ def check_vectors(path: Path) -> Report:
         except Mismatch as mismatch:
             finding = replace(mismatch.finding, message=f"Case {number}. {mismatch.finding.message}")
             failures.setdefault(entry["check"], [finding])
-        except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        except (KeyError, TypeError, ValueError, ArithmeticError) as error:
             problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
             raise ValueError(f"Case {number} of {path} cannot be read: {problem}.") from None
     results = [

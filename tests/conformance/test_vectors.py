@@ -80,6 +80,8 @@ def test_one_wrong_number_fails(conform, text, name, key):
         (lambda content, case: content | {"cases": []}, "holds no cases"),
         (lambda content, case: content | {"cases": [case | {"output": "00000000"}]}, "'output' must hold 2304 words"),
         (lambda content, case: content | {"cases": [case | {"z": "0.5"}]}, "8 hexadecimal digits"),
+        (lambda content, case: content | {"cases": [case | {"ramp": "Paper"}]}, "'ramp' must be one of"),
+        (lambda content, case: content | {"cases": [case | {"tiles": "4"}]}, "'tiles' must be a whole number"),
         (lambda content, case: content | {"cases": [case | {"dtype": "int"}]}, "'int' is missing or unknown"),
         (lambda content, case: content | {"cases": [case | {"tiles": 10**9}]}, "more than 10,000,000 outputs"),
     ],

@@ -63,6 +63,7 @@ def test_a_tiling_older_than_the_import_of_torch_exports(python):
                 return fta.activate(z, tiling)
 
         for strict in (False, True):
-            print(torch.export.export(Model(), (torch.zeros(1),), strict=strict).module()(torch.tensor([0.375])).tolist())
+            program = torch.export.export(Model(), (torch.zeros(1),), strict=strict)
+            print(program.module()(torch.tensor([0.375])).tolist())
     """
     assert python(source).splitlines() == ["[0.875, 1.0, 0.875, 0.0]"] * 2
