@@ -41,12 +41,15 @@ def run(chosen: Sequence[Case]) -> list[Result]:
     shared = chosen[0].candidate is None and len({case.backend for case in chosen} - {"numpy", "strict"}) > 1
     left, started = Counter((case.backend, case.mode) for case in chosen), time.monotonic()
     results: dict[str, Result] = {}
+    failed = Counter[tuple[str, str]]()
     for case, result in _in_processes(chosen) if shared else ((case, case.run()) for case in chosen):
         results[str(case)] = result
         left[case.backend, case.mode] -= 1
+        failed[case.backend, case.mode] += result.status == "fail"
         progress = f"[{len(results):{len(str(len(chosen)))}}/{len(chosen)}, {time.monotonic() - started:3.0f} s]"
         if sys.stderr.isatty():
             print(f"\r{progress} {case}".ljust(60), end="" if left.total() else "\n", file=sys.stderr, flush=True)
         elif not left[case.backend, case.mode]:
-            print(f"{progress} {case.backend} {case.mode} done", file=sys.stderr, flush=True)
+            outcome = "FAILED" if failed[case.backend, case.mode] else "ok"
+            print(f"{progress} {case.backend} {case.mode}: {outcome}", file=sys.stderr, flush=True)
     return [results[str(case)] for case in chosen]
