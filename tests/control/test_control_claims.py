@@ -29,7 +29,12 @@ def verdicts(claims, words):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_dqn(sign):
-    figures, claims = report("dqn", lambda job: sign * (10 * job["variant"].startswith("fta") - job["target"]))
+    def score(job):
+        scatter = job["seed"] % 2 / 2 * (job["variant"] == ("relu" if sign > 0 else "fta"))
+        return sign * (10 * job["variant"].startswith("fta") - job["target"]) + scatter
+
+    figures, claims = report("dqn", score)
+    assert verdicts(claims, "closer to their mean") == {sign > 0}
     assert verdicts(claims, "FTA beats") == verdicts(claims, "FTA is better without") == {sign > 0}
     assert verdicts(claims, "ReLU is better with") == {sign < 0}
     assert verdicts(claims, "RBF beats L1") == {None}

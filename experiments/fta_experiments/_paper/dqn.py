@@ -7,7 +7,7 @@ from typing import Any
 from fta_experiments._control.training import DqnTraining
 from fta_experiments._paper.comparisons import agent, agent_lines, by_environment, compared, judge_sparsity
 from fta_experiments._paper.variants import NAMES, Baselines, grid, run_dqn
-from fta_experiments._runner.claims import Claims, Finding, above, estimate, select
+from fta_experiments._runner.claims import Claims, Finding, above, below, estimate, select
 from fta_experiments._runner.experiment import Columns, Experiment, Job, Report
 from fta_experiments._runner.figures import Panel
 from fta_experiments._runner.settings import setting
@@ -67,6 +67,10 @@ def _within_bound(settings: DqnSettings, runs: Any) -> Finding:
     return Finding(f"at most {peak:.3f}; mean {estimate(own['mean_instance'])}; the bound is {bound:g}", peak <= bound)
 
 
+def _steadier(a: Any, b: Any) -> Finding:
+    return below((a - a.mean()).abs(), (b - b.mean()).abs())
+
+
 def _claims(settings: DqnSettings, runs: Any) -> Claims:
     claims = Claims()
     for name, own in runs.groupby("environment", sort=False):
@@ -80,6 +84,8 @@ def _claims(settings: DqnSettings, runs: Any) -> Claims:
             claims.judge(claim, paper, compared, own, agent("fta"), agent(rival), above, "final_return")
             pair = agent("fta", target=True), agent(rival, target=True)
             claims.judge(f"{start}: FTA beats {NAMES[rival]}, both with a target network", paper, compared, own, *pair)
+        claim = f"{start}: FTA's runs lie closer to their mean than ReLU's"
+        claims.judge(claim, "closer in most environments", compared, own, agent("fta"), agent("relu"), _steadier)
         pair = agent("fta"), agent("fta", target=True)
         claims.judge(f"{start}: FTA is better without a target network", paper, compared, own, *pair)
         pair = agent("relu", target=True), agent("relu")
