@@ -77,7 +77,8 @@ def _check_range(geometry: Geometry) -> None:
     if max(abs(low), abs(low + tiles * width)) + eta > Fraction(repr(LARGEST)):
         raise ValueError(f"With {described}, the ramps reach past ±{LARGEST:g}, the limit for float32.")
     smallest = _SMALLEST * max(1.0, float(eta))
-    for shift in map(Fraction, (0, -eta, eta, -1, 1) if ramp == "paper" else (0, -eta, eta)):
+    shifts: tuple[Fraction | int, ...] = (0, -eta, eta, -1, 1) if ramp == "paper" else (0, -eta, eta)
+    for shift in shifts:
         nearest = min(max(round(-(low + shift) / width), 0), tiles)
         if 0 < abs(low + shift + nearest * width) < smallest or width < _SMALLEST:
             raise ValueError(
