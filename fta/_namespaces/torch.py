@@ -133,7 +133,7 @@ class _Torch(QuietNamespace):
 
     def is_small(self, x: Array, outputs_each: int) -> bool:
         # On an accelerator every operation is a kernel launch.
-        return bool(x.numel() * outputs_each <= (SMALL if x.is_cpu else 4_000_000))
+        return bool(x.numel() * outputs_each <= (SMALL if x.is_cpu else 50_000_000))
 
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
