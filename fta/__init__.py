@@ -8,6 +8,7 @@ from fta._losses import quantile
 from fta._measures import gradient_interference, instance_sparsity, overlap_sparsity
 from fta._penalty import out_of_bounds_penalty
 from fta._radial import rbf
+from fta._rescale import rescale
 from fta._schedule import decayed_alpha
 from fta._sgd import sgd_step, sgd_update
 from fta._sparse import Sparse
@@ -39,6 +40,7 @@ __all__ = [
     "overlap_sparsity",
     "quantile",
     "rbf",
+    "rescale",
     "residual_gradient_step",
     "residual_gradient_update",
     "sgd_step",

@@ -17,8 +17,7 @@ class Interference(NamedTuple):
 def _non_zero(xp: Namespace, name: str, features: Array) -> Array:
     if not features.shape:
         raise ValueError(f"{name} must have shape (..., n), but it has shape ().")
-    # Subnormal numbers count as zero, as they do on the backends that flush them.
-    return ~(xp.abs(features) < (2.0**-1022 if xp.is_double(features) else 2.0**-126))
+    return ~xp.is_zero(features)
 
 
 def _share(xp: Namespace, condition: Array, like: Array) -> Array:

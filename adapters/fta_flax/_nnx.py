@@ -8,6 +8,7 @@ from flax import nnx
 
 import fta
 from fta._layout import Tilings, feature_count, frozen
+from fta._rescale import AUTO_BOUND
 from fta._tiling import PerUnit
 from fta_flax._dense import dense
 
@@ -45,6 +46,44 @@ class FTA(nnx.Module):
 
     def __call__(self, z: Any) -> jax.Array:
         out: jax.Array = fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
+        return out
+
+
+class AutoFTA(nnx.Module):
+    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -8 to 8.
+
+    Its `state` is an `nnx.BatchStat`. As with `nnx.BatchNorm`, `eval()` or `use_running_average=True` freezes it.
+
+    Examples
+    --------
+    >>> AutoFTA(20)(jnp.ones((32, 64))).shape
+    (32, 1280)
+    """
+
+    def __init__(
+        self,
+        tiles: int = 20,
+        eta: float | None = None,
+        *,
+        ramp: str = "paper",
+        axis: int = -1,
+        use_running_average: bool = False,
+    ) -> None:
+        self.tiling, self.axis = fta.Tiling(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp), axis
+        self.use_running_average = use_running_average
+        self.state = nnx.BatchStat(jnp.zeros(2))
+
+    def set_view(self, use_running_average: bool | None = None) -> None:
+        """What `nnx.view` calls."""
+        if use_running_average is not None:
+            self.use_running_average = use_running_average
+
+    def __call__(self, z: Any, use_running_average: bool | None = None) -> jax.Array:
+        training = not (self.use_running_average if use_running_average is None else use_running_average)
+        scaled, state = fta.rescale(jnp.asarray(z), self.state[...], training=training)
+        if training:
+            self.state[...] = state
+        out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
         return out
 
 

@@ -10,9 +10,10 @@ from flax import linen as nn
 
 import fta
 from fta._layout import Tilings, each_tiling, feature_count, frozen
+from fta._rescale import AUTO_BOUND
 from fta_flax._dense import dense
 
-__all__ = ["FTA", "FTALinear"]
+__all__ = ["FTA", "AutoFTA", "FTALinear"]
 
 # Linen makes a module again on every `apply`.
 _remembered = lru_cache(maxsize=128, typed=True)(fta.Tiling)
@@ -57,6 +58,46 @@ class FTA(nn.Module):
 
     def __call__(self, z: Any) -> jax.Array:
         out: jax.Array = fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
+        return out
+
+
+class AutoFTA(nn.Module):
+    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -8 to 8.
+
+    Its state is in the collection "batch_stats". Give `use_running_average` here or in the call, as for
+    `linen.BatchNorm`: True freezes the state.
+
+    Examples
+    --------
+    >>> layer, z = AutoFTA(20, use_running_average=False), jnp.full((32, 64), 3.0)
+    >>> out, changed = layer.apply(layer.init(jax.random.key(0), z), z, mutable="batch_stats")
+    >>> out.shape, changed["batch_stats"]["state"].tolist()
+    ((32, 1280), [1.0, 9.0])
+    """
+
+    tiles: int = 20
+    eta: float | None = None
+    ramp: str = "paper"
+    axis: int = -1
+    use_running_average: bool | None = None
+
+    def __post_init__(self) -> None:
+        _remembered(-AUTO_BOUND, AUTO_BOUND, self.tiles, self.eta, ramp=self.ramp)  # Refuse bad settings now.
+        super().__post_init__()
+
+    @property
+    def tiling(self) -> fta.Tiling:
+        return _remembered(-AUTO_BOUND, AUTO_BOUND, self.tiles, self.eta, ramp=self.ramp)
+
+    @nn.compact
+    def __call__(self, z: Any, use_running_average: bool | None = None) -> jax.Array:
+        frozen_state = nn.merge_param("use_running_average", self.use_running_average, use_running_average)
+        training = not (frozen_state or self.is_initializing())
+        variable = self.variable("batch_stats", "state", jnp.zeros, 2)
+        scaled, state = fta.rescale(jnp.asarray(z), variable.value, training=training)
+        if training:
+            variable.value = state
+        out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
         return out
 
 

@@ -8,6 +8,7 @@ import keras
 import fta
 from fta._arguments import check_not_negative
 from fta._layout import Tilings, feature_count, frozen
+from fta._rescale import AUTO_BOUND
 from fta._tiling import PerUnit
 
 Shape = tuple[int | None, ...]
@@ -25,6 +26,15 @@ def _from_config(config: Any) -> Tilings:
 def _read_penalty(penalty: float) -> float:
     check_not_negative("penalty", penalty)
     return float(penalty)
+
+
+def _tiled_shape(input_shape: Shape, tiling: Tilings, axis: int) -> Shape:
+    if not -len(input_shape) <= axis < len(input_shape):
+        raise ValueError(f"axis={axis} is out of range for inputs of shape {input_shape}.")
+    shape = list(input_shape)
+    units = shape[axis]
+    shape[axis] = None if units is None else feature_count(tiling, units)
+    return tuple(shape)
 
 
 def _add_penalty(layer: Any, z: Any, axis: int) -> None:
@@ -82,12 +92,7 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
         return fta.activate(z, self.tiling, axis=self.axis)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
-        if not -len(input_shape) <= self.axis < len(input_shape):
-            raise ValueError(f"axis={self.axis} is out of range for inputs of shape {input_shape}.")
-        shape = list(input_shape)
-        units = shape[self.axis]
-        shape[self.axis] = None if units is None else feature_count(self.tiling, units)
-        return tuple(shape)
+        return _tiled_shape(input_shape, self.tiling, self.axis)
 
     def get_config(self) -> dict[str, Any]:
         settings = _to_config(self.tiling)
@@ -100,6 +105,45 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
         names = [name for name in ("low", "high", "tiles", "eta", "ramp") if name in config]
         settings = {name: config.pop(name) for name in names}
         return cls.from_tiling(_from_config(config.pop("tilings", settings)), **config)
+
+
+@keras.saving.register_keras_serializable(package="fuzzy_tiling")
+class AutoFTA(keras.layers.Layer):  # type: ignore[misc]
+    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -8 to 8.
+
+    Its one weight, `state`, changes only in a call with `training=True`, and only while the layer is trainable.
+
+    Examples
+    --------
+    >>> keras.Sequential([keras.Input((6,)), keras.layers.Dense(64), AutoFTA(20)]).output_shape
+    (None, 1280)
+    """
+
+    def __init__(
+        self, tiles: int = 20, eta: float | None = None, *, ramp: str = "paper", axis: int = -1, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.tiling, self.axis = fta.Tiling(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp), axis
+        self.supports_masking = axis == -1
+
+    def build(self, input_shape: Shape) -> None:
+        dtype = "float64" if self.variable_dtype == "float64" else "float32"
+        self.state = self.add_weight((2,), "zeros", dtype, trainable=False, autocast=False, name="state")
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        z, state = keras.ops.convert_to_tensor(inputs), keras.ops.convert_to_tensor(self.state)
+        training = bool(training and self.trainable)
+        scaled, state = fta.rescale(z, state, training=training)
+        if training:
+            self.state.assign(state)
+        return fta.activate(scaled, self.tiling, axis=self.axis)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return _tiled_shape(input_shape, self.tiling, self.axis)
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {name: getattr(self.tiling, name) for name in ("tiles", "eta", "ramp")}
+        return {**super().get_config(), **settings, "axis": self.axis}
 
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 import fta
 from fta._layout import Tilings, each_tiling, feature_count, frozen
 from fta._namespaces.torch import TORCH
+from fta._rescale import AUTO_BOUND
 from fta._tiling import PerUnit
 from fta_torch._foreign import take_foreign_edges
 
@@ -75,6 +76,49 @@ class FTA(_Tiled):
         error_messages = arguments[-1]
         error_messages += take_foreign_edges(state_dict, prefix, self.tiling)
         super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+
+class AutoFTA(nn.Module):
+    """FTA whose bounds set themselves: `fta.rescale`, and then `FTA(-8, 8, tiles, eta)`.
+
+    Training mode updates the buffer `running_state`, and `eval()` freezes it. No cast to half precision rounds it.
+
+    Examples
+    --------
+    >>> layer = AutoFTA(20)
+    >>> layer(torch.full((32, 64), 100.0)).shape, layer.running_state
+    (torch.Size([32, 1280]), tensor([1.0000e+00, 1.0000e+04]))
+    """
+
+    running_state: Tensor
+
+    def __init__(self, tiles: int = 20, eta: float | None = None, *, ramp: str = "paper", axis: int = -1) -> None:
+        super().__init__()
+        self.activation = FTA(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp, axis=axis)
+        # Stable-Baselines3 copies the buffers named running_* to its target networks.
+        self.register_buffer("running_state", torch.zeros(2, dtype=torch.float32))
+
+    @property
+    def tiling(self) -> Tilings:
+        return self.activation.tiling
+
+    def reset_parameters(self) -> None:
+        """Forget the scale."""
+        self.running_state.zero_()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        before = self.running_state
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        if self.running_state.element_size() < 4:
+            self.running_state = before.to(self.running_state.device)
+        return self
+
+    def forward(self, z: Tensor) -> Tensor:
+        scaled, state = fta.rescale(z, self.running_state, training=self.training)
+        out: Tensor = self.activation(scaled)
+        if self.training:
+            self.running_state.copy_(state)
+        return out
 
 
 class FTALinear(_Tiled):

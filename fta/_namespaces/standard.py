@@ -160,6 +160,10 @@ class Namespace:
 
     # Arithmetic
 
+    def is_zero(self, x: Array) -> Array:
+        """Subnormal numbers count as zero, as they do on the backends that flush them."""
+        return self.abs(x) < (2.0**-1022 if self.is_double(x) else 2.0**-126)
+
     def clip(self, x: Array, low: float, high: float) -> Array:
         """Clip to two numbers. NaN stays NaN."""
         return self.where(x < low, low, self.where(x > high, high, x))

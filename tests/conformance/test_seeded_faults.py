@@ -25,6 +25,8 @@ FAULTS = [
     ("tf1-recordings", "_radial.py", "[..., :-1]", "[..., 1:]"),
     ("toolkit", "_lookup.py", "above & (z >= tiles.past_right", "above & (z >= tiles.past_end"),
     ("toolkit", "_measures.py", "sample[:, None] < sample", "sample[:, None] <= sample"),
+    ("auto-bounds", "_rescale.py", "(square - mean) / count", "(square - mean) / 2"),
+    ("auto-bounds", "_rescale.py", "    if training:", "    if True:"),
     ("linear", "_gather.py", "return out + bias", "return out"),
     ("step-rules", "step_rules.py", "_SINGLE_TERMS = 11", "_SINGLE_TERMS = 8"),
     ("step-rules", "step_rules.py", "near = xp.abs(u) < 1\n", "near = xp.abs(u) < 0.01\n"),

@@ -4,15 +4,15 @@ import pytest
 
 PUBLIC = {
     "fta": """Sparse Tiling activate active_tiles decayed_alpha derivative diagnose follow_on gradient_interference
-        instance_sparsity linear out_of_bounds_penalty overlap_sparsity quantile rbf residual_gradient_step
+        instance_sparsity linear out_of_bounds_penalty overlap_sparsity quantile rbf rescale residual_gradient_step
         residual_gradient_update sgd_step sgd_update step_rules tabular_td_step tabular_td_update td_error td_step
         td_update""",
     "fta.step_rules": "capped implicit normalized plain sliding substeps",
     "fta_conformance": "Report cases check",
-    "fta_torch": "FTA FTALinear",
-    "fta_keras": "FTA FTALinear",
-    "fta_flax": "FTA FTALinear linen",
-    "fta_flax.linen": "FTA FTALinear",
+    "fta_torch": "AutoFTA FTA FTALinear",
+    "fta_keras": "AutoFTA FTA FTALinear",
+    "fta_flax": "AutoFTA FTA FTALinear linen",
+    "fta_flax.linen": "AutoFTA FTA FTALinear",
 }
 
 

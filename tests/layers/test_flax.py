@@ -94,3 +94,34 @@ def test_bfloat16_compute_does_not_round_the_input():
 def test_bad_settings_fail_when_the_layer_is_made(layer):
     with pytest.raises(TypeError, match="tiles=True"):
         layer(0, 1, True)
+
+
+SCALED = fta.activate(Z / np.sqrt(5 * np.mean(Z**2)), fta.Tiling(-8, 8, 20))
+
+
+def test_nnx_auto_fta_learns_its_scale_in_training_and_keeps_it_in_its_state():
+    layer, loaded = fta_flax.AutoFTA(), fta_flax.AutoFTA()
+    for z in (Z, 3 * Z):
+        nnx.jit(nnx.grad(lambda layer, z: layer(z).sum()))(layer, z)
+    nnx.update(loaded, nnx.state(layer, nnx.BatchStat))
+    assert_allclose(loaded(Z, use_running_average=True), SCALED, atol=1e-5)
+    assert_allclose(nnx.view(loaded, use_running_average=True)(Z), SCALED, atol=1e-5)
+    loaded.eval()
+    assert_allclose(loaded(Z), SCALED, atol=1e-5)
+    assert loaded.state[0] == 2
+    assert not jax.tree.leaves(nnx.state(layer, nnx.Param))
+
+
+def test_linen_auto_fta_learns_its_scale_in_training_and_not_in_init():
+    module = fta_flax.linen.AutoFTA()
+    variables = module.init(jax.random.key(0), 100 * Z, False)
+    for z in (Z, 3 * Z):
+        _, variables = jax.jit(lambda variables, z: module.apply(variables, z, False, mutable=True))(variables, z)
+    assert list(variables) == ["batch_stats"]
+    assert_allclose(module.apply(variables, Z, use_running_average=True), SCALED, atol=1e-5)
+
+
+@pytest.mark.parametrize("layer", [fta_flax.AutoFTA, fta_flax.linen.AutoFTA])
+def test_auto_fta_refuses_bad_settings_when_it_is_made(layer):
+    with pytest.raises(ValueError, match="tiles=0"):
+        layer(0)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fta
 import fta_conformance
-from fta_keras import FTA, FTALinear
+from fta_keras import FTA, AutoFTA, FTALinear
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
 Z = np.random.default_rng(0).uniform(-24, 24, (64, 4)).astype(np.float32)
@@ -26,6 +26,13 @@ def seeded():
 def varied_model():
     layers = FTA([-1, -2, -3, -4], 20, 3, penalty=0.5), FTA.from_tiling((fta.Tiling(0, 1, 2), fta.Tiling(-1, 1, 3, 0)))
     return keras.Sequential([keras.Input((4,)), *layers, FTALinear(3, FINE, activation="tanh")])
+
+
+def auto_model():
+    model = keras.Sequential([keras.Input((4,)), AutoFTA(10, 0.5, ramp="continuous"), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(Z, Z[:, 0] / 24, batch_size=16, epochs=2, verbose=0)
+    return model
 
 
 def test_outputs_and_static_shapes():
@@ -66,9 +73,29 @@ def test_a_config_is_json_and_rebuilds_the_layer():
         assert (rebuilt.tiling, rebuilt.penalty, rebuilt.name) == (layer.tiling, layer.penalty, layer.name)
 
 
-def test_a_mixed_precision_file_loads_in_a_new_process(python, tmp_path):
+@pytest.mark.parametrize("policy", ["float32", "mixed_float16", "bfloat16"])
+def test_auto_fta_learns_its_scale_in_fit_alone(policy):
+    keras.config.set_dtype_policy(policy)
+    model = auto_model()
+    layer = model.layers[0]
+    state = layer.get_weights()[0]
+    assert (state.dtype, state[0], layer.trainable_weights) == (np.float32, 8, [])
+    assert_allclose(state[1], np.mean(Z**2), rtol=1e-6 if policy == "float32" else 2**-7)
+    model.predict(9 * Z, verbose=0), model.evaluate(9 * Z, Z[:, 0], verbose=0)
+    layer.trainable = False
+    layer(9 * Z, training=True)
+    assert_array_equal(layer.get_weights()[0], state)
+
+
+def test_auto_fta_tiles_the_scaled_input():
+    out = keras.ops.convert_to_numpy(AutoFTA(10, 0.5, axis=0)(Z, training=True))
+    assert_allclose(out, fta.activate(Z / np.sqrt(np.mean(Z**2)), fta.Tiling(-8, 8, 10, 0.5), axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("make", [varied_model, auto_model])
+def test_a_mixed_precision_file_loads_in_a_new_process(make, python, tmp_path):
     keras.config.set_dtype_policy("mixed_float16")
-    model = varied_model()
+    model = make()
     model.save(tmp_path / "model.keras")
     np.save(tmp_path / "z.npy", Z)
     source = """
@@ -80,10 +107,11 @@ def test_a_mixed_precision_file_loads_in_a_new_process(python, tmp_path):
 
 
 @pytest.mark.skipif(keras.backend.backend() == "torch", reason="Keras needs torch_xla to write one from PyTorch.")
-def test_saved_model_export(tmp_path):
+@pytest.mark.parametrize("make", [varied_model, auto_model])
+def test_saved_model_export(make, tmp_path):
     import tensorflow as tf
 
-    model = varied_model()
+    model = make()
     expected = model.predict(Z, verbose=0)
     model.export(tmp_path / "saved", verbose=False)
     served = tf.saved_model.load(tmp_path / "saved")

@@ -12,7 +12,7 @@ from torch import nn
 import fta
 from fta_conformance._probes import PLAIN, special_probe
 from fta_conformance._reference.floats import FLOAT32
-from fta_torch import FTA, FTALinear
+from fta_torch import FTA, AutoFTA, FTALinear
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
 Z = torch.tensor(np.random.default_rng(0).uniform(-24, 24, (300, 16)), dtype=torch.float32)
@@ -159,3 +159,42 @@ def test_another_implementations_state_dict(key, edges):
     assert f"1.{key}" in stored
     with pytest.raises(RuntimeError, match=f'"1.{key}" holds another.*from -1 to 0.9.*low=-2.0'):
         model(2).load_state_dict(stored)
+
+
+def trained_auto_fta():
+    layer = AutoFTA()
+    layer(Z), layer(3 * Z)
+    return layer.eval()
+
+
+def test_auto_fta_learns_its_scale_in_training_and_keeps_it_in_the_state_dict():
+    layer, mean_square = AutoFTA().eval(), 5 * Z.double().square().mean().item()
+    layer.load_state_dict(trained_auto_fta().state_dict())
+    assert_allclose(layer(Z), fta.activate(Z.numpy() / mean_square**0.5, fta.Tiling(-8, 8, 20)), atol=1e-5)
+    assert_allclose(layer.running_state, [2, mean_square], rtol=1e-6)
+    assert list(layer.parameters()) == []
+    assert torch.equal(pickle.loads(pickle.dumps(layer))(Z), layer(Z))
+    layer.reset_parameters()
+    assert torch.equal(layer(Z), FTA(-8, 8, 20)(Z))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
+def test_a_cast_does_not_round_the_scale(dtype):
+    layer = trained_auto_fta().to(dtype)
+    assert layer.running_state.tolist() == trained_auto_fta().running_state.tolist()
+    assert layer.train()(Z.to(dtype)).dtype == dtype
+
+
+def test_auto_fta_called_twice_before_backward_and_compiled():
+    def run(wrap):
+        layer, z = AutoFTA(), Z.clone().requires_grad_()
+        call = wrap(layer)
+        outputs = call(z), call(3 * z[:7]), call(z[:9])
+        return outputs, torch.autograd.grad(sum(out.square().sum() for out in outputs), z), layer.running_state
+
+    torch.testing.assert_close(run(lambda layer: torch.compile(layer, fullgraph=True)), run(lambda layer: layer))
+
+
+def test_onnx_of_auto_fta(tmp_path):
+    layer = trained_auto_fta()
+    assert_allclose(run_in_onnxruntime(layer, Z, tmp_path / "auto.onnx"), layer(Z), atol=1e-6)

@@ -31,6 +31,7 @@ CHECKS = {
     "tf1-recordings": Check("recordings"),
     "layouts": Check("layouts", most_cost=1),
     "toolkit": Check("toolkit", most_cost=1),
+    "auto-bounds": Check("scale", most_cost=1),
     "linear": Check("dense", most_cost=1),
     "network": Check("dense", most_cost=1),
     "step-rules": Check("rules", RULES),
