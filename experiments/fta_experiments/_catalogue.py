@@ -15,6 +15,7 @@ EXPERIMENTS = {
     "ddpg": ("_paper.ddpg", "FTA figures 5 and 15: continuous control"),
     "highway": ("_paper.highway", "FTA figure 18: return and crashes in driving"),
     "images": ("_paper.images", "FTA section A.6: MNIST and Fashion-MNIST"),
+    "auto-bounds": ("_bounds.study", "bounds that set themselves against fixed bounds"),
     "streaming": ("_streaming.study", "the streaming learner against plain steps, River and Vowpal Wabbit"),
 }
 

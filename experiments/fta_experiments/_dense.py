@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+import fta
+
 
 class Dense(NamedTuple):
     weight: Any
     bias: Any
 
     def __call__(self, x: Any) -> Any:
+        if isinstance(x, fta.Sparse):
+            return jnp.einsum("bm,bmo->bo", x.values, self.weight[x.indices]) + self.bias
         return x @ self.weight + self.bias
 
 

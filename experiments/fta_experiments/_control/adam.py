@@ -8,9 +8,9 @@ import numpy as np
 import optax
 
 from fta_experiments._control.layers import Layers
-from fta_experiments._dense import Dense
 
-Shapes = tuple[tuple[int, int], ...]
+Shapes = Layers
+"""Layers with a `jax.ShapeDtypeStruct` in place of each array."""
 
 
 class Learner(NamedTuple):
@@ -18,20 +18,21 @@ class Learner(NamedTuple):
     moments: Any
 
 
-def flat(layers: Layers | Dense) -> Any:
+def flat(layers: Any) -> Any:
     return jnp.concatenate([array.ravel() for array in jax.tree.leaves(layers)])
 
 
 def shaped(weights: Any, shapes: Shapes) -> Layers:
-    """The layers whose weight matrices have these shapes."""
-    parts = jnp.split(weights, np.cumsum([(rows * columns, columns) for rows, columns in shapes])[:-1])
-    first, second, third = (Dense(parts[2 * i].reshape(shape), parts[2 * i + 1]) for i, shape in enumerate(shapes))
-    return first, second, third
+    leaves, structure = jax.tree.flatten(shapes)
+    parts = jnp.split(weights, np.cumsum([leaf.size for leaf in leaves])[:-1])
+    arrays = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+    layers: Layers = jax.tree.unflatten(structure, arrays)
+    return layers
 
 
 def begin(layers: Layers) -> tuple[Learner, Shapes]:
     weights = flat(layers)
-    return Learner(weights, optax.scale_by_adam().init(weights)), tuple(layer.weight.shape for layer in layers)
+    return Learner(weights, optax.scale_by_adam().init(weights)), jax.eval_shape(lambda: layers)
 
 
 def descend(learner: Learner, gradient: Layers, rate: float) -> Learner:

@@ -10,6 +10,7 @@ class Design:
     """Two hidden layers, each "relu", "tanh", "fta" or "rbf", and the weights of the loss's extra terms.
 
     `tilings` has each hidden layer's tilings. `squash` comes before a tiling, and `input_bins` before everything.
+    `scaling` names one of the `SCALINGS`, for the second layer.
     """
 
     hidden: tuple[int, int]
@@ -21,6 +22,7 @@ class Design:
     penalty: float = 0.0
     l1: float = 0.0
     l2: float = 0.0
+    scaling: str | None = None
 
     def features(self, layer: int) -> int:
         return sum(tiling.out_features(self.hidden[layer]) for tiling in self.tilings[layer]) or self.hidden[layer]

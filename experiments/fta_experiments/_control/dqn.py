@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Shapes, begin, descend, shaped
+from fta_experiments._control.adam import Learner, Shapes, begin, descend, flat, shaped
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import Layers, forward, initial
+from fta_experiments._control.layers import Layers, forward, initial, observing
 from fta_experiments._control.measures import SAMPLES, interference, sparsity
 from fta_experiments._control.network import Network
 from fta_experiments._control.replay import unpack
@@ -40,6 +40,9 @@ def _compile(design: Design, shapes: Shapes, inputs: int, rate: float) -> _Compi
         return forward(design, shaped(weights, shapes), observation).outputs.argmax()
 
     def update(learner: Learner, target: Any, rows: Any, observation: Any) -> tuple[Learner, Any]:
+        if design.scaling:
+            layers = observing(design, shaped(learner.weights, shapes), unpack(rows, inputs).observation)
+            learner = learner._replace(weights=flat(layers))
         gradient, _ = jax.grad(losses, has_aux=True)(*both(learner.weights, target), rows)
         learner = descend(learner, gradient, rate)
         return learner, greedy(learner.weights, observation)

@@ -11,8 +11,9 @@ import fta
 from fta_experiments._compile import jit_network
 from fta_experiments._control.design import Design
 from fta_experiments._dense import Dense, glorot
+from fta_experiments._scalings import Scaled, observed, scaled
 
-Layers = tuple[Dense, Dense, Dense]
+Layers = tuple[Dense, Dense | Scaled, Dense]
 
 ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     "linear": lambda z: z,
@@ -38,7 +39,7 @@ def initial(design: Design, key: Any, inputs: int, outputs: int, joined: int = 0
     last = jax.random.uniform(third, (design.features(1), outputs), jnp.float32, -_LAST_WEIGHTS, _LAST_WEIGHTS)
     return (
         glorot(first, design.input_bins.out_features(inputs) if design.input_bins else inputs, design.hidden[0]),
-        glorot(second, design.features(0) + joined, design.hidden[1]),
+        scaled(glorot(second, design.features(0) + joined, design.hidden[1]), design.scaling),
         Dense(last, jnp.zeros(outputs, jnp.float32)),
     )
 
@@ -70,11 +71,20 @@ def _sparse_outputs(last: Dense, active: fta.Sparse, column: Any) -> Any:
     return (active.values * weights).sum(axis=-1) + last.bias[column]
 
 
-def forward(design: Design, layers: Layers, x: Any, joined: Any = None, column: Any = None) -> Pass:
-    """With `column`, each sample has just that one of its outputs."""
+def _first_hidden(design: Design, first: Dense, x: Any) -> tuple[Any, Any]:
     if bins := design.input_bins:
         x = fta.activate(_clipped(x, bins), bins)
-    hidden, first_cost = _activate(design, 0, layers[0](x))
+    return _activate(design, 0, first(x))
+
+
+def observing(design: Design, layers: Layers, x: Any) -> Layers:
+    """The layers, with any running statistics brought up to date by a training batch."""
+    return layers[0], observed(layers[1], _first_hidden(design, layers[0], x)[0]), layers[2]
+
+
+def forward(design: Design, layers: Layers, x: Any, joined: Any = None, column: Any = None) -> Pass:
+    """With `column`, each sample has just that one of its outputs."""
+    hidden, first_cost = _first_hidden(design, layers[0], x)
     z = layers[1](hidden if joined is None else jnp.concatenate([hidden, joined], axis=-1))
     features, cost = _activate(design, 1, z)
     if design.l1:

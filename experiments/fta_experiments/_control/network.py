@@ -43,19 +43,24 @@ class Network:
         from safetensors import SafetensorError, safe_open
 
         from fta_experiments._dense import Dense
+        from fta_experiments._scalings import Scaled
 
         try:
             with safe_open(Path(path), framework="numpy") as file:
                 about = json.loads((file.metadata() or {})[_KEY])
                 if about["format"] != _FORMAT:
                     raise ValueError(f"{path} has format {about['format']}, but this version reads format {_FORMAT}.")
-                layers = tuple(Dense(*(file.get_tensor(f"{i}.{name}") for name in Dense._fields)) for i in range(3))
+                layers: list[Any] = [Dense(*(file.get_tensor(f"{i}.{k}") for k in Dense._fields)) for i in range(3)]
+                design = _read_design(about["design"])
+                if design.scaling:
+                    layers[1] = Scaled(layers[1], file.get_tensor("1.state"), design.scaling)
         except (SafetensorError, KeyError) as error:
             raise ValueError(f"{path} is damaged, or is no network that fta-reproduce or fta-sweep saved.") from error
         shape = tuple(about["observation_shape"])
-        return cls(_read_design(about["design"]), layers, shape, about["first_action"], about["action_bounds"])
+        return cls(design, tuple(layers), shape, about["first_action"], about["action_bounds"])
 
     def _serialized(self) -> bytes:
+        import jax
         from safetensors.numpy import save
 
         about = {
@@ -65,7 +70,8 @@ class Network:
             "first_action": self._first_action,
             "action_bounds": self._action_bounds,
         }
-        arrays = {f"{i}.{k}": np.asarray(v) for i, layer in enumerate(self._layers) for k, v in layer._asdict().items()}
+        leaves = jax.tree.leaves_with_path(self._layers)
+        arrays = {f"{path[0].idx}.{path[-1].name}": np.asarray(leaf) for path, leaf in leaves}
         return save(arrays, {_KEY: json.dumps(about)})
 
     def __call__(self, observations: ArrayLike) -> NDArray[Any]:

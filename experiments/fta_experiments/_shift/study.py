@@ -1,5 +1,6 @@
 """The experiment `covariate-shift`: its settings and jobs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,16 +62,28 @@ def jobs(settings: Shift) -> list[Job]:
     ]
 
 
-def run(settings: Shift, job: Job) -> Columns:
-    rates = settings.fta_rates if job["network"] == "fta" else settings.relu_rates
-    axes = {"seed": job["seeds"], "difficulty": settings.difficulties, "rate": rates}
-    shared = settings.regression(job["network"], job["batch"])
-    curves = losses(shared, *axes.values()).reshape(-1, shared.steps // shared.test_every)
+def measure(
+    settings: Shift,
+    shared: Regression,
+    seeds: Sequence[int],
+    difficulties: Sequence[float],
+    rates: Sequence[float],
+    scale: float = 1.0,
+) -> Columns:
+    """A run for each seed, difficulty and rate."""
+    axes = {"seed": seeds, "difficulty": difficulties, "rate": rates}
+    curves = losses(shared, seeds, difficulties, rates, scale).reshape(-1, shared.steps // shared.test_every)
     curves = np.where(np.isnan(curves), np.inf, curves)
     final = curves[:, -settings.final_steps // settings.test_every :].mean(axis=1, dtype=np.float64)
     grid = {name: each.ravel() for name, each in zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True)}
-    measures = {"final_loss": final, "diverged": final > _DIVERGED, "curve": curves}
-    return {"network": job["network"], "batch": job["batch"], **grid, **measures}
+    return grid | {"final_loss": final, "diverged": final > _DIVERGED, "curve": curves}
+
+
+def run(settings: Shift, job: Job) -> Columns:
+    rates = settings.fta_rates if job["network"] == "fta" else settings.relu_rates
+    shared = settings.regression(job["network"], job["batch"])
+    columns = measure(settings, shared, job["seeds"], settings.difficulties, rates)
+    return {"network": job["network"], "batch": job["batch"], **columns}
 
 
 def report(settings: Shift, runs: object) -> Report:

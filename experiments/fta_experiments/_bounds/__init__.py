@@ -1,0 +1,1 @@
+"""The comparison of fixed bounds with bounds that set themselves."""
