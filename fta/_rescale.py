@@ -4,7 +4,7 @@ import math
 
 from fta._namespaces import Array, Namespace, shared_namespace, traceable
 
-AUTO_BOUND = 8.0
+AUTO_BOUND = 4.0
 """The layers' tiling runs this many root mean squares either side of 0."""
 
 
@@ -30,7 +30,7 @@ def _including(xp: Namespace, state: Array, z: Array) -> Array:
 def rescale(z: Array, state: Array | None = None, *, training: bool = True) -> tuple[Array, Array]:
     """Divide pre-activations by their root mean square over all units and all training batches so far.
 
-    The result suits `Tiling(-8, 8, tiles)` whatever the size of `z`. The divisor has no gradient, and is 1 until
+    The result suits `Tiling(-4, 4, tiles)` whatever the size of `z`. The divisor has no gradient, and is 1 until
     training has seen something other than zeros.
 
     Parameters

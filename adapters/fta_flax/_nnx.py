@@ -50,7 +50,7 @@ class FTA(nnx.Module):
 
 
 class AutoFTA(nnx.Module):
-    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -8 to 8.
+    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -4 to 4.
 
     Its `state` is an `nnx.BatchStat`. As with `nnx.BatchNorm`, `eval()` or `use_running_average=True` freezes it.
 

@@ -62,7 +62,7 @@ class FTA(nn.Module):
 
 
 class AutoFTA(nn.Module):
-    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -8 to 8.
+    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -4 to 4.
 
     Its state is in the collection "batch_stats". Give `use_running_average` here or in the call, as for
     `linen.BatchNorm`: True freezes the state.

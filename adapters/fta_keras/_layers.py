@@ -109,7 +109,7 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
 class AutoFTA(keras.layers.Layer):  # type: ignore[misc]
-    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -8 to 8.
+    """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -4 to 4.
 
     Its one weight, `state`, changes only in a call with `training=True`, and only while the layer is trainable.
 

@@ -79,7 +79,7 @@ class FTA(_Tiled):
 
 
 class AutoFTA(nn.Module):
-    """FTA whose bounds set themselves: `fta.rescale`, and then `FTA(-8, 8, tiles, eta)`.
+    """FTA whose bounds set themselves: `fta.rescale`, and then `FTA(-4, 4, tiles, eta)`.
 
     Training mode updates the buffer `running_state`, and `eval()` freezes it. No cast to half precision rounds it.
 

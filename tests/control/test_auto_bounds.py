@@ -52,18 +52,18 @@ def test_the_first_seeds_choose_and_the_others_judge():
         {
             ("loss", "fixed-1", 0.1): (2.0, 2.0),
             ("loss", "fixed-9", 0.1): (8.0, 8.0),
-            ("loss", "layer-8", 0.1): (1.0, 2.1),
-            ("loss", "layer-8", 0.2): (1.5, 0.1),
+            ("loss", "layer-4", 0.1): (1.0, 2.1),
+            ("loss", "layer-4", 0.2): (1.5, 0.1),
             ("loss", "unit-6", 0.1): (3.0, 0.1),
             ("return", "random", 0.1): (-500, -500),
             ("return", "fixed-1", 0.1): (-300, -300),
             ("return", "fixed-9", 0.1): (-100, -100),
-            ("return", "layer-8", 0.1): (-100, -160),
+            ("return", "layer-4", 0.1): (-100, -160),
             ("return", "unit-6", 0.1): (-100, -100),
         }
     )
     assert [(claim["measured"], claim["holds"]) for claim in claims(runs, 1)] == [
-        ("layer-8 -25.0%, unit-6 25.0%", True),
+        ("layer-4 -25.0%, unit-6 25.0%", True),
         ("5 [5, 5]% short of fixed-1", True),
         ("15 [15, 15]% short of fixed-9", False),
         ("10 against 25; paired difference [-15, -15]", True),
@@ -73,10 +73,10 @@ def test_the_first_seeds_choose_and_the_others_judge():
 
 def test_a_tiny_run(reproduce):
     sizes = {"steps": 40, "warm_up": 20, "eval_every": 20, "shift_steps": 400, "choosing_seeds": 1, "seeds": 1}
-    results = reproduce("auto-bounds", bounds=1, candidates="layer-8", scales=100, **sizes)
+    results = reproduce("auto-bounds", bounds=1, candidates="layer-4", scales=100, **sizes)
     assert (len(results.runs), results.figures, len(results.claims)) == (10, {"regression", "control"}, 4)
     assert np.isfinite(results.runs["score"]).all()
-    run = results.runs.query("method == 'layer-8' and task == 'CartPole-v1'").iloc[0]
+    run = results.runs.query("method == 'layer-4' and task == 'CartPole-v1'").iloc[0]
     network = Network.load(results.folder / run["network"])
     assert network._layers[1].state[0] == 21
     assert network(gymnasium.make("CartPole-v1").reset(seed=0)[0]).shape == (2,)
@@ -84,4 +84,4 @@ def test_a_tiny_run(reproduce):
 
 @pytest.mark.parametrize("candidate", ["layer", "batch-3", "fixed-1", "layer-0", "layer-nan"])
 def test_a_bad_candidate_is_refused(refusal, candidate):
-    assert f"such as layer-8, but got {candidate!r}" in refusal("auto-bounds", candidates=candidate)
+    assert f"such as layer-4, but got {candidate!r}" in refusal("auto-bounds", candidates=candidate)

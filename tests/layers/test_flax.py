@@ -96,7 +96,7 @@ def test_bad_settings_fail_when_the_layer_is_made(layer):
         layer(0, 1, True)
 
 
-SCALED = fta.activate(Z / np.sqrt(5 * np.mean(Z**2)), fta.Tiling(-8, 8, 20))
+SCALED = fta.activate(Z / np.sqrt(5 * np.mean(Z**2)), fta.Tiling(-4, 4, 20))
 
 
 def test_nnx_auto_fta_learns_its_scale_in_training_and_keeps_it_in_its_state():

@@ -89,7 +89,7 @@ def test_auto_fta_learns_its_scale_in_fit_alone(policy):
 
 def test_auto_fta_tiles_the_scaled_input():
     out = keras.ops.convert_to_numpy(AutoFTA(10, 0.5, axis=0)(Z, training=True))
-    assert_allclose(out, fta.activate(Z / np.sqrt(np.mean(Z**2)), fta.Tiling(-8, 8, 10, 0.5), axis=0), atol=1e-5)
+    assert_allclose(out, fta.activate(Z / np.sqrt(np.mean(Z**2)), fta.Tiling(-4, 4, 10, 0.5), axis=0), atol=1e-5)
 
 
 @pytest.mark.parametrize("make", [varied_model, auto_model])

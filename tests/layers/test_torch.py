@@ -170,12 +170,12 @@ def trained_auto_fta():
 def test_auto_fta_learns_its_scale_in_training_and_keeps_it_in_the_state_dict():
     layer, mean_square = AutoFTA().eval(), 5 * Z.double().square().mean().item()
     layer.load_state_dict(trained_auto_fta().state_dict())
-    assert_allclose(layer(Z), fta.activate(Z.numpy() / mean_square**0.5, fta.Tiling(-8, 8, 20)), atol=1e-5)
+    assert_allclose(layer(Z), fta.activate(Z.numpy() / mean_square**0.5, fta.Tiling(-4, 4, 20)), atol=1e-5)
     assert_allclose(layer.running_state, [2, mean_square], rtol=1e-6)
     assert list(layer.parameters()) == []
     assert torch.equal(pickle.loads(pickle.dumps(layer))(Z), layer(Z))
     layer.reset_parameters()
-    assert torch.equal(layer(Z), FTA(-8, 8, 20)(Z))
+    assert torch.equal(layer(Z), FTA(-4, 4, 20)(Z))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])

@@ -12,7 +12,7 @@ from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._trial import Trial
 
 _ULPS = 8
-_TILING = fta.Tiling(-8, 8, 20)
+_TILING = fta.Tiling(-4, 4, 20)
 _THEOREM_1 = 5  # With η equal to the tile width.
 
 

@@ -10,7 +10,7 @@ from fta_experiments._runner.claims import Claims, Finding, below, by_seed, esti
 from fta_experiments._runner.figures import Panel, curve
 
 FIXED, RANDOM = "fixed", "random"
-_SHIPPED = "layer-8"
+_SHIPPED = "layer-4"
 _TARGET = 10
 
 

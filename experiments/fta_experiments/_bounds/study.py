@@ -54,7 +54,7 @@ def jobs(settings: AutoBounds) -> list[Job]:
             extras, bound = {}, 0
         if not extras or not 1e-9 <= bound <= 1e9:
             raise ValueError(
-                f"A candidate is one of {', '.join(SCALINGS)}, a hyphen and a bound from 1e-9 to 1e9, such as layer-8, "
+                f"A candidate is one of {', '.join(SCALINGS)}, a hyphen and a bound from 1e-9 to 1e9, such as layer-4, "
                 f"but got {candidate!r}."
             )
     if settings.shift_steps % 400:
@@ -102,7 +102,7 @@ def report(settings: AutoBounds, runs: Any) -> Report:
 _QUICK = {"environments": ("CartPole-v1",), "steps": 6000, "warm_up": 1000, "shift_steps": 4000, "shift_rates": (1e-4,)}
 _QUICK |= {
     "bounds": (1, 20),
-    "candidates": ("across-3", "layer-8"),
+    "candidates": ("across-3", "layer-4"),
     "scales": (1, 100),
     "choosing_seeds": 1,
     "seeds": 2,
