@@ -52,11 +52,20 @@ def running(folder, *more):
             process.kill()
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A shell's background job ignores SIGINT, and so would every program that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     return finish(tmp_path_factory.mktemp("unbroken"), "--jobs=1")
 
 
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_after_one_job_of_an_array_a_ctrl_c_and_a_kill_the_same_command_continues(unbroken, tmp_path):
     subprocess.run(command(tmp_path, "--index=5"), check=True, timeout=600)
     alone = saved(tmp_path)
