@@ -1,0 +1,28 @@
+"""A program that was written against a release still runs."""
+
+import json
+import pkgutil
+from pathlib import Path
+
+import pytest
+
+from tests.released import samples
+
+SIGNATURES = json.loads((Path(__file__).parent / "0.1.0" / "signatures.json").read_bytes())
+
+
+@pytest.mark.parametrize("package", samples.PACKAGES)
+def test_every_released_call_is_still_accepted(package):
+    released = {name: each for name, each in SIGNATURES.items() if name.startswith(f"{package}:")}
+    assert released
+    for name, old in released.items():
+        found = pkgutil.resolve_name(name)
+        if old is None:  # A property.
+            continue
+        new = samples.parameters(found)
+        if package == "fta_flax.linen":  # Flax puts its own two after a module's fields.
+            old, new = ([each for each in both if each[0] not in ("parent", "name")] for both in (old, new))
+        positional = [each for each in old if each[1].startswith("POSITIONAL")]
+        assert new[: len(positional)] == positional, name
+        assert [each for each in old if each not in new] == [], name
+        assert [each for each in new if each not in old and each[2] == "required" and "VAR" not in each[1]] == [], name
