@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.timing import use_one_core
 
-NAMES = ("activation", "linear", "updates", "dqn")
+NAMES = ("activation", "linear", "updates", "optimizer", "streaming", "dqn")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Time the library beside its rivals, on one core.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(NAMES)}; the default is all")

@@ -1,18 +1,21 @@
 """The Fuzzy Tiling Activation and sliding-step updates, on NumPy, PyTorch, TensorFlow and JAX arrays."""
 
 from fta import step_rules
-from fta._activation import activate, derivative
-from fta._diagnosis import diagnose
-from fta._gather import active_tiles, linear
-from fta._losses import quantile
-from fta._measures import gradient_interference, instance_sparsity, overlap_sparsity
-from fta._penalty import out_of_bounds_penalty
-from fta._radial import rbf
-from fta._rescale import rescale
-from fta._schedule import decayed_alpha
-from fta._sgd import sgd_step, sgd_update
-from fta._sparse import Sparse
-from fta._td import (
+from fta._arrays import Sparse
+from fta._tiles.activation import activate, derivative
+from fta._tiles.active import active_tiles
+from fta._tiles.diagnosis import Diagnosis, diagnose
+from fta._tiles.linear import linear
+from fta._tiles.measures import Interference, gradient_interference, instance_sparsity, overlap_sparsity
+from fta._tiles.penalty import out_of_bounds_penalty
+from fta._tiles.radial import rbf
+from fta._tiles.rescale import rescale
+from fta._tiles.tiling import Tiling
+from fta._tiles.watch import watch
+from fta._updates.losses import quantile
+from fta._updates.schedule import decayed_alpha
+from fta._updates.sgd import sgd_step, sgd_update
+from fta._updates.td import (
     follow_on,
     residual_gradient_step,
     residual_gradient_update,
@@ -22,9 +25,11 @@ from fta._td import (
     td_step,
     td_update,
 )
-from fta._tiling import Tiling
+from fta_plumbing import names as _names
 
 __all__ = [
+    "Diagnosis",
+    "Interference",
     "Sparse",
     "Tiling",
     "activate",
@@ -51,7 +56,9 @@ __all__ = [
     "td_error",
     "td_step",
     "td_update",
+    "watch",
 ]
 
-# Pickles name the public path, which stays.
-Sparse.__module__ = Tiling.__module__ = __name__
+_names.publish(__name__)
+_names.keep_old_paths(__name__, "_activation _diagnosis _gather _measures _penalty _radial _rescale _schedule _sgd _td")
+_names.keep_old_paths("fta._updates.losses", "_losses")

@@ -14,9 +14,9 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from fta._arguments import check_not_negative
-from fta._namespaces import Array, Namespace
-from fta._rule import Rule, largest, stop_short
+from fta._arrays import Array, Namespace
+from fta._updates.rule_base import Rule, largest, stop_short
+from fta_plumbing.arguments import check_range
 
 __all__ = ["capped", "implicit", "normalized", "plain", "sliding", "substeps"]
 
@@ -41,7 +41,7 @@ class _Sliding(Rule):
         # Compilers turn expm1 into exp - 1 or approximate it, and its gradient in q cancels. A series does neither.
         u = a * q
         near = xp.abs(u) < 1
-        if xp.all_known(near):
+        if xp.known_to_hold(near):
             return a * _series(xp, u)
         series = _series(xp, xp.where(near, u, xp.like(0.0, u)))
         return xp.where(near, a * series, (1 - xp.exp(-u)) / xp.where(near, xp.like(1.0, u), q))
@@ -122,7 +122,7 @@ def normalized(eps: float) -> _Normalized:
     """
     if not isinstance(eps, numbers.Real):
         raise TypeError(f"eps must be a number, but got eps={eps!r}.")
-    check_not_negative("eps", eps)
+    check_range("eps", eps)
     return _Normalized(float(eps))
 
 

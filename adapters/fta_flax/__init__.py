@@ -2,8 +2,8 @@
 
 from fta_flax import linen
 from fta_flax._nnx import FTA, AutoFTA, FTALinear
+from fta_plumbing import names as _names
 
 __all__ = ["FTA", "AutoFTA", "FTALinear", "linen"]
 
-# Pickles name the public path, which stays.
-FTA.__module__ = AutoFTA.__module__ = FTALinear.__module__ = __name__
+_names.publish(__name__)

@@ -7,9 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 import fta
-from fta._layout import Tilings, feature_count, frozen
-from fta._rescale import AUTO_BOUND
-from fta._tiling import PerUnit
+from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen
 from fta_flax._dense import dense
 
 

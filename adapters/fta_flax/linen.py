@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 import fta
-from fta._layout import Tilings, each_tiling, feature_count, frozen
-from fta._rescale import AUTO_BOUND
+from fta._layer_support import AUTO_BOUND, Tilings, each_tiling, feature_count, frozen
 from fta_flax._dense import dense
 
 __all__ = ["FTA", "AutoFTA", "FTALinear"]

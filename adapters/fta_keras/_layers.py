@@ -1,30 +1,22 @@
 """Layers that hold settings and weights, and call the core."""
 
-from dataclasses import asdict
 from typing import Any, Self
 
 import keras
 
 import fta
-from fta._arguments import check_not_negative
-from fta._layout import Tilings, feature_count, frozen
-from fta._rescale import AUTO_BOUND
-from fta._tiling import PerUnit
+from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, tiling_from_json, tiling_to_json
+from fta_plumbing.arguments import check_range
 
 Shape = tuple[int | None, ...]
 
 
-def _to_config(tiling: Tilings) -> Any:
-    return asdict(tiling) if isinstance(tiling, fta.Tiling) else [asdict(each) for each in tiling]
-
-
-def _from_config(config: Any) -> Tilings:
-    config = keras.saving.deserialize_keras_object(config)  # A saved file marks its tuples.
-    return fta.Tiling(**config) if isinstance(config, dict) else tuple(fta.Tiling(**each) for each in config)
+def _from_config(config: Any) -> Any:
+    return tiling_from_json(keras.saving.deserialize_keras_object(config))  # A saved file marks its tuples.
 
 
 def _read_penalty(penalty: float) -> float:
-    check_not_negative("penalty", penalty)
+    check_range("penalty", penalty)
     return float(penalty)
 
 
@@ -95,14 +87,14 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
         return _tiled_shape(input_shape, self.tiling, self.axis)
 
     def get_config(self) -> dict[str, Any]:
-        settings = _to_config(self.tiling)
+        settings = tiling_to_json(self.tiling)
         settings = settings if isinstance(settings, dict) else {"tilings": settings}
         return {**super().get_config(), **settings, "axis": self.axis, "penalty": self.penalty}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         config = dict(config)
-        names = [name for name in ("low", "high", "tiles", "eta", "ramp") if name in config]
+        names = [name for name in ("low", "high", "tiles", "eta", "ramp", "thresholds") if name in config]
         settings = {name: config.pop(name) for name in names}
         return cls.from_tiling(_from_config(config.pop("tilings", settings)), **config)
 
@@ -180,7 +172,7 @@ class FTALinear(keras.layers.Dense):  # type: ignore[misc]
         return self.activation(fta.linear(z, self.tiling, kernel, bias))
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "tiling": _to_config(self.tiling), "penalty": self.penalty}
+        return {**super().get_config(), "tiling": tiling_to_json(self.tiling), "penalty": self.penalty}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:

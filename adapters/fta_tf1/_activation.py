@@ -4,8 +4,7 @@ import sys
 from typing import Any
 
 import fta
-from fta._layout import Tilings
-from fta._namespaces import Array, namespace_of, traceable
+from fta._layer_support import Array, Tilings, namespace_of, traceable
 from fta_tf1._settings import Params, Settings
 from fta_tf1._steps import Tile
 from fta_tf1._translation import counts, draw_bounds, known_bounds, translate

@@ -3,6 +3,8 @@
 import importlib
 from types import ModuleType
 
+from fta_plumbing.extras import missing_extra
+
 
 def import_from_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
@@ -11,9 +13,5 @@ def import_from_extra(module: str, extra: str, purpose: str) -> ModuleType:
         missing = str(error.name).partition(".")[0]
         advice = ""
         if extra == "keras" and missing in ("tensorflow", "jax", "torch"):
-            extra, advice = missing, " Or set KERAS_BACKEND to a framework that is installed."
-        raise ModuleNotFoundError(
-            f"{purpose} needs {missing}, from the extra '{extra}'. "
-            f"In the project's folder, run `pip install '.[{extra}]'`.{advice}",
-            name=missing,
-        ) from error
+            extra, advice = missing, "Or set KERAS_BACKEND to a framework that is installed."
+        raise missing_extra(purpose, missing, extra, advice) from error

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 import fta_keras
-from fta._layout import feature_count
+from fta._layer_support import feature_count
 from fta_tf1._steps import (
     Dense,
     Elementwise,

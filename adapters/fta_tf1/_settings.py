@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fta._settings import read_number, read_per_unit
+from fta._layer_support import read_decimal, read_per_unit
 
 Params: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -57,7 +57,7 @@ class Settings:
         return value
 
     def number(self, key: str, default: float | None = None) -> float:
-        return float(read_number(key, self.values.get(key, default)).value)
+        return float(read_decimal(key, self.values.get(key, default)).value)
 
     def count(self, key: str, default: int | None = None) -> int:
         value = self.number(key, default)

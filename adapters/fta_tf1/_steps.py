@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fta
-from fta._layout import Tilings
-from fta._namespaces import Array, namespace_of
+from fta._layer_support import Array, Tilings, namespace_of
 
 Weights: TypeAlias = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
 """The kernel, (inputs, outputs), and the bias of each `Dense` step."""

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 import fta
-from fta._arguments import check_not_negative
-from fta._layout import Tilings
-from fta._settings import MAX_TILES, MAX_UNIT_TILES
+from fta._layer_support import MAX_TILES, MAX_UNIT_TILES, Tilings
+from fta_plumbing.arguments import check_range
 from fta_tf1._settings import Settings, read_bounds, warn
 from fta_tf1._steps import Clip, Elementwise, Radial, Tile
 
@@ -127,7 +126,7 @@ def _several_tilings(settings: Settings, bounds: tuple[float, ...]) -> Tilings:
 
 def _penalty(settings: Settings, first: str, *, radial: bool, several: bool) -> float:
     weight = settings.number("outofbound_reg", 0.0)
-    check_not_negative("outofbound_reg", weight)
+    check_range("outofbound_reg", weight)
     if weight and (radial or several or first in ("tanh", "sigmoid", "clip")):
         _ignored(settings, "outofbound_reg", "with " + ("RBF" if radial else "several tilings" if several else first))
         return 0.0

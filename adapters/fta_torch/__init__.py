@@ -1,8 +1,8 @@
 """The Fuzzy Tiling Activation as PyTorch layers."""
 
+from fta_plumbing import names as _names
 from fta_torch._layers import FTA, AutoFTA, FTALinear
 
 __all__ = ["FTA", "AutoFTA", "FTALinear"]
 
-# Pickles name the public path, which stays.
-FTA.__module__ = AutoFTA.__module__ = FTALinear.__module__ = __name__
+_names.publish(__name__)

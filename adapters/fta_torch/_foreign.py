@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fta._layout import Tilings, each_tiling
+from fta._layer_support import Tilings, double_tables, each_tiling
 
 _NAMES = ("c", "_c", "c_mat")
 
@@ -26,7 +26,7 @@ def take_foreign_edges(state_dict: dict[str, Any], prefix: str, tiling: Tilings)
 
 
 def _agree(stored: torch.Tensor, tiling: Tilings) -> bool:
-    edges = np.concatenate([each._double.arrays["edges"][..., :-1] for each in each_tiling(tiling)], axis=-1)
+    edges = np.concatenate([double_tables(each).edges.host[..., :-1] for each in each_tiling(tiling)], axis=-1)
     if stored.numel() == 0 or stored.numel() % edges.size:
         return False
     # Edges were summed in float32, and may have been cast to half precision since.

@@ -8,10 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import fta
-from fta._layout import Tilings, each_tiling, feature_count, frozen
-from fta._namespaces.torch import TORCH
-from fta._rescale import AUTO_BOUND
-from fta._tiling import PerUnit
+from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, keep_on_torch_device
 from fta_torch._foreign import take_foreign_edges
 
 
@@ -20,10 +17,7 @@ class _Tiled(nn.Module):
 
     def _prepare(self, device: torch.device | str) -> None:
         # The tiling's constants are no buffers, so that no cast rounds them and no state dict holds them.
-        for tiling in each_tiling(self.tiling):
-            TORCH.prepare(tiling._single, torch.device(device))
-            if torch.device(device).type != "mps":  # It has no float64.
-                TORCH.prepare(tiling._double, torch.device(device))
+        keep_on_torch_device(self.tiling, torch.device(device))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self._prepare(fn(torch.empty(0)).device)

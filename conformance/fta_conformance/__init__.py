@@ -2,5 +2,8 @@
 
 from fta_conformance._cases import cases
 from fta_conformance._report import Report, check
+from fta_plumbing import names as _names
 
 __all__ = ["Report", "cases", "check"]
+
+_names.publish(__name__)

@@ -16,7 +16,11 @@ EXPERIMENTS = {
     "highway": ("_paper.highway", "FTA figure 18: return and crashes in driving"),
     "images": ("_paper.images", "FTA section A.6: MNIST and Fashion-MNIST"),
     "auto-bounds": ("_bounds.study", "bounds that set themselves against fixed bounds"),
-    "streaming": ("_streaming.study", "the streaming learner against plain steps, River and Vowpal Wabbit"),
+    "settings": ("_settings.study", "FTA settings against ReLU, tanh and Elephant, in RL and regression"),
+    "traces": ("_traces.study", "sliding TD(λ) against accumulating traces, true online TD(λ) and SwiftTD"),
+    "optimizer": ("_optimizer.study", "the sliding optimizer against SGD, Adam, the Polyak step and MoMo"),
+    "streaming-rl": ("_streaming_rl.study", "Q(λ) without replay: FTA and ReLU under four updates"),
+    "streaming": ("_streaming.study", "the streaming learners against River and Vowpal Wabbit"),
 }
 
 

@@ -2,6 +2,8 @@
 
 from importlib.util import find_spec
 
+from fta_plumbing.extras import missing_extra
+
 _MODULES = {
     "experiments": ("jax", "optax", "matplotlib", "pandas", "tqdm"),
     "cluster": ("distributed",),
@@ -13,13 +15,7 @@ _MODULES = {
 }
 
 
-class MissingExtra(ModuleNotFoundError):
-    """A package of one of the project's extras is not installed."""
-
-
 def require(extra: str) -> None:
     for module in _MODULES[extra]:
         if find_spec(module) is None:
-            raise MissingExtra(
-                f"This needs {module}, from the extra '{extra}'. In the project's folder, run: pip install '.[{extra}]'"
-            )
+            raise missing_extra("This", module, extra)

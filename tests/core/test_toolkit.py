@@ -85,8 +85,8 @@ def test_the_plot_shows_every_input_and_is_labelled():
 
 def test_plotting_without_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "fta._plot", raising=False)
-    with pytest.raises(ImportError, match="`plot` extra"):
+    monkeypatch.delitem(sys.modules, "fta._tiles.plot", raising=False)
+    with pytest.raises(ImportError, match="matplotlib, from the extra 'plot'"):
         fta.diagnose([0.0], USUAL).plot()
 
 

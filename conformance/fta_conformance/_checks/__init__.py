@@ -8,7 +8,7 @@ from fta_conformance._trial import Trial
 
 RULES = ("sliding", "implicit", "capped")
 UPDATES = ("sgd", "td", "residual-gradient")
-KINDS = ("fta", *RULES, *UPDATES)
+KINDS = ("fta", *RULES, *UPDATES, "td-lambda")
 """What a candidate can be."""
 
 
@@ -39,6 +39,9 @@ CHECKS = {
     "update-gradients": Check("updates", UPDATES, paper_level=False),
     "update-properties": Check("properties", UPDATES),
     "trajectory": Check("trajectory", UPDATES, paper_level=False),
+    "traces": Check("traces", ("td-lambda",), most_cost=1),
+    "optimizers": Check("optimizers", most_cost=1),
+    "situations": Check("situations"),
 }
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from fta_experiments._extras import MissingExtra
+from fta_plumbing.extras import MissingExtra
 
 
 def count(text: str) -> int:

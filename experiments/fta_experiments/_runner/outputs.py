@@ -8,7 +8,7 @@ import pandas as pd
 
 from fta_experiments._runner.experiment import Report
 from fta_experiments._runner.figures import draw
-from fta_experiments._runner.store import FORMAT, Store, write_json, write_whole
+from fta_experiments._runner.store import FORMAT, Store, write_file, write_json
 
 _VERDICTS = {True: "holds", False: "DOES NOT HOLD", None: "cannot tell"}
 
@@ -16,7 +16,7 @@ _VERDICTS = {True: "holds", False: "DOES NOT HOLD", None: "cannot tell"}
 def _write_csv(path: Path, table: Any) -> None:
     # A spreadsheet would run text that starts like a formula, and an environment's id is the user's text.
     safe = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    write_whole(path, safe.to_csv(index=False, float_format="%.7g", lineterminator="\n").encode())
+    write_file(path, safe.to_csv(index=False, float_format="%.7g", lineterminator="\n").encode())
 
 
 def collect(store: Store, indices: Iterable[int]) -> Any:
@@ -43,7 +43,7 @@ def publish(folder: Path, report: Report) -> None:
     for name, panels in report.figures.items():
         if drawable := [panel for panel in panels if panel.lines]:
             image, table = draw(drawable)
-            write_whole(folder / f"{name}.png", image)
+            write_file(folder / f"{name}.png", image)
             points.append(table.assign(figure=name).set_index(["figure", "panel"]).reset_index())
     _write_csv(folder / "curves.csv", pd.concat(points))
     write_json(folder / "claims.json", report.claims)

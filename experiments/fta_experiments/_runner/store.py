@@ -3,8 +3,6 @@
 import hashlib
 import io
 import json
-import os
-import uuid
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,26 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from fta_plumbing.files import write_whole
+
 FORMAT = 1
 _REPORT_FILES = "results.csv", "curves.csv", "claims.json", "versions.json"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write all of a file or none of it."""
+def write_file(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, content)
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_whole(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+    write_file(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
 
 
 class Store:
@@ -73,10 +64,10 @@ class Store:
         """Store a job's result. Bytes are the contents of a file, whose path in the folder is their name."""
         files = {name: value for name, value in columns.items() if isinstance(value, bytes)}
         for name, value in files.items():
-            write_whole(self.folder / name, value)
+            write_file(self.folder / name, value)
         content, arrays = io.BytesIO(), {name: value for name, value in columns.items() if name not in files}
         np.savez_compressed(content, about=json.dumps({"config": self._digest, **about}), **arrays)
-        write_whole(self._path(index), content.getvalue())
+        write_file(self._path(index), content.getvalue())
 
     def load(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """A job's columns, and where and how long it ran."""

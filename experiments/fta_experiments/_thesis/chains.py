@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fta_experiments._arguments import check_choice, check_count
 from fta_experiments._thesis.problem import Floats, Outcomes, Problem
+from fta_plumbing.arguments import check_choice, read_count
 
 _FIVE_PROBABILITIES = [
     [0.42, 0.13, 0.14, 0.03, 0.28],
@@ -74,8 +74,8 @@ def random_walk(neighbours: int = 50, features: str = "fourier", *, order: int =
 
     `features` is "tiles" (50 tilings, 200 states wide and offset by 4), or "fourier" (cosines up to `order`).
     """
-    check_count("neighbours", neighbours, most=_WALK_STATES)
-    check_count("order", order, most=_WALK_STATES - 1)
+    read_count("neighbours", neighbours, 1, _WALK_STATES)
+    read_count("order", order, 1, _WALK_STATES - 1)
     check_choice("features", features, ("tiles", "fourier"))
     jumps = np.concatenate([np.arange(-neighbours, 0), np.arange(1, neighbours + 1)])
     landing = np.arange(_WALK_STATES)[:, None] + jumps

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fta_experiments._arguments import check_choice, check_count
 from fta_experiments._extras import require
 from fta_experiments._thesis.problem import Floats, Problem, StepRule
+from fta_plumbing.arguments import check_choice, read_count
 
 
 def learn(
@@ -63,8 +63,8 @@ def learn(
     if not isinstance(seeds, Iterable):
         raise TypeError(f"seeds must list the seeds, such as range(10), but got seeds={seeds!r}.")
     check_choice("update", update, ("td", "emphatic", "residual", "tabular", "3.11", "3.12"))
-    check_count("length", length)
-    check_count("window", window)
+    read_count("length", length, 1)
+    read_count("window", window, 1)
     if length % window:
         raise ValueError(f"window must divide length, but got window={window} and length={length}.")
     alphas, taus = np.broadcast_arrays(np.asarray(alpha, float), np.asarray(np.inf if tau is None else tau, float))

@@ -1,0 +1,28 @@
+"""Array primitives for each framework. Nothing here knows of tiles or steps.
+
+The rest of the core is written against one class, `Namespace`, and calls its instance `xp`:
+
+- namespace.py declares every primitive, and implements it with the Array API standard alone.
+- numpy.py, torch.py, jax.py and tensorflow.py override those that their framework lacks or does better.
+- dispatch.py finds the namespace of a caller's arrays, and imports no framework that the caller has not.
+- arguments.py brings a call's arguments to one dtype, and sparse.py holds sparse vectors.
+"""
+
+from fta._arrays.dispatch import constant, namespace_of, shared_namespace, traceable, untraced
+from fta._arrays.namespace import Array, Constant, Execution, Namespace
+from fta._arrays.numpy import NUMPY
+from fta._arrays.sparse import Sparse
+
+__all__ = [
+    "NUMPY",
+    "Array",
+    "Constant",
+    "Execution",
+    "Namespace",
+    "Sparse",
+    "constant",
+    "namespace_of",
+    "shared_namespace",
+    "traceable",
+    "untraced",
+]

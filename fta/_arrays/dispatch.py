@@ -1,0 +1,110 @@
+"""Find the namespace for a caller's arrays. A framework's module is imported only once its arrays arrive."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fta._arrays.namespace import PLAIN_DATA, Array, Constant, Namespace
+from fta._arrays.numpy import NUMPY
+from fta._arrays.sparse import Sparse
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _find(x: Any) -> Namespace | None:
+    if type(x) is np.ndarray:
+        return NUMPY
+    if sys.modules.get("torch") is not None and isinstance(x, sys.modules["torch"].Tensor):
+        import fta._arrays.torch  # This form of import is the quickest to repeat.
+
+        return fta._arrays.torch.TORCH
+    if x is None or isinstance(x, PLAIN_DATA):
+        return None
+    if sys.modules.get("jax") is not None and (isinstance(x, sys.modules["jax"].Array) or hasattr(x, "__jax_array__")):
+        from fta._arrays.jax import JAX
+
+        return JAX
+    if sys.modules.get("tensorflow") is not None and sys.modules["tensorflow"].is_tensor(x):
+        from fta._arrays.tensorflow import TENSORFLOW
+
+        return TENSORFLOW
+    return _find_other(x)
+
+
+def _find_other(x: Any) -> Namespace:
+    if isinstance(x, np.ma.MaskedArray):
+        raise TypeError("Got a masked array, whose mask would be ignored. Fill the gaps with .filled(value).")
+    if isinstance(x, np.ndarray):
+        return NUMPY
+
+    import array_api_compat
+
+    if array_api_compat.is_array_api_obj(x):
+        return _standard_namespace(array_api_compat.array_namespace(x))
+    if hasattr(x, "to_numpy"):  # A DataFrame or a Series.
+        return NUMPY
+    raise TypeError(
+        f"Expected a number, a list, or an array of NumPy, PyTorch, TensorFlow or JAX, but got {type(x).__name__}."
+    )
+
+
+@cache
+def _standard_namespace(module: Any) -> Namespace:
+    return Namespace(module.__name__.removeprefix("array_api_compat."), module)
+
+
+def namespace_of(x: Any) -> Namespace:
+    """The namespace of one array. Numbers and lists count as NumPy."""
+    return _find(x) or NUMPY
+
+
+def shared_namespace(arguments: dict[str, Any]) -> Namespace:
+    """The one namespace of all these arguments, or an error that names two that differ."""
+    found, owner = None, ""
+    for name, value in arguments.items():
+        if type(value) is float:
+            continue
+        if isinstance(value, Sparse):
+            xp = _find(value.indices) or _find(value.values)
+            if _find(value.values) not in (None, xp):
+                shared_namespace({f"{name}.indices": value.indices, f"{name}.values": value.values})
+        else:
+            xp = _find(value)
+        if xp is None or xp is found:
+            continue
+        if found is not None:
+            raise TypeError(
+                f"{owner} comes from {found.name}, but {name} comes from {xp.name}. "
+                "Convert one of them: all arrays in a call must come from one framework."
+            )
+        found, owner = xp, name
+    return found or NUMPY
+
+
+def constant(values: Array) -> Constant:
+    """A NumPy array, ready for use beside any framework's arrays."""
+    made = Constant(np.ascontiguousarray(values))
+    if sys.modules.get("torch") is not None:
+        from fta._arrays.torch import keep_on
+
+        keep_on(made, "cpu")
+    return made
+
+
+def untraced(function: Callable[..., None], *arguments: Any) -> None:
+    """Do exact arithmetic on the host, which torch.compile would otherwise take into its graph."""
+    if sys.modules.get("torch") is None:
+        function(*arguments)
+    else:
+        from fta._arrays.torch import outside_graph
+
+        outside_graph(function, *arguments)
+
+
+def traceable(function: _Function) -> _Function:
+    """Spare a function the rewriting of TensorFlow's AutoGraph, which takes seconds. It never branches on a tensor."""
+    function.autograph_info__ = None  # type: ignore[attr-defined]  # The mark of tf.autograph's do_not_convert.
+    return function

@@ -1,0 +1,299 @@
+"""Every primitive that the core asks of an array library, written with the Array API standard alone."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from enum import Enum, auto
+from functools import partial
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""An array of NumPy, PyTorch, TensorFlow, JAX or another Array API library."""
+
+PLAIN_DATA = (float, int, np.generic, list, tuple, range)
+"""These belong to no framework, and join whichever one the other arguments use."""
+
+
+class Execution(Enum):
+    """How the operations on an array are run."""
+
+    HOST = auto()
+    """One by one, in NumPy or in eager PyTorch on the CPU."""
+    ACCELERATOR = auto()
+    """One by one in eager PyTorch, where each is a launch on a GPU."""
+    GRAPH = auto()
+    """By JAX or TensorFlow, which usually compile them."""
+    TORCH_GRAPH = auto()
+    """By torch.compile or an export, whose one graph should serve every batch size."""
+    UNKNOWN = auto()
+    """By a subclass, a function transform or another library."""
+
+
+class Constant:
+    """A NumPy array that is used again and again, and the copies of it that a framework keeps on its devices."""
+
+    def __init__(self, host: Array) -> None:
+        self.host = host
+        self.is_index = host.dtype.kind == "i"
+        self.on_device: dict[Any, Array] = {}
+
+
+class Namespace:
+    """One library's primitives. A subclass overrides one only to give the same result in a way that suits it better."""
+
+    # These are the standard's own, and come from the library unless a subclass defines them.
+    float32: Any
+    float64: Any
+    abs: Callable[[Array], Array]
+    any: Callable[..., Array]
+    argsort: Callable[..., Array]
+    astype: Callable[[Array, Any], Array]
+    broadcast_to: Callable[[Array, tuple[Any, ...]], Array]
+    concat: Callable[..., Array]
+    cumulative_sum: Callable[..., Array]
+    exp: Callable[[Array], Array]
+    isfinite: Callable[[Array], Array]
+    isnan: Callable[[Array], Array]
+    log: Callable[[Array], Array]
+    log1p: Callable[[Array], Array]
+    matmul: Callable[[Array, Array], Array]
+    max: Callable[..., Array]
+    maximum: Callable[[Array, Array], Array]
+    minimum: Callable[[Array, Array], Array]
+    moveaxis: Callable[[Array, int, int], Array]
+    reshape: Callable[[Array, tuple[Any, ...]], Array]
+    sqrt: Callable[[Array], Array]
+    sum: Callable[..., Array]
+    take_along_axis: Callable[..., Array]
+    where: Callable[[Array, Array, Array], Array]
+    zeros_like: Callable[[Array], Array]
+
+    def __init__(self, name: str, module: Any) -> None:
+        self.name = name
+        self.module = module
+        for standard in Namespace.__annotations__:
+            if not hasattr(self, standard):
+                setattr(self, standard, getattr(module, standard, partial(_lacks, name, standard)))
+
+    # How the library runs
+
+    values_are_readable = False
+    """Whether reading an array's values is free: nothing is traced, and no device has to be waited for."""
+
+    def execution(self, x: Array) -> Execution:
+        return Execution.UNKNOWN
+
+    def is_compiling(self) -> bool:
+        """Whether a compiler is reading the Python code, and will depend on every variable that it reads."""
+        return False
+
+    def peek(self, x: Array) -> Array | None:
+        """The values of `x` in NumPy, or None if it is traced and has none."""
+        return self.to_host(x)
+
+    def is_host_memory(self, x: Array) -> bool:
+        """Whether code outside the library may compute on the memory of `x`, with nothing watching but autograd."""
+        return False
+
+    def known_to_hold(self, condition: Array) -> bool:
+        """True only if `condition` holds everywhere and `values_are_readable`, so that a guard can be skipped."""
+        return False
+
+    def ignoring_overflow(self) -> AbstractContextManager[Any]:
+        """Silence overflow warnings, for code that deals with overflow itself."""
+        return np.errstate(over="ignore", invalid="ignore")
+
+    def stop_gradient(self, x: Array) -> Array:
+        return x
+
+    # Types and conversion
+
+    def owns(self, x: Any) -> bool:
+        """Whether `x`, which is no array of another framework, is an array of this one."""
+        return not isinstance(x, PLAIN_DATA)
+
+    def as_array(self, x: Any) -> Array:
+        return self.module.asarray(x)
+
+    def kind(self, dtype: Any) -> str:
+        """The name of a floating dtype, "integer" for integers and booleans, or the name of whatever else it is."""
+        if self.module.isdtype(dtype, ("integral", "bool")):
+            return "integer"
+        return str(dtype).rpartition(".")[2]
+
+    def _default_dtype(self, kind: str, other: Array) -> Any:
+        return self.module.__array_namespace_info__().default_dtypes(device=_device(other))[kind]
+
+    def default_float(self, other: Array) -> Any:
+        return self._default_dtype("real floating", other)
+
+    def widen(self, x: Any, name: str) -> tuple[Array, Any]:
+        """`x` in the dtype to compute in, float32 or float64, and the dtype that results go back to."""
+        x = self.as_array(x)
+        dtype = x.dtype
+        if dtype == self.float32 or dtype == self.float64:
+            return x, dtype
+        kind = self.kind(dtype)
+        if kind == "integer":
+            dtype = self.default_float(x)
+        elif kind not in ("float16", "bfloat16", "float32", "float64"):
+            raise TypeError(f"{name} has dtype {dtype}. Pass float16, bfloat16, float32, float64 or integers.")
+        wide = self.float64 if self.kind(dtype) == "float64" else self.float32
+        return self.astype(x, wide), dtype
+
+    def cast(self, x: Array, dtype: Any) -> Array:
+        return x if x.dtype == dtype else self.astype(x, dtype)
+
+    def is_double(self, x: Array) -> bool:
+        return bool(x.dtype == self.float64)
+
+    def like(self, value: Any, other: Array) -> Array:
+        """A number, list or array in the dtype and on the device of `other`."""
+        if self.owns(value):
+            return self.cast(value, other.dtype)
+        return self.module.asarray(value, dtype=other.dtype, device=_device(other))
+
+    def from_host(self, values: Any, other: Array) -> Array:
+        """Host data on the device of `other`. Integers become indices, and the rest keep their dtype."""
+        values = np.asarray(values)
+        dtype = self._default_dtype("indexing", other) if values.dtype.kind == "i" else None
+        return self.module.asarray(values, dtype=dtype, device=_device(other))
+
+    def to_host(self, x: Array) -> Array:
+        return np.from_dlpack(x, device="cpu") if hasattr(x, "__dlpack__") else np.asarray(x)
+
+    def load(self, constant: Constant, other: Array) -> Array:
+        """A constant on the device of `other`."""
+        return self.from_host(constant.host, other)
+
+    def arange(self, stop: Any, other: Array) -> Array:
+        """0, 1, ... in the dtype and on the device of `other`."""
+        return self.module.arange(stop, dtype=other.dtype, device=_device(other))
+
+    def as_index(self, x: Array) -> Array:
+        return self.astype(x, self._default_dtype("indexing", x))
+
+    def largest_index(self, index: Array) -> int:
+        """The largest number that an array from `as_index` can hold."""
+        return int(self.module.iinfo(index.dtype).max)
+
+    # Shapes
+
+    def shape(self, x: Array) -> tuple[Any, ...]:
+        """Sizes to compute with. In a TensorFlow graph some are tensors."""
+        return tuple(x.shape)
+
+    def static_shape(self, x: Array) -> tuple[Any, ...]:
+        """Sizes to check and to print. In a TensorFlow graph some are None."""
+        return tuple(x.shape)
+
+    def only_if(self, sizes_fit: Any, x: Array, message: Callable[[], str]) -> Array:
+        """`x`, or a ValueError. A condition on sizes that a TensorFlow graph does not know is checked when it runs."""
+        if not sizes_fit:
+            raise ValueError(message())
+        return x
+
+    def with_rank(self, x: Array, rank: int) -> Array:
+        """`x`, to broadcast against an array of this rank. JAX can be set to refuse adding leading axes itself."""
+        return x
+
+    def with_last_axis(self, x: Array) -> Array:
+        """`x`, to broadcast along a further last axis."""
+        return x[..., None]
+
+    def in_memory_order_of(self, x: Array, other: Array) -> Array:
+        """`x`, made contiguous if `other` is and callers can tell."""
+        return x
+
+    def interleave(self, x: Array) -> Array:
+        """Shape (m, ..., d) becomes (..., d * m)."""
+        first, *middle, last = self.shape(x)
+        return self.reshape(self.moveaxis(x, 0, -1), (*middle, last * first))
+
+    # Arithmetic
+
+    def is_zero(self, x: Array) -> Array:
+        """Subnormal numbers count as zero, as they do on the backends that flush them."""
+        return self.abs(x) < (2.0**-1022 if self.is_double(x) else 2.0**-126)
+
+    def clip(self, x: Array, low: float, high: float) -> Array:
+        """Clip to two numbers. NaN stays NaN."""
+        return self.where(x < low, low, self.where(x > high, high, x))
+
+    def saturate(self, x: Array, limit: float) -> Array:
+        """Clip to ±limit, for a caller whose result has no slope out there: the gradient may pass as if unclipped."""
+        return self.clip(x, -limit, limit)
+
+    def multiply_into(self, scratch: Array, factor: Array) -> Array:
+        """scratch * factor, which may overwrite `scratch`. `factor` has the same shape and no gradient."""
+        scratch *= factor
+        return scratch
+
+    def dot(self, a: Array, b: Array) -> Array:
+        """Inner product over the last axis. Unlike a matrix product, no setting lowers its precision."""
+        return self.sum(a * b, axis=-1)
+
+    # Searching, gathering and scattering
+
+    def search(self, ends: Array, x: Array) -> Array:
+        """The flat position in `ends` of the first entry above each x. NaN gets any position in its row.
+
+        `ends` has sorted rows that close with inf: one for all of `x`, or one for each place along its last axis.
+        """
+        (rows, size), flat = ends.shape, self.reshape(ends, (-1,))
+        x = self.stop_gradient(x)
+        position = self.zeros_like(self.as_index(x == x))
+        position = position + self.with_rank(self.arange(rows, position) * size, len(x.shape))
+        while size > 1:  # The answer is among the `size` entries from `position` on.
+            half = size // 2
+            position = self.where(x >= self.take_rows(flat, position + (half - 1)), position + half, position)
+            size -= half
+        return position
+
+    def take_rows(self, table: Array, index: Array) -> Array:
+        """`table[index]` for an index of any shape that is in range."""
+        taken = self.module.take(table, self.reshape(index, (-1,)), axis=0)
+        return self.reshape(taken, (*index.shape, *table.shape[1:]))
+
+    def take_columns(self, table: Array, index: Array) -> Array:
+        """`table[:, index]` for an index of any shape that is in range."""
+        taken = self.module.take(table, self.reshape(index, (-1,)), axis=1)
+        return self.reshape(taken, (table.shape[0], *index.shape))
+
+    def take_unchecked(self, vector: Array, index: Array) -> Array:
+        """`vector[index]` for a caller's index, which may be out of range."""
+        return self.take_rows(vector, index)
+
+    def weighted_rows(self, table: Array, index: Array, weights: Array) -> Array:
+        """The sum of `weights * table[index]` over the first and last axes of `index`."""
+        index, weights = self.interleave(index), self.interleave(weights)
+        return self.matmul(weights[..., None, :], self.take_rows(table, index))[..., 0, :]
+
+    def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
+        """A copy of `base` with `values` added at `index` along the last axis. Leading shapes are equal."""
+        hit = index[..., None] == self.arange(base.shape[-1], index)
+        return base + self.sum(self.where(hit, values[..., None], 0.0), axis=-2)
+
+    def spread(self, background: Array, size: int, index: Array, values: Array) -> Array:
+        """Shape (..., size): `background` (...) everywhere, but `values` at the distinct `index`, both (m, ...).
+
+        `background` is 0 or NaN, and where it is NaN so are the values.
+        """
+        base = self.broadcast_to(background[..., None], (*self.shape(background), size))
+        return self.scatter_add(base, self.moveaxis(index, 0, -1), self.moveaxis(values, 0, -1))
+
+
+class QuietNamespace(Namespace):
+    """A library that never warns about overflow."""
+
+    def ignoring_overflow(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+
+def _device(x: Array) -> Any:
+    return getattr(x, "device", None)  # Dask's arrays have none.
+
+
+def _lacks(library: str, function: str, *arguments: Any, **options: Any) -> NoReturn:
+    raise TypeError(f"This call needs the Array API's {function}, which {library} lacks. Convert its arrays to NumPy.")

@@ -1,0 +1,106 @@
+"""TensorFlow, which has no Array API namespace. This is as much of one as the core calls."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fta._arrays.namespace import Array, Execution, QuietNamespace
+
+
+class _TensorFlow(QuietNamespace):
+    float32, float64 = tf.float32, tf.float64
+    astype = staticmethod(tf.cast)
+    isfinite, isnan = staticmethod(tf.math.is_finite), staticmethod(tf.math.is_nan)
+    log, log1p = staticmethod(tf.math.log), staticmethod(tf.math.log1p)
+    any, max, sum = staticmethod(tf.reduce_any), staticmethod(tf.reduce_max), staticmethod(tf.reduce_sum)
+    cumulative_sum = staticmethod(tf.cumsum)
+    stop_gradient = staticmethod(tf.stop_gradient)
+
+    def execution(self, x: Array) -> Execution:
+        return Execution.GRAPH
+
+    def peek(self, x: Array) -> Array | None:
+        return None if tf.is_symbolic_tensor(x) else x.numpy()
+
+    def as_array(self, x: Any) -> Array:
+        x = tf.convert_to_tensor(x)
+        if x.shape.rank is None:
+            raise ValueError("A tensor's rank is unknown. Give it a shape such as [None, 64] with tf.ensure_shape.")
+        return x
+
+    def kind(self, dtype: Any) -> str:
+        dtype = tf.as_dtype(dtype)  # A Keras variable gives its dtype as text.
+        return "integer" if dtype.is_integer or dtype.is_bool else str(dtype.name)
+
+    def default_float(self, other: Array) -> Any:
+        return tf.float32
+
+    def like(self, value: Any, other: Array) -> Array:
+        if tf.is_tensor(value):
+            return self.cast(self.as_array(value), other.dtype)
+        # tf.cast would take a Python number through float32.
+        return tf.constant(np.asarray(value, other.dtype.as_numpy_dtype))
+
+    def from_host(self, values: Any, other: Array) -> Array:
+        return tf.constant(np.asarray(values))
+
+    def to_host(self, x: Array) -> Array:
+        return x.numpy()
+
+    def arange(self, stop: Any, other: Array) -> Array:
+        return tf.cast(tf.range(stop), other.dtype)
+
+    def as_index(self, x: Array) -> Array:
+        return tf.cast(x, tf.int64)
+
+    def largest_index(self, index: Array) -> int:
+        return int(index.dtype.max)
+
+    def shape(self, x: Array) -> tuple[Any, ...]:
+        return tuple(tf.shape(x)[axis] if size is None else size for axis, size in enumerate(x.shape))
+
+    def only_if(self, sizes_fit: Any, x: Array, message: Callable[[], str]) -> Array:
+        if not tf.is_tensor(sizes_fit):
+            return super().only_if(sizes_fit, x, message)
+        with tf.control_dependencies([tf.debugging.Assert(sizes_fit, [message()])]):
+            # XLA drops assertions. It knows all sizes when it compiles, and refuses this reshape if they do not fit.
+            one = tf.reshape(tf.ones([tf.cast(sizes_fit, tf.int32)], x.dtype), [], name="shapes_must_fit")
+        return x * one
+
+    def moveaxis(self, x: Array, source: int, destination: int) -> Array:
+        order = list(range(x.shape.rank))
+        order.insert(destination % x.shape.rank, order.pop(source))
+        return tf.transpose(x, order)
+
+    def where(self, condition: Array, a: Array, b: Array) -> Array:
+        if not tf.is_tensor(a):
+            a = self.like(a, b)
+        return tf.where(condition, a, self.like(b, a))
+
+    def multiply_into(self, scratch: Array, factor: Array) -> Array:
+        # Forward mode gives `factor` a tangent of zeros, so a NaN has to join after the product.
+        nan = tf.math.is_nan(scratch)
+        return self.where(nan, np.nan, self.where(nan, 0.0, scratch) * factor)
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        return tf.matmul(a, b) if a.shape.rank > 1 else tf.matmul(a[None], b)[0]
+
+    def take_rows(self, table: Array, index: Array) -> Array:
+        return tf.gather(table, index)
+
+    def take_columns(self, table: Array, index: Array) -> Array:
+        return tf.gather(table, index, axis=1)
+
+    def take_along_axis(self, x: Array, index: Array, *, axis: int) -> Array:
+        return tf.gather(x, index, axis=axis, batch_dims=x.shape.rank - 1)
+
+    def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
+        size = tf.size(base, index.dtype)
+        starts = tf.range(0, size, tf.shape(base, index.dtype)[-1], dtype=index.dtype)
+        flat = index + tf.reshape(starts, (*self.shape(index)[:-1], 1))
+        return base + tf.reshape(tf.math.unsorted_segment_sum(values, flat, size), self.shape(base))
+
+
+TENSORFLOW = _TensorFlow("TensorFlow", tf)

@@ -1,0 +1,72 @@
+r"""The definition of FTA (Pan, Banman and White 2021, eq. 4). Read this first.
+
+Each tile turns an input z into one output, which is a straight line between any two of the tile's four thresholds:
+
+                      ____________             1
+                    /              \
+         _________/                  \________ 0
+                start left    past_right past_end
+
+Two rules give the same bits in every framework. The case is decided only by comparing z with stored numbers, because
+a compiler may reorder `z - width - left`, and the paper's ramp jumps at its ends. And every case is the same three
+operations, `(z - anchor) * slope + offset`, in which a fused multiply-add changes nothing: wherever the product can
+round, the offset is zero.
+"""
+
+from typing import NamedTuple
+
+from fta._arrays import Array, Namespace
+
+BEYOND = 1e38
+"""Past every ramp, yet near enough that no difference overflows in float32. It stands in for inf, as 0 * inf is NaN."""
+
+
+class Breakpoints(NamedTuple):
+    """The constants of each tile, along the last axis. An input has passed a threshold when `z >= threshold`."""
+
+    start: Array
+    left: Array
+    past_right: Array
+    past_end: Array
+    rise_anchor: Array
+    """Where the rising ramp's line is 0. With the paper's ramp, that is 1 before the tile."""
+    fall_anchor: Array
+    rise_slope: Array
+    fall_slope: Array
+    zero_below: Array
+    """Smaller inputs count as 0. They could give subnormal numbers, which XLA flushes and NumPy does not."""
+
+
+class Line(NamedTuple):
+    """The straight line that an input is on, for each tile."""
+
+    anchor: Array
+    slope: Array
+    offset: Array
+
+
+def line_at(xp: Namespace, z: Array, tiles: Breakpoints) -> Line:
+    """Decide each tile's case. `z` broadcasts against the tiles, and NaN is on no tile or ramp."""
+    before = z < tiles.left
+    on_tile = before ^ (z < tiles.past_right)
+    on_ramp = (z < tiles.start) ^ (z < tiles.past_end) ^ on_tile
+    return Line(
+        anchor=xp.where(before, tiles.rise_anchor, tiles.fall_anchor),
+        slope=xp.where(on_ramp, xp.where(before, tiles.rise_slope, tiles.fall_slope), 0.0),
+        offset=xp.astype(on_tile, z.dtype),
+    )
+
+
+def value_on(xp: Namespace, z: Array, line: Line) -> Array:
+    """The line's value at a finite or NaN `z`."""
+    out = xp.multiply_into(z - line.anchor, line.slope)
+    out += line.offset
+    return out
+
+
+def outputs(xp: Namespace, z: Array, tiles: Breakpoints) -> Array:
+    """Each tile's output. `z` has shape (..., 1), and the result (..., tiles)."""
+    finite = xp.saturate(z, BEYOND)
+    fixed = xp.stop_gradient(finite)
+    flushed = finite - xp.where(xp.abs(fixed) < tiles.zero_below[..., :1], fixed, 0.0)  # It keeps its gradient.
+    return value_on(xp, flushed, line_at(xp, z, tiles))

@@ -1,0 +1,73 @@
+"""Everything that evaluating a tiling needs in one dtype, built on the host when the tiling is made."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fta._arrays import Array, Constant, Namespace, constant
+from fta._tiles.breakpoints import Geometry, round_once
+from fta._tiles.cells import Cells
+from fta._tiles.definition import Breakpoints, Line
+
+
+class Limits(NamedTuple):
+    """The most entries of a table of lines. It grows as the cells times the tiles that it covers."""
+
+    rows: int
+    windows: int
+
+
+class Tables:
+    """A tiling's constants.
+
+    With per-unit settings, every unit is padded to the same number of cells, and their cells follow each other.
+
+    Attributes
+    ----------
+    tiles, window : int
+        The number of tiles, and the most that are active at once.
+    breakpoints : (fields, [units,] tiles)
+        The `Breakpoints` in one array, since a compiled graph pays for each input.
+    edges : ([units,] tiles + 1)
+    ends : (units or 1, cells of a unit)
+        The threshold that ends each cell.
+    first : (cells,)
+        The first tile of each cell's window.
+    windows : Line of (window, cells), or None if past the limit
+        The lines of each cell's window. Its axis is first because a short last axis makes every operation slow.
+    rows : Line of (cells, tiles), or None if past the limit
+        Each cell's lines for all tiles.
+    """
+
+    def __init__(self, geometry: Sequence[Geometry], units: Sequence[Breakpoints], limits: Limits) -> None:
+        distinct = {key: Cells(unit) for key, unit in {id(unit): unit for unit in units}.items()}
+        cells = [distinct[id(unit)] for unit in units]
+        most_cells, dtype = max(len(unit.ends) for unit in cells), units[0].left.dtype.type
+        self.tiles, self.window = geometry[0].tiles, max(unit.most_active for unit in cells)
+        self.per_unit = len(units) > 1
+
+        def for_each_cell(values: Sequence[Array]) -> Array:
+            return np.concatenate([each[np.minimum(np.arange(most_cells), len(each) - 1)] for each in values])
+
+        def lines(window: int, limit: int, *, transposed: bool) -> Line | None:
+            if len(units) * most_cells * window > limit:
+                return None
+            tables = map(for_each_cell, zip(*[unit.lines(window) for unit in cells], strict=True))
+            return Line(*[constant(table.T if transposed else table) for table in tables])
+
+        edges = {unit: round_once(unit.low, unit.width, self.tiles + 1, dtype) for unit in dict.fromkeys(geometry)}
+        self.edges = constant(np.stack([edges[unit] for unit in geometry]) if self.per_unit else edges[geometry[0]])
+        self.breakpoints = constant(np.stack(units, axis=1) if self.per_unit else np.stack(units[0]))
+        self.ends = constant(for_each_cell([unit.ends for unit in cells]).reshape(len(units), most_cells))
+        self.first = constant(for_each_cell([unit.first_tile(self.window) for unit in cells]))
+        self.windows = lines(self.window, limits.windows, transposed=True)
+        self.rows = lines(self.tiles, limits.rows, transposed=False)
+
+    def breakpoints_for(self, xp: Namespace, z: Array) -> Breakpoints:
+        """The breakpoints on the device of `z`, to broadcast against `z[..., None]`."""
+        packed, rank = xp.load(self.breakpoints, z), len(z.shape) + 1
+        return Breakpoints(*[xp.with_rank(packed[field, ...], rank) for field in range(packed.shape[0])])
+
+    def constants(self) -> Iterator[Constant]:
+        yield from (self.edges, self.breakpoints, self.ends, self.first, *(self.windows or ()), *(self.rows or ()))

@@ -1,0 +1,88 @@
+"""Importance-weighted stochastic gradient descent on a linear model."""
+
+from fta._arrays import Array, Sparse, traceable
+from fta._updates.direction import measure, squared_error_change
+from fta._updates.learners import Learners
+from fta._updates.losses import Loss, check_loss, loss_change
+from fta._updates.rule_base import StepRule
+from fta.step_rules import sliding
+
+
+def _change(
+    w: Array, x: Array | Sparse, y: Array, alpha: Array, importance: Array, rule: StepRule, loss: Loss
+) -> tuple[Learners, Array | Sparse]:
+    learners = Learners(w=w, x=x, y=y, alpha=alpha, importance=importance)
+    xp = learners.xp
+    if loss != "squared":
+        check_loss(loss, rule, y)
+    with xp.ignoring_overflow():
+        x, y, a = learners.features("x", x), learners.number("y", y), learners.weighted_alpha(alpha, importance)
+        prediction, direction = learners.predict(x), measure(xp, learners.merged(x))
+        if loss == "squared":
+            return learners, squared_error_change(xp, rule, a, y - prediction, direction)
+        return learners, loss_change(xp, loss, rule, a, prediction, y, direction)
+
+
+@traceable
+def sgd_update(
+    w: Array,
+    x: Array | Sparse,
+    y: Array,
+    *,
+    alpha: Array,
+    importance: Array = 1.0,
+    rule: StepRule = sliding,
+    loss: Loss = "squared",
+) -> Array:
+    """The weights after one example: w + rule(alpha * importance, x · x) * (y - w · x) * x (Tian 2018, eq. 3.5).
+
+    Parameters
+    ----------
+    w : array of shape (..., n)
+        Leading axes are independent learners. Every other argument broadcasts to them, and never enlarges them.
+    x : array of shape (..., n), or Sparse
+        One example for each learner, or one for all.
+    y, alpha, importance : number, or array of shape (...)
+        The target, the step size, and the example's weight. The last two are 0 or more.
+    rule : function of (a, q)
+        One of `fta.step_rules`, or your own.
+    loss : "squared", "logistic", "hinge" or fta.quantile(tau)
+        Squared error is (y - w · x) ** 2 / 2. The others take the sliding or the plain rule. For "logistic" and
+        "hinge", y is -1 or 1.
+
+    Returns
+    -------
+    array
+        With the shape, framework, dtype and device of `w`.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.sgd_update([0.0, 0.0], [1.0, 1.0], 3.0, alpha=0.1, importance=1e6)
+    array([1.5, 1.5])
+    """
+    learners, change = _change(w, x, y, alpha, importance, rule, loss)
+    return learners.updated(change)
+
+
+@traceable
+def sgd_step(
+    w: Array,
+    x: Array | Sparse,
+    y: Array,
+    *,
+    alpha: Array,
+    importance: Array = 1.0,
+    rule: StepRule = sliding,
+    loss: Loss = "squared",
+) -> Array | Sparse:
+    """The change that `sgd_update` makes. For a Sparse `x` it is Sparse, and its cost does not depend on n.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.sgd_step([0.0] * 1000, fta.Sparse([7, 900], [1.0, 1.0]), 3.0, alpha=1e6)
+    Sparse(indices=array([  7, 900]), values=array([1.5, 1.5]))
+    """
+    learners, change = _change(w, x, y, alpha, importance, rule, loss)
+    return learners.step(change)

@@ -1,0 +1,265 @@
+"""Temporal-difference learning with linear features or a table (Tian 2018)."""
+
+from typing import Any
+
+from fta._arrays import Array, Sparse, traceable
+from fta._arrays.arguments import fits, floats
+from fta._updates.direction import Direction, measure, squared_error_change
+from fta._updates.learners import Learners
+from fta._updates.rule_base import StepRule
+from fta.step_rules import sliding
+from fta_plumbing.arguments import check_range
+
+
+def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, x_next: Array | Sparse) -> Array:
+    reward = learners.number("reward", reward)
+    if learners.share(x) and learners.share(x_next) and not discount.shape:
+        return reward - learners.predict(learners.difference(x, discount, x_next))  # One pass over a sweep's weights.
+    return reward + discount * learners.predict(x_next) - learners.predict(x)
+
+
+def _change(
+    w: Any,
+    x: Any,
+    reward: Any,
+    discount: Any,
+    x_next: Any,
+    alpha: Any,
+    importance: Any,
+    rule: StepRule,
+    *,
+    residual: bool,
+) -> tuple[Learners, Array | Sparse]:
+    learners = Learners(w=w, x=x, reward=reward, discount=discount, x_next=x_next, alpha=alpha, importance=importance)
+    xp = learners.xp
+    with xp.ignoring_overflow():
+        x, x_next = learners.features("x", x), learners.features("x_next", x_next)
+        discount = learners.number("discount", discount)
+        error = _error(learners, x, reward, discount, x_next)
+        direction = measure(xp, learners.merged(learners.difference(x, discount, x_next) if residual else x))
+        a = learners.weighted_alpha(alpha, importance)
+        return learners, squared_error_change(xp, rule, a, error, direction)
+
+
+def _tabular_change(
+    v: Any, state: Any, reward: Any, discount: Any, state_next: Any, alpha: Any, kappa: Any, rule: StepRule
+) -> tuple[Learners, Array | Sparse]:
+    learners = Learners(
+        v=v, state=state, reward=reward, discount=discount, state_next=state_next, alpha=alpha, kappa=kappa
+    )
+    xp = learners.xp
+    x, x_next = learners.one_hot("state", state), learners.one_hot("state_next", state_next)
+    check_range("kappa", kappa)
+    kappa = xp.like(kappa, learners.w)
+    shape = xp.static_shape(kappa)
+    if not fits(shape, learners.shape):
+        raise ValueError(f"kappa has shape {shape}, but v has shape {learners.shape}. Pass one kappa per state.")
+    if shape:
+        kappa = (kappa if shape[-1] == 1 else learners.pick(kappa, x.indices))[..., 0]
+    with xp.ignoring_overflow():
+        error = _error(learners, x, reward, learners.number("discount", discount), x_next)
+        a = learners.weighted_alpha(alpha, 1.0)
+        return learners, squared_error_change(xp, rule, a, error, Direction(x.indices, x.values, kappa, None))
+
+
+@traceable
+def td_error(w: Array, x: Array | Sparse, reward: Array, discount: Array, x_next: Array | Sparse) -> Array:
+    """reward + discount * w · x_next - w · x, for each learner. The arguments are those of `td_update`.
+
+    Examples
+    --------
+    >>> import fta
+    >>> float(fta.td_error([1.0, 4.0], [1.0, 0.0], 1.0, 0.5, [0.0, 1.0]))
+    2.0
+    """
+    learners = Learners(w=w, x=x, reward=reward, discount=discount, x_next=x_next)
+    x, x_next = learners.features("x", x), learners.features("x_next", x_next)
+    return learners.xp.cast(_error(learners, x, reward, learners.number("discount", discount), x_next), learners.dtype)
+
+
+@traceable
+def td_update(
+    w: Array,
+    x: Array | Sparse,
+    reward: Array,
+    discount: Array,
+    x_next: Array | Sparse,
+    *,
+    alpha: Array,
+    importance: Array = 1.0,
+    rule: StepRule = sliding,
+) -> Array:
+    """The weights after one transition: w + rule(alpha * importance, x · x) * td_error * x (eq. 3.9).
+
+    Parameters
+    ----------
+    w : array of shape (..., n)
+        Leading axes are independent learners. Every other argument broadcasts to them, and never enlarges them.
+    x, x_next : array of shape (..., n), or Sparse
+        The features of the state and of the next one.
+    reward, discount : number, or array of shape (...)
+        The discount is 0 when the episode terminates. A time limit is no termination: keep the discount.
+    alpha, importance : number, or array of shape (...)
+        The step size, and the importance-sampling ratio. For emphatic TD (eq. 6.1), pass `follow_on(...) * rho`.
+    rule : function of (a, q)
+        One of `fta.step_rules`, or your own.
+
+    Returns
+    -------
+    array
+        With the shape, framework, dtype and device of `w`.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.td_update([1.0, 4.0], [1.0, 0.0], 1.0, 0.5, [0.0, 1.0], alpha=1e6)
+    array([3., 4.])
+    """
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=False)
+    return learners.updated(change)
+
+
+@traceable
+def td_step(
+    w: Array,
+    x: Array | Sparse,
+    reward: Array,
+    discount: Array,
+    x_next: Array | Sparse,
+    *,
+    alpha: Array,
+    importance: Array = 1.0,
+    rule: StepRule = sliding,
+) -> Array | Sparse:
+    """The change that `td_update` makes. For a Sparse `x` it is Sparse, and its cost does not depend on n.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.td_step([1.0, 4.0], fta.Sparse([0], [1.0]), 1.0, 0.5, fta.Sparse([1], [1.0]), alpha=1e6)
+    Sparse(indices=array([0]), values=array([2.]))
+    """
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=False)
+    return learners.step(change)
+
+
+@traceable
+def residual_gradient_update(
+    w: Array,
+    x: Array | Sparse,
+    reward: Array,
+    discount: Array,
+    x_next: Array | Sparse,
+    *,
+    alpha: Array,
+    importance: Array = 1.0,
+    rule: StepRule = sliding,
+) -> Array:
+    """As `td_update`, but along x - discount * x_next, the full gradient of the squared TD error (eq. 6.2).
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.residual_gradient_update([0.0, 0.0], [1.0, 0.0], 1.0, 1.0, [0.0, 1.0], alpha=1e6)
+    array([ 0.5, -0.5])
+    """
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=True)
+    return learners.updated(change)
+
+
+@traceable
+def residual_gradient_step(
+    w: Array,
+    x: Array | Sparse,
+    reward: Array,
+    discount: Array,
+    x_next: Array | Sparse,
+    *,
+    alpha: Array,
+    importance: Array = 1.0,
+    rule: StepRule = sliding,
+) -> Array | Sparse:
+    """The change that `residual_gradient_update` makes. It is Sparse if `x` and `x_next` both are.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.residual_gradient_step([0.0, 0.0], fta.Sparse([0], [1.0]), 1.0, 1.0, fta.Sparse([1], [1.0]), alpha=1e6)
+    Sparse(indices=array([0, 1]), values=array([ 0.5, -0.5]))
+    """
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=True)
+    return learners.step(change)
+
+
+@traceable
+def tabular_td_update(
+    v: Array,
+    state: Array,
+    reward: Array,
+    discount: Array,
+    state_next: Array,
+    *,
+    alpha: Array,
+    kappa: Array = 1.0,
+    rule: StepRule = sliding,
+) -> Array:
+    """The table after one transition: v[state] moves by rule(alpha, kappa[state]) * td_error (eq. 4.1).
+
+    Parameters
+    ----------
+    v : array of shape (..., states)
+        Leading axes are independent learners.
+    state, state_next : int, or integer array of shape (...)
+    reward, discount, alpha, rule
+        As in `td_update`.
+    kappa : number, or array of shape (..., states)
+        Each state's stand-in for x · x.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.tabular_td_update([0.0, 4.0], 0, 1.0, 0.5, 1, alpha=1e6, kappa=[2.0, 1.0])
+    array([1.5, 4. ])
+    """
+    learners, change = _tabular_change(v, state, reward, discount, state_next, alpha, kappa, rule)
+    return learners.updated(change)
+
+
+@traceable
+def tabular_td_step(
+    v: Array,
+    state: Array,
+    reward: Array,
+    discount: Array,
+    state_next: Array,
+    *,
+    alpha: Array,
+    kappa: Array = 1.0,
+    rule: StepRule = sliding,
+) -> Array | Sparse:
+    """The change that `tabular_td_update` makes, as a Sparse with one entry for each learner.
+
+    Examples
+    --------
+    >>> import fta
+    >>> fta.tabular_td_step([0.0, 4.0], 0, 1.0, 0.5, 1, alpha=1e6)
+    Sparse(indices=array([0]), values=array([3.]))
+    """
+    learners, change = _tabular_change(v, state, reward, discount, state_next, alpha, kappa, rule)
+    return learners.step(change)
+
+
+@traceable
+def follow_on(previous: Array, rho_previous: Array, discount_previous: Array, interest: Array = 1.0) -> Array:
+    """Emphatic TD's follow-on trace (eq. 6.1). A zero discount starts a new episode.
+
+    Examples
+    --------
+    >>> import fta
+    >>> float(fta.follow_on(3.0, 2.0, 0.5)), float(fta.follow_on(3.0, 2.0, 0.0))
+    (4.0, 1.0)
+    """
+    xp, (previous, rho_previous, discount_previous, interest), dtype = floats(
+        previous=previous, rho_previous=rho_previous, discount_previous=discount_previous, interest=interest
+    )
+    return xp.cast(discount_previous * rho_previous * previous + interest, dtype)

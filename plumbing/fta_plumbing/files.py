@@ -1,0 +1,46 @@
+"""Writing all of a file or none of it."""
+
+import os
+import uuid
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+
+def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
+    """Give `path` this content, or leave it as it was. Without `replace`, a file that exists is a FileExistsError.
+
+    The draft goes into a hidden folder that is named after the file, so the next write finds what a kill left there.
+    """
+    path = path.resolve()  # A link keeps pointing at the file.
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
+    drafts = path.with_name(f".saving-{zlib.crc32(os.fsencode(path.name)):08x}")
+    with suppress(OSError):
+        for leftover in list(drafts.iterdir()):
+            leftover.unlink()
+    draft = drafts / uuid.uuid4().hex
+    try:
+        while True:
+            try:
+                drafts.mkdir(exist_ok=True)
+                return _write_and_rename(draft, path, content, replace)
+            except FileNotFoundError:  # Another process that writes this file has cleared the drafts away.
+                if not path.parent.is_dir():
+                    raise
+    finally:
+        with suppress(OSError):
+            draft.unlink(missing_ok=True)
+            drafts.rmdir()
+
+
+def _write_and_rename(draft: Path, path: Path, content: bytes, replace: bool) -> None:
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    if not replace:
+        path.touch(exist_ok=False)
+    elif path.is_file():
+        draft.chmod(path.stat().st_mode)
+    draft.replace(path)
