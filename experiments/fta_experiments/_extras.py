@@ -11,7 +11,7 @@ _MODULES = {
     "box2d": ("Box2D", "pygame"),
     "mujoco": ("mujoco", "imageio"),
     "highway": ("highway_env",),
-    "streaming": ("river", "sklearn", "vowpalwabbit"),
+    "streaming": ("river", "sklearn", "statsmodels", "vowpalwabbit"),
 }
 
 
