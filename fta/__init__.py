@@ -25,6 +25,9 @@ from fta._updates.td import (
     td_step,
     td_update,
 )
+from fta._updates.traces import Trace, td_lambda_update
+from fta._updates.tuning import TunedRates, tune_rates
+from fta._updates.weights import add_step, predict
 from fta_plumbing import names as _names
 
 __all__ = [
@@ -32,8 +35,11 @@ __all__ = [
     "Interference",
     "Sparse",
     "Tiling",
+    "Trace",
+    "TunedRates",
     "activate",
     "active_tiles",
+    "add_step",
     "decayed_alpha",
     "derivative",
     "diagnose",
@@ -43,6 +49,7 @@ __all__ = [
     "linear",
     "out_of_bounds_penalty",
     "overlap_sparsity",
+    "predict",
     "quantile",
     "rbf",
     "rescale",
@@ -54,8 +61,10 @@ __all__ = [
     "tabular_td_step",
     "tabular_td_update",
     "td_error",
+    "td_lambda_update",
     "td_step",
     "td_update",
+    "tune_rates",
     "watch",
 ]
 

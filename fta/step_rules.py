@@ -11,12 +11,13 @@ Examples
 """
 
 import math
-import numbers
 from dataclasses import dataclass
+from typing import Any
 
 from fta._arrays import Array, Namespace
-from fta._updates.rule_base import Rule, largest, stop_short
-from fta_plumbing.arguments import check_range
+from fta._updates.overflow import at_most_largest
+from fta._updates.rule_base import Rule, stop_at_gap
+from fta_plumbing.arguments import read_count, read_number
 
 __all__ = ["capped", "implicit", "normalized", "plain", "sliding", "substeps"]
 
@@ -74,7 +75,7 @@ class _Capped(Rule):
     """min(a, 1 / q): a plain step that stops on the target (Tian 2018, eq. 3.7)."""
 
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
-        return stop_short(xp, a, q, xp.like(1.0, q))
+        return stop_at_gap(xp, a, q, xp.like(1.0, q))
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +89,10 @@ class _Normalized(Rule):
         total = self.eps / scale / scale + q
         defined = total != 0
         size = xp.where(defined, a, xp.like(0.0, a)) / xp.where(defined, total, xp.like(1.0, total))
-        return xp.minimum(size, largest(xp, size)), scale
+        return at_most_largest(xp, size), scale
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return normalized, (self.eps,)
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +100,8 @@ class _Substeps(Rule):
     k: int
 
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
-        # Double the number of sub-steps taken, or add one, for each binary digit of k. Nothing is divided by q.
+        # A step of size s leaves 1 - s q of the error, so following it with one of size t makes s + t (1 - s q).
+        # For each binary digit of k, double the sub-steps taken (t = s), then add one if it is 1. Nothing divides by q.
         step = a / float(self.k)
         size = step + xp.zeros_like(q)
         for digit in f"{self.k:b}"[1:]:
@@ -104,6 +109,9 @@ class _Substeps(Rule):
             if digit == "1":
                 size = size + step * (1 - size * q)
         return size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return substeps, (self.k,)
 
 
 sliding = _Sliding()
@@ -120,10 +128,7 @@ def normalized(eps: float) -> _Normalized:
     >>> float(normalized(1.0)(2.0, 3.0))
     0.5
     """
-    if not isinstance(eps, numbers.Real):
-        raise TypeError(f"eps must be a number, but got eps={eps!r}.")
-    check_range("eps", eps)
-    return _Normalized(float(eps))
+    return _Normalized(read_number("eps", eps, 0))
 
 
 def substeps(k: int) -> _Substeps:
@@ -134,8 +139,4 @@ def substeps(k: int) -> _Substeps:
     >>> float(substeps(2)(1.0, 1.0))
     0.75
     """
-    if isinstance(k, bool) or not isinstance(k, numbers.Integral):
-        raise TypeError(f"k must be an integer, but got k={k!r}.")
-    if int(k) < 1:
-        raise ValueError(f"k must be 1 or more, but got k={k}.")
-    return _Substeps(int(k))
+    return _Substeps(read_count("k", k, 1))

@@ -21,14 +21,40 @@ def floats(**arguments: Any) -> tuple[Namespace, list[Array], Any]:
         if other_dtype != dtype:
             leader = other if xp.is_double(other) else leader
             dtype = leader.dtype
-    return xp, [xp.like(value, leader) for value in values], dtype
+    values = [xp.like(value, leader) for value in values]
+    rank = max(len(value.shape) for value in values)
+    return xp, [xp.with_rank(value, rank) for value in values], dtype
 
 
-def fits(shape: tuple[Any, ...], into: tuple[Any, ...]) -> bool:
-    """Whether `shape` broadcasts to `into` without enlarging it. A size of None is unknown, and fits."""
-    if len(shape) > len(into):
-        return False
-    for size, target in zip(shape[::-1], into[::-1], strict=False):
-        if size is not None and target is not None and size != 1 and size != target:
-            return False
-    return True
+def broadcasts(sizes: tuple[Any, ...], into: tuple[Any, ...]) -> Any:
+    """Whether `sizes` broadcast to `into` without enlarging it. For sizes that a graph does not know, a tensor."""
+    verdict = len(sizes) <= len(into)
+    for size, target in zip(sizes[::-1], into[::-1], strict=False):
+        verdict = _both(verdict, (size == 1) | (size == target))
+    return verdict
+
+
+def equal_sizes(sizes: tuple[Any, ...], others: tuple[Any, ...]) -> Any:
+    """Whether two shapes are equal. For sizes that a graph does not know, a tensor."""
+    verdict = len(sizes) == len(others)
+    for size, other in zip(sizes, others, strict=False):
+        verdict = _both(verdict, size == other)
+    return verdict
+
+
+def _both(first: Any, second: Any) -> Any:
+    """`and`, which stays a plain False where either is, so that a known misfit is refused while tracing."""
+    return False if first is False or second is False else first & second
+
+
+def same_rank(xp: Namespace, first: Array, second: Array) -> tuple[Array, Array]:
+    """Two arrays, ready to broadcast against each other."""
+    return xp.with_rank(first, len(second.shape)), xp.with_rank(second, len(first.shape))
+
+
+def per_vector(xp: Namespace, factor: Array, vectors: Array) -> Array:
+    """Vectors of shape (..., n), each times its own factor of shape (...)."""
+    if not len(factor.shape):
+        return factor * vectors
+    factor, vectors = same_rank(xp, factor[..., None], vectors)
+    return factor * vectors

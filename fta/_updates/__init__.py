@@ -1,1 +1,11 @@
-"""The sliding-step updates. Each is `w + rule(a, q) * error * direction`; the rules are in `fta.step_rules`."""
+"""The sliding-step updates. Each is `w + rule(a, q) * error * direction`, and sgd.py is the shortest to read first.
+
+An update (sgd.py, td.py, traces.py) goes through three stages:
+
+1. learners.py brings every argument to the framework, dtype and shape of the weights, and makes the predictions.
+2. direction.py finds q, with the direction scaled down if q would overflow.
+3. A rule from `fta.step_rules` (built on rule_base.py) sizes the step. losses.py does so for the other losses.
+
+tuning.py and schedule.py give an update its `rates` and its `alpha`. weights.py predicts and adds a step, and
+tile_coder.py makes sparse features. overflow.py holds the guards that all of them use against 0 * inf.
+"""

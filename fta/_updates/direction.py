@@ -1,13 +1,19 @@
-"""The one shape of every update: size * error * direction, kept finite where direction · direction is not."""
+"""The one shape of every update: size * error * direction, kept finite where q overflows."""
 
 from typing import NamedTuple
 
 from fta._arrays import Array, Namespace, Sparse
+from fta._arrays.arguments import per_vector, same_rank
+from fta._updates.overflow import at_most_largest, finite_beside_zero
 from fta._updates.rule_base import Rule, StepRule
 
 
 class Direction(NamedTuple):
-    """A direction without repeated indices, as `scale * values`, where q = values · values cannot overflow."""
+    """The way that the weights move, and q, which is how far a move of size 1 takes the prediction.
+
+    For features x it is rates * x, and q = x · (rates * x). Where q would overflow, x is first divided by `scale`.
+    `indices` is None for dense features, and `scale` is None where it is known to be 1.
+    """
 
     indices: Array | None
     values: Array
@@ -15,34 +21,43 @@ class Direction(NamedTuple):
     scale: Array | None
 
 
-def measure(xp: Namespace, direction: Array | Sparse) -> Direction:
-    indices, values = direction if isinstance(direction, Sparse) else (None, direction)
-    limit = 2.0**400 if xp.is_double(values) else 2.0**40
+def direction_of(xp: Namespace, x: Array | Sparse, rates: Array | None) -> Direction:
+    """The direction for features without repeated indices. `rates` has an entry for each of their values."""
+    indices, x = x if isinstance(x, Sparse) else (None, x)
+    if rates is not None:
+        x, rates = same_rank(xp, x, rates)
+
+    def scaled_by(scale: Array | None) -> Direction:
+        scaled = x if scale is None else x / scale[..., None]
+        values = scaled if rates is None else rates * scaled
+        return Direction(indices, values, xp.dot(scaled, values), scale)
+
+    limit = 2.0**400 if xp.is_double(x) else 2.0**40
     if xp.values_are_readable:
-        q = xp.dot(values, values)
-        if xp.known_to_hold(q < limit):
-            return Direction(indices, values, q, None)
-    if xp.static_shape(values)[-1] == 0:
-        return Direction(indices, values, xp.dot(values, values), None)
-    peak = xp.max(xp.abs(xp.stop_gradient(values)), axis=-1)
+        unscaled = scaled_by(None)
+        if xp.known_to_hold(unscaled.q < limit):
+            return unscaled
+    if xp.static_shape(x)[-1] == 0:
+        return scaled_by(None)
+    lengths = xp.abs(xp.stop_gradient(x))  # q is the sum of their squares.
+    if rates is not None:
+        lengths = at_most_largest(xp, lengths * xp.sqrt(xp.stop_gradient(rates)))
+    peak = xp.max(lengths, axis=-1)
     # Dividing by 1 rounds nothing. A compiler may multiply by 1 / scale instead, so that must be a normal number.
-    scale = xp.where(peak > limit, peak / 16, xp.like(1.0, peak))
-    values = values / scale[..., None]
-    return Direction(indices, values, xp.dot(values, values), scale)
+    return scaled_by(xp.where(peak > limit, peak / 16, xp.like(1.0, peak)))
 
 
 def along(xp: Namespace, direction: Direction, size: Array, error: Array) -> Array | Sparse:
     """size * error * direction.values."""
     # size * error alone can overflow where the change does not, as for a huge importance and a zero direction.
-    values = (xp.with_last_axis(size) * direction.values) * xp.with_last_axis(error)
+    values = per_vector(xp, error, per_vector(xp, size, direction.values))
     return values if direction.indices is None else Sparse(direction.indices, values)
 
 
 def squared_error_change(xp: Namespace, rule: StepRule, a: Array, error: Array, direction: Direction) -> Array | Sparse:
+    """rule(a, q) * error * direction."""
     q, scale = direction.q, direction.scale
-    if not xp.known_to_hold(a != 0):
-        # An example of no importance changes nothing, even if its prediction overflowed.
-        error = xp.where((a == 0) & ~xp.isfinite(error), xp.like(0.0, error), error)
+    error = finite_beside_zero(xp, error, a)  # No importance means no change, even if the prediction overflowed.
     if isinstance(rule, Rule):
         if scale is None:
             return along(xp, direction, rule.size(xp, a, q), error)

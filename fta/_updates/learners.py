@@ -1,62 +1,99 @@
 """The weights in one call of an update, and the arguments that go with them."""
 
+import math
 from typing import Any
 
 from fta._arrays import Array, shared_namespace
-from fta._arrays.arguments import fits
+from fta._arrays.arguments import broadcasts, equal_sizes, per_vector, same_rank
 from fta._arrays.sparse import Sparse, merge_repeats
-from fta._updates.rule_base import largest
+from fta._updates.direction import Direction, direction_of
+from fta._updates.overflow import at_most_largest, product
 from fta_plumbing.arguments import NUMBERS, check_range
 
 
 class Learners:
     """Weights of shape (..., n), whose leading axes are independent learners.
 
-    Its methods bring another argument to the weights' framework and dtype, and check that it fits their shape.
+    The first group of methods brings another argument to the weights' framework and dtype, and checks its shape. What
+    they return has either all of the learners' axes or none, since JAX can be set to refuse anything between.
     """
 
-    def __init__(self, **arguments: Any) -> None:
+    def __init__(self, arguments: dict[str, Any]) -> None:
         self.name = name = next(iter(arguments))  # The weights come first.
         self.xp = shared_namespace(arguments)
         self.w, self.dtype = self.xp.widen(arguments[name], name)
         self.shape = self.xp.static_shape(self.w)
         if not self.shape:
             raise ValueError(f"{name} must have shape (..., n), but it has shape ().")
+        self.sizes = self.xp.shape(self.w) if None in self.shape else self.shape
 
-    def _check_learners(self, name: str, shape: tuple[Any, ...], learners: tuple[Any, ...]) -> None:
-        if learners and not fits(learners, self.shape[:-1]):
-            raise ValueError(
-                f"{name} has shape {shape}, but {self.name} has shape {self.shape}. An update takes one example per "
-                f"learner, and the learners are the leading axes of {self.name}: loop over a minibatch, or give "
-                f"{self.name} a row for each learner."
-            )
+    # Reading arguments
 
-    def _for_each(self, x: Array) -> Array:
-        """Broadcast (..., m) to every learner."""
-        xp = self.xp
-        if xp.static_shape(x)[:-1] == self.shape[:-1] and None not in self.shape:
+    def _only_if(self, fits: Any, name: str, x: Array, advice: str) -> Array:
+        if fits is True:
             return x
-        return xp.broadcast_to(x, (*xp.shape(self.w)[:-1], xp.shape(x)[-1]))
+        shape = self.xp.static_shape(x)
+        return self.xp.only_if(
+            fits, x, lambda: f"{name} has shape {shape}, but {self.name} has shape {self.shape}. {advice}"
+        )
+
+    def _one_per_learner(self, name: str, x: Array, own_axes: int) -> Array:
+        """`x`, whose axes before its `own_axes` last ones must broadcast to the learners."""
+        if len(x.shape) == own_axes:
+            return x
+        advice = (
+            f"An update takes one example per learner, and the learners are the leading axes of {self.name}: loop "
+            f"over a minibatch, or give {self.name} a row for each learner."
+        )
+        leading = self.xp.shape(x)[: len(x.shape) - own_axes]
+        x = self._only_if(broadcasts(leading, self.sizes[:-1]), name, x, advice)
+        return self.xp.with_rank(x, len(self.shape) - 1 + own_axes)
+
+    def _array(self, name: str, value: Any) -> Array:
+        if value is None:
+            raise TypeError(f"{name} must be a number or an array, but got {name}=None.")
+        return self.xp.like(value, self.w)
 
     def number(self, name: str, value: Any) -> Array:
         """One number for each learner, or for all."""
-        if value is None:
-            raise TypeError(f"{name} must be a number or an array, but got {name}=None.")
-        array = self.xp.like(value, self.w)
-        if type(value) is not float:
-            shape = self.xp.static_shape(array)
-            self._check_learners(name, shape, shape)
+        if type(value) is float:
+            return self.xp.like(value, self.w)
+        return self._one_per_learner(name, self._array(name, value), 0)
+
+    def bounded(self, name: str, value: Any, high: float = math.inf) -> Array:
+        """A `number` from 0 to `high`."""
+        return self._in_range(name, value, self.number(name, value), high)
+
+    def _in_range(self, name: str, given: Any, array: Array, high: float) -> Array:
+        if isinstance(given, NUMBERS):
+            check_range(name, given, 0, high)
+        elif self.xp.values_are_readable and array.size:
+            check_range(name, array.min(), 0, high)
+            check_range(name, array.max(), 0, high)
         return array
 
     def weighted_alpha(self, alpha: Any, importance: Any) -> Array:
+        """The rule's a = alpha * importance. It is finite, and 0 if either is."""
+        xp = self.xp
         check_range("alpha", alpha)
         check_range("importance", importance)
-        xp = self.xp
         if isinstance(alpha, NUMBERS) and isinstance(importance, NUMBERS):
-            a = xp.like(float(alpha) * float(importance), self.w)
+            a = xp.like(float(alpha) * float(importance) if alpha and importance else 0.0, self.w)
         else:
-            a = self.number("alpha", alpha) * self.number("importance", importance)
-        return a if xp.known_to_hold(a < 1e38) else xp.minimum(a, largest(xp, a))
+            a = product(xp, self.number("alpha", alpha), self.number("importance", importance))
+        return a if xp.known_to_hold(a < 1e38) else at_most_largest(xp, a)
+
+    def per_weight(self, name: str, value: Any, unit: str = "weight") -> Array:
+        """One number for each weight, or any shape that broadcasts to that."""
+        array = self._array(name, value)
+        array = self._only_if(broadcasts(self.xp.shape(array), self.sizes), name, array, f"Pass one per {unit}.")
+        return self._one_per_learner(name, array, 1) if len(array.shape) else array
+
+    def carried(self, name: str, value: Any, *, per_weight: bool = True) -> Array:
+        """A piece of state from the last call, with one number for each weight or for each learner."""
+        array = self._array(name, value)
+        fits = equal_sizes(self.xp.shape(array), self.sizes if per_weight else self.sizes[:-1])
+        return self._only_if(fits, name, array, "Pass the state that the last call returned, or start a new one.")
 
     def indices(self, name: str, value: Any) -> Array:
         xp = self.xp
@@ -69,67 +106,88 @@ class Learners:
         """A feature vector for each learner, or for all."""
         xp = self.xp
         if not isinstance(x, Sparse):
-            x = xp.like(x, self.w)
-            shape = xp.static_shape(x)
-            if shape == self.shape:
-                return x
-            if not shape or (None not in (shape[-1], self.shape[-1]) and shape[-1] != self.shape[-1]):
-                raise ValueError(
-                    f"{name} has shape {shape}, but {self.name} has shape {self.shape}. Their last axes must agree."
-                )
-            self._check_learners(name, shape, shape[:-1])
-            return x
-        x = Sparse(self.indices(f"{name}.indices", x.indices), xp.like(x.values, self.w))
-        shape, other = xp.static_shape(x.indices), xp.static_shape(x.values)
-        if not shape or shape != other:
-            raise ValueError(
-                f"{name}.indices has shape {shape}, but {name}.values has shape {other}. Both must be (..., m)."
-            )
-        self._check_learners(name, shape, shape[:-1])
-        return x
+            x = self._array(name, x)
+            x = self._only_if(equal_sizes(xp.shape(x)[-1:], self.sizes[-1:]), name, x, "Their last axes must agree.")
+            return self._one_per_learner(name, x, 1)
+        indices, values = self.indices(f"{name}.indices", x.indices), xp.like(x.values, self.w)
+        shape, other = xp.static_shape(indices), xp.static_shape(values)
+        values = xp.only_if(
+            bool(shape) and equal_sizes(xp.shape(indices), xp.shape(values)),
+            values,
+            lambda: f"{name}.indices has shape {shape}, but {name}.values has shape {other}. Both must be (..., m).",
+        )
+        return Sparse(self._one_per_learner(name, indices, 1), self._one_per_learner(name, values, 1))
 
     def one_hot(self, name: str, state: Any) -> Sparse:
         """The features of a table's state."""
         size = self.shape[-1]
         if isinstance(state, NUMBERS) and size is not None and not 0 <= state < size:
             raise IndexError(f"{name}={state} is out of range: {self.name} has shape {self.shape}.")
-        index = self.indices(name, state)
-        shape = self.xp.static_shape(index)
-        self._check_learners(name, shape, shape)
-        index = index[..., None]
+        index = self._one_per_learner(name, self.indices(name, state), 0)[..., None]
         return Sparse(index, self.xp.astype(index == index, self.w.dtype))
 
-    def pick(self, table: Array, indices: Array) -> Array:
-        """Each learner's entries of a table that broadcasts to the weights' shape."""
-        if len(table.shape) == 1:
-            return self.xp.take_unchecked(table, indices)
-        return self.xp.take_along_axis(self._for_each(table), self._for_each(indices), axis=-1)
+    # Computing with them
 
-    def share(self, x: Array | Sparse) -> bool:
+    def _for_each(self, x: Array) -> Array:
+        """Broadcast (..., m) to every learner."""
+        xp = self.xp
+        if xp.static_shape(x)[:-1] == self.shape[:-1] and None not in self.shape:
+            return x
+        return xp.broadcast_to(x, (*self.sizes[:-1], xp.shape(x)[-1]))
+
+    def entries(self, table: Array, indices: Array) -> Array:
+        """Each learner's entries of a `per_weight` table."""
+        xp = self.xp
+        if not len(table.shape):
+            return table
+        if table is not self.w:
+            table = xp.broadcast_to(table, (*xp.shape(table)[:-1], self.sizes[-1]))
+        if len(table.shape) == 1:
+            return xp.take_unchecked(table, indices)
+        return xp.take_along_axis(self._for_each(table), self._for_each(indices), axis=-1)
+
+    def dot(self, table: Array, x: Array | Sparse) -> Array:
+        """table · x for each learner, where `table` has the weights' shape."""
+        if isinstance(x, Sparse):
+            return self.xp.dot(self.entries(table, x.indices), x.values)
+        return self.xp.dot(table, x)
+
+    def predict(self, x: Array | Sparse) -> Array:
+        return self.dot(self.w, x)
+
+    def is_shared(self, x: Array | Sparse) -> bool:
         """Whether `x` is one dense example for several learners."""
         return len(self.shape) > 1 and not isinstance(x, Sparse) and len(x.shape) == 1
 
-    def predict(self, x: Array | Sparse) -> Array:
+    def direction(self, x: Array | Sparse, rates: Any) -> Direction:
+        """The direction for these features, and the caller's `rates`."""
         if isinstance(x, Sparse):
-            return self.xp.dot(self.pick(self.w, x.indices), x.values)
-        return self.xp.dot(self.w, x)
+            x = merge_repeats(self.xp, x)
+        if rates is None:
+            return direction_of(self.xp, x, None)
+        used = self.per_weight("rates", rates)
+        if isinstance(x, Sparse):
+            used = self.entries(used, x.indices)
+        return direction_of(self.xp, x, self._in_range("rates", rates, used, math.inf))
 
-    def merged(self, x: Array | Sparse) -> Array | Sparse:
-        return merge_repeats(self.xp, x) if isinstance(x, Sparse) else x
+    def dense(self, x: Array | Sparse) -> Array:
+        return self._add(self.xp.zeros_like(self.w), x) if isinstance(x, Sparse) else x
 
     def difference(self, x: Array | Sparse, discount: Array, x_next: Array | Sparse) -> Array | Sparse:
         """x - discount * x_next, which is sparse if both are."""
-        xp, factor = self.xp, -discount[..., None]
+        xp = self.xp
         if isinstance(x, Sparse) and isinstance(x_next, Sparse):
-            parts = (x.indices, x_next.indices), (x.values, factor * x_next.values)
+            parts = (x.indices, x_next.indices), (x.values, per_vector(xp, -discount, x_next.values))
             return Sparse(*[xp.concat([self._for_each(each) for each in pair], axis=-1) for pair in parts])
-        x, x_next = [self._add(xp.zeros_like(self.w), v) if isinstance(v, Sparse) else v for v in (x, x_next)]
-        return x + factor * x_next
+        x, discounted = same_rank(xp, self.dense(x), per_vector(xp, discount, self.dense(x_next)))
+        return x - discounted
+
+    # Results
 
     def _add(self, base: Array, change: Array | Sparse) -> Array:
         if isinstance(change, Sparse):
             return self.xp.scatter_add(base, self._for_each(change.indices), self._for_each(change.values))
-        return base + change
+        return base + self.xp.with_rank(change, len(self.shape))
 
     def updated(self, change: Array | Sparse) -> Array:
         """The new weights, in the caller's dtype."""

@@ -1,37 +1,29 @@
-"""How an update applies a step rule when direction · direction would overflow."""
+"""What the built-in step rules share, and how they apply to a direction that had to be scaled down."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeAlias
-
-import numpy as np
+from typing import Any, TypeAlias
 
 from fta._arrays import Array, Namespace, traceable
 from fta._arrays.arguments import floats
+from fta._updates.overflow import at_most_largest
 
 StepRule: TypeAlias = Callable[[Array, Array], Array]
 
-_LARGEST_SINGLE, _LARGEST_DOUBLE = float(np.finfo(np.float32).max), float(np.finfo(np.float64).max)
 
-
-def largest(xp: Namespace, like: Array) -> Array:
-    """The largest finite number. Standing in for an overflow, it keeps 0 * inf out of values and gradients."""
-    return xp.like(_LARGEST_DOUBLE if xp.is_double(like) else _LARGEST_SINGLE, like)
-
-
-def rescale(xp: Namespace, a: Array, scale: Array) -> Array:
+def a_for_scaled_direction(xp: Namespace, a: Array, scale: Array) -> Array:
     """The `a` that gives the same a * q once the direction is divided by `scale`."""
-    return xp.minimum((a * scale) * scale, largest(xp, a))
+    return at_most_largest(xp, (a * scale) * scale)
 
 
-def stop_short(xp: Namespace, a: Array, q: Array, gap: Array) -> Array:
-    """min(a, gap / q), with finite gradients at q = 0."""
+def stop_at_gap(xp: Namespace, a: Array, q: Array, gap: Array) -> Array:
+    """min(a, gap / q): a step of size a moves the prediction by a * q. The gradients are finite at q = 0."""
     short = a * q <= gap
     return xp.where(short, a, gap / xp.where(short, xp.like(1.0, q), q))
 
 
 class Rule(ABC):
-    """A built-in step rule."""
+    """A built-in step rule. The class `_Name` is public as `fta.step_rules.name`, and its fields are the arguments."""
 
     @abstractmethod
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
@@ -49,8 +41,11 @@ class Rule(ABC):
         The change is (size * scaled direction) * (error / divisor). This default suits any rule of the form
         f(a q) / q.
         """
-        return self.size(xp, rescale(xp, a, scale), q), scale
+        return self.size(xp, a_for_scaled_direction(xp, a, scale), q), scale
 
     def __repr__(self) -> str:
         arguments = ", ".join(map(repr, vars(self).values()))
         return type(self).__name__.strip("_").lower() + (f"({arguments})" if arguments else "")
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return repr(self)  # A rule without arguments is stored as its public name.

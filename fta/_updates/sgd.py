@@ -1,23 +1,24 @@
 """Importance-weighted stochastic gradient descent on a linear model."""
 
 from fta._arrays import Array, Sparse, traceable
-from fta._updates.direction import measure, squared_error_change
+from fta._updates.direction import squared_error_change
 from fta._updates.learners import Learners
-from fta._updates.losses import Loss, check_loss, loss_change
+from fta._updates.losses import Loss, check_loss, loss_change, signed_labels
 from fta._updates.rule_base import StepRule
 from fta.step_rules import sliding
 
 
 def _change(
-    w: Array, x: Array | Sparse, y: Array, alpha: Array, importance: Array, rule: StepRule, loss: Loss
+    w: Array, x: Array | Sparse, y: Array, alpha: Array, importance: Array, rule: StepRule, loss: Loss, rates: Array
 ) -> tuple[Learners, Array | Sparse]:
-    learners = Learners(w=w, x=x, y=y, alpha=alpha, importance=importance)
+    learners = Learners({"w": w, "x": x, "y": y, "alpha": alpha, "importance": importance, "rates": rates})
     xp = learners.xp
     if loss != "squared":
-        check_loss(loss, rule, y)
+        check_loss(loss, rule)
     with xp.ignoring_overflow():
-        x, y, a = learners.features("x", x), learners.number("y", y), learners.weighted_alpha(alpha, importance)
-        prediction, direction = learners.predict(x), measure(xp, learners.merged(x))
+        x, a = learners.features("x", x), learners.weighted_alpha(alpha, importance)
+        y = signed_labels(learners, loss, y) if loss in ("logistic", "hinge") else learners.number("y", y)
+        prediction, direction = learners.predict(x), learners.direction(x, rates)
         if loss == "squared":
             return learners, squared_error_change(xp, rule, a, y - prediction, direction)
         return learners, loss_change(xp, loss, rule, a, prediction, y, direction)
@@ -33,6 +34,7 @@ def sgd_update(
     importance: Array = 1.0,
     rule: StepRule = sliding,
     loss: Loss = "squared",
+    rates: Array | None = None,
 ) -> Array:
     """The weights after one example: w + rule(alpha * importance, x · x) * (y - w · x) * x (Tian 2018, eq. 3.5).
 
@@ -48,7 +50,9 @@ def sgd_update(
         One of `fta.step_rules`, or your own.
     loss : "squared", "logistic", "hinge" or fta.quantile(tau)
         Squared error is (y - w · x) ** 2 / 2. The others take the sliding or the plain rule. For "logistic" and
-        "hinge", y is -1 or 1.
+        "hinge", y is 1 or True for one class, and -1, 0 or False for the other.
+    rates : array that broadcasts to the shape of `w`, optional
+        A rate of 0 or more for each weight. The step is then along rates * x, and q = x · (rates * x).
 
     Returns
     -------
@@ -61,7 +65,7 @@ def sgd_update(
     >>> fta.sgd_update([0.0, 0.0], [1.0, 1.0], 3.0, alpha=0.1, importance=1e6)
     array([1.5, 1.5])
     """
-    learners, change = _change(w, x, y, alpha, importance, rule, loss)
+    learners, change = _change(w, x, y, alpha, importance, rule, loss, rates)
     return learners.updated(change)
 
 
@@ -75,6 +79,7 @@ def sgd_step(
     importance: Array = 1.0,
     rule: StepRule = sliding,
     loss: Loss = "squared",
+    rates: Array | None = None,
 ) -> Array | Sparse:
     """The change that `sgd_update` makes. For a Sparse `x` it is Sparse, and its cost does not depend on n.
 
@@ -84,5 +89,5 @@ def sgd_step(
     >>> fta.sgd_step([0.0] * 1000, fta.Sparse([7, 900], [1.0, 1.0]), 3.0, alpha=1e6)
     Sparse(indices=array([  7, 900]), values=array([1.5, 1.5]))
     """
-    learners, change = _change(w, x, y, alpha, importance, rule, loss)
+    learners, change = _change(w, x, y, alpha, importance, rule, loss, rates)
     return learners.step(change)

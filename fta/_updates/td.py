@@ -3,9 +3,10 @@
 from typing import Any
 
 from fta._arrays import Array, Sparse, traceable
-from fta._arrays.arguments import fits, floats
-from fta._updates.direction import Direction, measure, squared_error_change
+from fta._arrays.arguments import floats
+from fta._updates.direction import Direction, squared_error_change
 from fta._updates.learners import Learners
+from fta._updates.overflow import product
 from fta._updates.rule_base import StepRule
 from fta.step_rules import sliding
 from fta_plumbing.arguments import check_range
@@ -13,7 +14,7 @@ from fta_plumbing.arguments import check_range
 
 def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, x_next: Array | Sparse) -> Array:
     reward = learners.number("reward", reward)
-    if learners.share(x) and learners.share(x_next) and not discount.shape:
+    if learners.is_shared(x) and learners.is_shared(x_next) and not len(discount.shape):
         return reward - learners.predict(learners.difference(x, discount, x_next))  # One pass over a sweep's weights.
     return reward + discount * learners.predict(x_next) - learners.predict(x)
 
@@ -27,16 +28,20 @@ def _change(
     alpha: Any,
     importance: Any,
     rule: StepRule,
+    rates: Any,
     *,
     residual: bool,
 ) -> tuple[Learners, Array | Sparse]:
-    learners = Learners(w=w, x=x, reward=reward, discount=discount, x_next=x_next, alpha=alpha, importance=importance)
+    learners = Learners(
+        {"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next}
+        | {"alpha": alpha, "importance": importance, "rates": rates}
+    )
     xp = learners.xp
     with xp.ignoring_overflow():
         x, x_next = learners.features("x", x), learners.features("x_next", x_next)
         discount = learners.number("discount", discount)
         error = _error(learners, x, reward, discount, x_next)
-        direction = measure(xp, learners.merged(learners.difference(x, discount, x_next) if residual else x))
+        direction = learners.direction(learners.difference(x, discount, x_next) if residual else x, rates)
         a = learners.weighted_alpha(alpha, importance)
         return learners, squared_error_change(xp, rule, a, error, direction)
 
@@ -45,17 +50,15 @@ def _tabular_change(
     v: Any, state: Any, reward: Any, discount: Any, state_next: Any, alpha: Any, kappa: Any, rule: StepRule
 ) -> tuple[Learners, Array | Sparse]:
     learners = Learners(
-        v=v, state=state, reward=reward, discount=discount, state_next=state_next, alpha=alpha, kappa=kappa
+        {"v": v, "state": state, "reward": reward, "discount": discount, "state_next": state_next}
+        | {"alpha": alpha, "kappa": kappa}
     )
     xp = learners.xp
     x, x_next = learners.one_hot("state", state), learners.one_hot("state_next", state_next)
     check_range("kappa", kappa)
-    kappa = xp.like(kappa, learners.w)
-    shape = xp.static_shape(kappa)
-    if not fits(shape, learners.shape):
-        raise ValueError(f"kappa has shape {shape}, but v has shape {learners.shape}. Pass one kappa per state.")
-    if shape:
-        kappa = (kappa if shape[-1] == 1 else learners.pick(kappa, x.indices))[..., 0]
+    kappa = learners.per_weight("kappa", kappa, unit="state")
+    if len(kappa.shape):
+        kappa = learners.entries(kappa, x.indices)[..., 0]
     with xp.ignoring_overflow():
         error = _error(learners, x, reward, learners.number("discount", discount), x_next)
         a = learners.weighted_alpha(alpha, 1.0)
@@ -72,7 +75,7 @@ def td_error(w: Array, x: Array | Sparse, reward: Array, discount: Array, x_next
     >>> float(fta.td_error([1.0, 4.0], [1.0, 0.0], 1.0, 0.5, [0.0, 1.0]))
     2.0
     """
-    learners = Learners(w=w, x=x, reward=reward, discount=discount, x_next=x_next)
+    learners = Learners({"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next})
     x, x_next = learners.features("x", x), learners.features("x_next", x_next)
     return learners.xp.cast(_error(learners, x, reward, learners.number("discount", discount), x_next), learners.dtype)
 
@@ -88,6 +91,7 @@ def td_update(
     alpha: Array,
     importance: Array = 1.0,
     rule: StepRule = sliding,
+    rates: Array | None = None,
 ) -> Array:
     """The weights after one transition: w + rule(alpha * importance, x · x) * td_error * x (eq. 3.9).
 
@@ -103,6 +107,8 @@ def td_update(
         The step size, and the importance-sampling ratio. For emphatic TD (eq. 6.1), pass `follow_on(...) * rho`.
     rule : function of (a, q)
         One of `fta.step_rules`, or your own.
+    rates : array that broadcasts to the shape of `w`, optional
+        A rate of 0 or more for each weight. The step is then along rates * x, and q = x · (rates * x).
 
     Returns
     -------
@@ -115,7 +121,7 @@ def td_update(
     >>> fta.td_update([1.0, 4.0], [1.0, 0.0], 1.0, 0.5, [0.0, 1.0], alpha=1e6)
     array([3., 4.])
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=False)
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=False)
     return learners.updated(change)
 
 
@@ -130,6 +136,7 @@ def td_step(
     alpha: Array,
     importance: Array = 1.0,
     rule: StepRule = sliding,
+    rates: Array | None = None,
 ) -> Array | Sparse:
     """The change that `td_update` makes. For a Sparse `x` it is Sparse, and its cost does not depend on n.
 
@@ -139,7 +146,7 @@ def td_step(
     >>> fta.td_step([1.0, 4.0], fta.Sparse([0], [1.0]), 1.0, 0.5, fta.Sparse([1], [1.0]), alpha=1e6)
     Sparse(indices=array([0]), values=array([2.]))
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=False)
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=False)
     return learners.step(change)
 
 
@@ -154,6 +161,7 @@ def residual_gradient_update(
     alpha: Array,
     importance: Array = 1.0,
     rule: StepRule = sliding,
+    rates: Array | None = None,
 ) -> Array:
     """As `td_update`, but along x - discount * x_next, the full gradient of the squared TD error (eq. 6.2).
 
@@ -163,7 +171,7 @@ def residual_gradient_update(
     >>> fta.residual_gradient_update([0.0, 0.0], [1.0, 0.0], 1.0, 1.0, [0.0, 1.0], alpha=1e6)
     array([ 0.5, -0.5])
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=True)
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=True)
     return learners.updated(change)
 
 
@@ -178,6 +186,7 @@ def residual_gradient_step(
     alpha: Array,
     importance: Array = 1.0,
     rule: StepRule = sliding,
+    rates: Array | None = None,
 ) -> Array | Sparse:
     """The change that `residual_gradient_update` makes. It is Sparse if `x` and `x_next` both are.
 
@@ -187,7 +196,7 @@ def residual_gradient_step(
     >>> fta.residual_gradient_step([0.0, 0.0], fta.Sparse([0], [1.0]), 1.0, 1.0, fta.Sparse([1], [1.0]), alpha=1e6)
     Sparse(indices=array([0, 1]), values=array([ 0.5, -0.5]))
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, residual=True)
+    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=True)
     return learners.step(change)
 
 
@@ -262,4 +271,4 @@ def follow_on(previous: Array, rho_previous: Array, discount_previous: Array, in
     xp, (previous, rho_previous, discount_previous, interest), dtype = floats(
         previous=previous, rho_previous=rho_previous, discount_previous=discount_previous, interest=interest
     )
-    return xp.cast(discount_previous * rho_previous * previous + interest, dtype)
+    return xp.cast(product(xp, product(xp, discount_previous, rho_previous), previous) + interest, dtype)

@@ -170,7 +170,7 @@ def test_a_minibatch_for_one_learner_is_refused(xp):
         ({"rule": "sliding"}, TypeError, "rule='sliding'"),
         ({"loss": "huber"}, ValueError, "loss='huber'"),
         ({"loss": "hinge", "rule": step_rules.capped}, ValueError, "rule=capped"),
-        ({"loss": "logistic", "y": 0}, ValueError, "y=0"),
+        ({"loss": "logistic", "y": 2}, ValueError, "y=2"),
     ],
 )
 def test_bad_arguments_are_named(changes, error, message):
