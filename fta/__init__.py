@@ -25,6 +25,7 @@ from fta._updates.td import (
     td_step,
     td_update,
 )
+from fta._updates.tile_coder import TileCoder
 from fta._updates.traces import Trace, td_lambda_update
 from fta._updates.tuning import TunedRates, tune_rates
 from fta._updates.weights import add_step, predict
@@ -34,6 +35,7 @@ __all__ = [
     "Diagnosis",
     "Interference",
     "Sparse",
+    "TileCoder",
     "Tiling",
     "Trace",
     "TunedRates",

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+import fta
 from fta_experiments._thesis.problem import Floats, Outcomes, Problem
 from fta_plumbing.arguments import check_choice, read_count
 
@@ -42,7 +43,6 @@ _X2 = np.array(
 FIVE_FEATURES = {"X1": _X1, "X1p": _X1[:, ::2], "X2": _X2, "X2p": _X2[:, ::2], "tabular": np.eye(5)}
 
 _WALK_STATES, _WALK_START = 1000, 499
-_TILINGS, _TILE_OFFSET = 50, 4
 
 
 def _outcomes(probability: Any, successor: Any, reward: Any, discount: Any, rho: Any = 1.0) -> Outcomes:
@@ -63,10 +63,10 @@ def five_state(features: str = "X1") -> Problem:
 
 
 def _tile_coding() -> Floats:
-    """All tilings' tiles, in the order of their left edges, so that a state's active tiles are adjacent."""
-    first = np.arange(_WALK_STATES)[:, None] // _TILE_OFFSET
-    tile = np.arange(first.max() + _TILINGS)
-    return ((first <= tile) & (tile < first + _TILINGS)).astype(np.float64)
+    """Each state's features, less the one tile that lies beyond the last state."""
+    coder = fta.TileCoder(0, _WALK_STATES, tiles=5, tilings=50)
+    features: Floats = fta.add_step(np.zeros((_WALK_STATES, coder.size)), coder(np.arange(_WALK_STATES)[:, None]))
+    return features[:, :-1]
 
 
 def random_walk(neighbours: int = 50, features: str = "fourier", *, order: int = 5) -> Problem:
