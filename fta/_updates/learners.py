@@ -62,9 +62,10 @@ class Learners:
 
     def bounded(self, name: str, value: Any, high: float = math.inf) -> Array:
         """A `number` from 0 to `high`."""
-        return self._in_range(name, value, self.number(name, value), high)
+        return self.in_range(name, value, self.number(name, value), high)
 
-    def _in_range(self, name: str, given: Any, array: Array, high: float) -> Array:
+    def in_range(self, name: str, given: Any, array: Array, high: float = math.inf) -> Array:
+        """`array`, once the caller's `given` is known to be from 0 to `high`, or cannot be read."""
         if isinstance(given, NUMBERS):
             check_range(name, given, 0, high)
         elif self.xp.values_are_readable and array.size:
@@ -168,7 +169,7 @@ class Learners:
         used = self.per_weight("rates", rates)
         if isinstance(x, Sparse):
             used = self.entries(used, x.indices)
-        return direction_of(self.xp, x, self._in_range("rates", rates, used, math.inf))
+        return direction_of(self.xp, x, self.in_range("rates", rates, used))
 
     def dense(self, x: Array | Sparse) -> Array:
         return self._add(self.xp.zeros_like(self.w), x) if isinstance(x, Sparse) else x

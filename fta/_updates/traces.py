@@ -48,6 +48,15 @@ class Trace(NamedTuple):
         return Trace(xp.cast(zeros, learners.dtype), xp.cast(xp.sum(zeros, axis=-1), learners.dtype))
 
 
+def trace_arguments(trace: Trace | None) -> dict[str, Array]:
+    """A caller's trace, as named arguments for `Learners`."""
+    if trace is None:
+        return {}
+    if not isinstance(trace, Trace):
+        raise TypeError(f"trace must be None or the fta.Trace of the last call, but got {type(trace).__name__}.")
+    return {"trace.eligibility": trace.eligibility, "trace.prediction": trace.prediction}
+
+
 def credit(xp: Namespace, trace: Array, step: Array, overlap: Array, *, past: Array, present: Array) -> Array:
     """How the weights move if the targets of the past steps rise by `past`, and this step's error by `present`.
 
@@ -110,12 +119,10 @@ def td_lambda_update(
     >>> w
     array([4., 8.])
     """
-    if trace is not None and not isinstance(trace, Trace):
-        raise TypeError(f"trace must be None or the fta.Trace of the last call, but got {type(trace).__name__}.")
     learners = Learners(
         {"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next, "rates": rates}
         | {"alpha": alpha, "lam": lam, "rho": rho, "importance": importance}
-        | ({} if trace is None else {"trace.eligibility": trace.eligibility, "trace.prediction": trace.prediction})
+        | trace_arguments(trace)
     )
     xp = learners.xp
     trace = Trace.start(learners.w) if trace is None else trace

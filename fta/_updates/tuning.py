@@ -11,17 +11,19 @@ from fta._arrays import Array, Sparse, traceable
 from fta._arrays.arguments import per_vector
 from fta._updates.direction import direction_of, squared_error_change
 from fta._updates.learners import Learners
+from fta._updates.overflow import at_most_largest, product
 from fta._updates.rule_base import StepRule
-from fta._updates.traces import credit
+from fta._updates.traces import Trace, credit, trace_arguments
 from fta.step_rules import sliding
 
 _FORGETTING = 0.01  # The normalizer fades this much more slowly than its weight learns.
-_SATURATED = 16.0  # Once rate * x**2 is this large, a sliding step already ends on the target.
-_HIGHEST_RATE = 2.0**60
+_SATURATED = 16.0  # Once rate * x**2 is this large, a sliding step already ends on the target: no more growth.
 
 
 class TunedRates(NamedTuple):
     """The state of `tune_rates`. Every field has the shape of the weights, and `rates` is the one to pass on.
+
+    It is float32 for weights in half precision, which could not hold a small rate or a small change of one.
 
     Examples
     --------
@@ -33,17 +35,15 @@ class TunedRates(NamedTuple):
     rates: Array
     memory: Array
     normalizer: Array
-    step_trace: Array
-    memory_trace: Array
 
     @staticmethod
     @traceable
     def start(w: Array, rates: Array) -> "TunedRates":
-        """The state before any example. `rates` broadcasts to `w`. A rate of 0 stays 0."""
+        """The state before any example. `rates` broadcasts to `w`, and about 0.3 / (x · x) is a good start."""
         learners = Learners({"w": w, "rates": rates})
-        xp = learners.xp
-        first = xp.zeros_like(learners.w) + xp.with_rank(learners.per_weight("rates", rates), len(learners.shape))
-        return TunedRates(first, *[xp.zeros_like(first) for _ in range(4)])
+        xp, given = learners.xp, learners.in_range("rates", rates, learners.per_weight("rates", rates))
+        first = xp.zeros_like(learners.w) + xp.with_rank(given, len(learners.shape))
+        return TunedRates(first, xp.zeros_like(first), xp.zeros_like(first))
 
 
 @traceable
@@ -52,7 +52,7 @@ def tune_rates(
     x: Array | Sparse,
     error: Array,
     *,
-    discount: Array = 0.0,
+    trace: Trace | None = None,
     lam: Array = 0.0,
     rho: Array = 1.0,
     importance: Array = 1.0,
@@ -68,8 +68,8 @@ def tune_rates(
     x : array of shape (..., n), or Sparse
     error : number, or array of shape (...)
         `y - fta.predict(w, x)`, or `fta.td_error(...)`, before the update.
-    discount, lam, rho, importance, rule
-        The same as the update gets. For SGD leave the first three out.
+    trace, lam, rho, importance, rule
+        The same as the update gets. The first three are for `td_lambda_update`.
     meta_rate : number, or array of shape (...)
         The most that the logarithm of a rate changes in one call.
 
@@ -93,30 +93,29 @@ def tune_rates(
     state = {f"tuned.{name}": field for name, field in zip(TunedRates._fields, tuned, strict=True)}
     learners = Learners(
         state
-        | {"x": x, "error": error, "discount": discount, "lam": lam, "rho": rho}
-        | {"importance": importance, "meta_rate": meta_rate}
+        | {"x": x, "error": error, "lam": lam, "rho": rho, "importance": importance, "meta_rate": meta_rate}
+        | trace_arguments(trace)
     )
     xp = learners.xp
     with xp.ignoring_overflow():
-        rates, memory, normalizer, step_trace, memory_trace = [learners.carried(*field) for field in state.items()]
+        rates, memory, normalizer = [learners.carried(*field) for field in state.items()]
         x = xp.with_rank(learners.dense(learners.features("x", x)), len(learners.shape))
-        error, discount = learners.number("error", error), learners.number("discount", discount)
-        decay = learners.bounded("lam", lam, 1) * learners.bounded("rho", rho)
+        error, lam = learners.number("error", error), learners.bounded("lam", lam, 1)
+        rho, zero, one = learners.bounded("rho", rho), xp.like(0.0, rates), xp.like(1.0, rates)
         a = learners.weighted_alpha(rho, importance)
-        zero, one = xp.like(0.0, rates), xp.like(1.0, rates)
 
-        memory_trace = per_vector(xp, decay, memory_trace) + per_vector(xp, a, x * memory)
-        gradient = per_vector(xp, error, memory_trace)
-        size, reach = xp.abs(gradient), rates * x * x
+        evidence = per_vector(xp, product(xp, a, error), x * memory)
+        strength, reach = xp.abs(evidence), at_most_largest(xp, rates * x * x)
         fading = xp.minimum(per_vector(xp, _FORGETTING * a, reach), one)
-        normalizer = xp.maximum(size, normalizer + fading * (size - normalizer))
-        growth = gradient / xp.where(normalizer > 0, normalizer, one)
+        normalizer = xp.maximum(strength, normalizer + fading * (strength - normalizer))
+        growth = evidence / xp.where(normalizer > 0, normalizer, one)
         growth = xp.where(reach > _SATURATED, xp.minimum(growth, zero), growth)
         rates = rates * xp.exp(per_vector(xp, learners.bounded("meta_rate", meta_rate), growth))
-        rates = xp.minimum(rates, xp.like(_HIGHEST_RATE, rates))
 
+        # The update that follows moves each weight by error * step, and wears its memory down by its own share.
         step = squared_error_change(xp, rule, a, one, direction_of(xp, x, rates))
-        step_trace = credit(xp, step_trace, step, xp.dot(step_trace, x), past=decay, present=one)
-        memory = memory * (1 - step * x) + per_vector(xp, error, step_trace)
-        traces = [per_vector(xp, discount, trace) for trace in (step_trace, memory_trace)]
-        return TunedRates(rates, memory, normalizer, *traces)
+        memory = memory * (1 - step * x)
+        if trace is not None:
+            eligibility = learners.carried("trace.eligibility", trace.eligibility)
+            step = credit(xp, eligibility, step, xp.dot(eligibility, x), past=lam * rho, present=one)
+        return TunedRates(rates, memory + per_vector(xp, error, step), normalizer)
