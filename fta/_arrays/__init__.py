@@ -8,7 +8,7 @@ The rest of the core is written against one class, `Namespace`, and calls its in
 - arguments.py brings a call's arguments to one dtype, and sparse.py holds sparse vectors.
 """
 
-from fta._arrays.dispatch import constant, namespace_of, shared_namespace, traceable, untraced
+from fta._arrays.dispatch import as_fx_node, constant, is_fx_proxy, namespace_of, shared_namespace, traceable, untraced
 from fta._arrays.namespace import Array, Constant, Execution, Namespace
 from fta._arrays.numpy import NUMPY
 from fta._arrays.sparse import Sparse
@@ -20,7 +20,9 @@ __all__ = [
     "Execution",
     "Namespace",
     "Sparse",
+    "as_fx_node",
     "constant",
+    "is_fx_proxy",
     "namespace_of",
     "shared_namespace",
     "traceable",

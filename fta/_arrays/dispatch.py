@@ -39,6 +39,8 @@ def _find_other(x: Any) -> Namespace:
         raise TypeError("Got a masked array, whose mask would be ignored. Fill the gaps with .filled(value).")
     if isinstance(x, np.ndarray):
         return NUMPY
+    if is_fx_proxy(x):
+        raise TypeError("torch.fx cannot trace into this function. Call it from one that is marked with torch.fx.wrap.")
 
     import array_api_compat
 
@@ -82,6 +84,16 @@ def shared_namespace(arguments: dict[str, Any]) -> Namespace:
             )
         found, owner = xp, name
     return found or NUMPY
+
+
+def is_fx_proxy(x: Any) -> bool:
+    return "torch.fx" in sys.modules and isinstance(x, sys.modules["torch.fx"].Proxy)
+
+
+def as_fx_node(function: Callable[..., Any], **arguments: Any) -> Any:
+    from fta._arrays.torch_fx import record
+
+    return record(function, arguments)
 
 
 def constant(values: Array) -> Constant:

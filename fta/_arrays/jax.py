@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fta._arrays.namespace import Array, Execution, QuietNamespace
+from fta._arrays.namespace import Array, Constant, Execution, QuietNamespace
 
 
 def _sharding(like: Array, before: int = 0, after: int = 0) -> Any:
@@ -37,6 +37,10 @@ class _Jax(QuietNamespace):
 
     def from_host(self, values: Any, other: Array) -> Array:
         return jnp.asarray(values)
+
+    def load(self, constant: Constant, other: Array) -> Array:
+        with jax.debug_nans(False):  # A NaN that a table holds on purpose is no fault of the caller's.
+            return jnp.asarray(constant.host)
 
     def to_host(self, x: Array) -> Array:
         return np.asarray(x)

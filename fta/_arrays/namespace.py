@@ -18,8 +18,10 @@ PLAIN_DATA = (float, int, np.generic, list, tuple, range)
 class Execution(Enum):
     """How the operations on an array are run."""
 
+    HOST_MEMORY = auto()
+    """One by one on the CPU, with nothing watching but autograd, so that other code may work on the array's memory."""
     HOST = auto()
-    """One by one, in NumPy or in eager PyTorch on the CPU."""
+    """One by one in eager PyTorch on the CPU, where each has to go through PyTorch."""
     ACCELERATOR = auto()
     """One by one in eager PyTorch, where each is a launch on a GPU."""
     GRAPH = auto()
@@ -91,10 +93,6 @@ class Namespace:
     def peek(self, x: Array) -> Array | None:
         """The values of `x` in NumPy, or None if it is traced and has none."""
         return self.to_host(x)
-
-    def is_host_memory(self, x: Array) -> bool:
-        """Whether code outside the library may compute on the memory of `x`, with nothing watching but autograd."""
-        return False
 
     def known_to_hold(self, condition: Array) -> bool:
         """True only if `condition` holds everywhere and `values_are_readable`, so that a guard can be skipped."""
@@ -206,10 +204,14 @@ class Namespace:
         """`x`, made contiguous if `other` is and callers can tell."""
         return x
 
+    def merge_last_axes(self, x: Array) -> Array:
+        """Shape (..., d, k) becomes (..., d * k)."""
+        *leading, units, each = self.shape(x)
+        return self.reshape(x, (*leading, units * each))
+
     def interleave(self, x: Array) -> Array:
         """Shape (m, ..., d) becomes (..., d * m)."""
-        first, *middle, last = self.shape(x)
-        return self.reshape(self.moveaxis(x, 0, -1), (*middle, last * first))
+        return self.merge_last_axes(self.moveaxis(x, 0, -1))
 
     # Arithmetic
 
@@ -221,14 +223,12 @@ class Namespace:
         """Clip to two numbers. NaN stays NaN."""
         return self.where(x < low, low, self.where(x > high, high, x))
 
-    def saturate(self, x: Array, limit: float) -> Array:
-        """Clip to ±limit, for a caller whose result has no slope out there: the gradient may pass as if unclipped."""
-        return self.clip(x, -limit, limit)
+    def saturate(self, x: Array, limit: float, *, nan: float) -> Array:
+        """A copy that is clipped to ±limit, with a larger number for NaN.
 
-    def multiply_into(self, scratch: Array, factor: Array) -> Array:
-        """scratch * factor, which may overwrite `scratch`. `factor` has the same shape and no gradient."""
-        scratch *= factor
-        return scratch
+        Where it differs from `x`, its gradient may be 0 or 1.
+        """
+        return self.where(self.isnan(x), nan, self.clip(x, -limit, limit))
 
     def dot(self, a: Array, b: Array) -> Array:
         """Inner product over the last axis. Unlike a matrix product, no setting lowers its precision."""
@@ -237,19 +237,23 @@ class Namespace:
     # Searching, gathering and scattering
 
     def search(self, ends: Array, x: Array) -> Array:
-        """The flat position in `ends` of the first entry above each x. NaN gets any position in its row.
+        """The flat position in `ends` of the first entry above each finite x.
 
-        `ends` has sorted rows that close with inf: one for all of `x`, or one for each place along its last axis.
+        `ends` has sorted rows that close above every x: one for all of `x`, or one for each place along its last axis.
         """
-        (rows, size), flat = ends.shape, self.reshape(ends, (-1,))
-        x = self.stop_gradient(x)
-        position = self.zeros_like(self.as_index(x == x))
-        position = position + self.with_rank(self.arange(rows, position) * size, len(x.shape))
-        while size > 1:  # The answer is among the `size` entries from `position` on.
+        (rows, size), x = ends.shape, self.stop_gradient(x)
+        start = self.zeros_like(self.as_index(x > 0))
+        start = start + self.with_rank(self.arange(rows, start) * size, x.ndim)
+        return self.bisect(self.reshape(ends, (-1,)), x, start, size)
+
+    def bisect(self, ends: Array, x: Array, start: Array, size: int) -> Array:
+        """The position of the first entry above each x, which is among the `size` sorted ones from its `start` on."""
+        while size > 1:
             half = size // 2
-            position = self.where(x >= self.take_rows(flat, position + (half - 1)), position + half, position)
+            passed = self.astype(x >= self.take_rows(ends[half - 1 :], start), start.dtype)
+            start = start + (passed if half == 1 else passed * half)
             size -= half
-        return position
+        return start
 
     def take_rows(self, table: Array, index: Array) -> Array:
         """`table[index]` for an index of any shape that is in range."""

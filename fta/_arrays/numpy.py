@@ -14,10 +14,7 @@ class _NumPy(Namespace):
     abs = staticmethod(abs)
 
     def execution(self, x: Array) -> Execution:
-        return Execution.HOST
-
-    def is_host_memory(self, x: Array) -> bool:
-        return True
+        return Execution.HOST_MEMORY
 
     def known_to_hold(self, condition: Array) -> bool:
         return bool(condition if type(condition) is np.bool_ else condition.all())
@@ -79,11 +76,14 @@ class _NumPy(Namespace):
     def clip(self, x: Array, low: float, high: float) -> Array:
         return np.minimum(np.maximum(x, low), high)
 
+    def saturate(self, x: Array, limit: float, *, nan: float) -> Array:
+        return np.fmin(self.clip(x, -limit, limit), nan)
+
     def dot(self, a: Array, b: Array) -> Array:
         return a.dot(b) if a.ndim == b.ndim == 1 else np.vecdot(a, b)
 
     def search(self, ends: Array, x: Array) -> Array:
-        return ends[0, :-1].searchsorted(x, "right") if len(ends) == 1 else super().search(ends, x)
+        return ends[0].searchsorted(x, "right") if len(ends) == 1 else super().search(ends, x)
 
     def take_rows(self, table: Array, index: Array) -> Array:
         return table.take(index, 0)

@@ -59,7 +59,10 @@ class _TensorFlow(QuietNamespace):
         return int(index.dtype.max)
 
     def shape(self, x: Array) -> tuple[Any, ...]:
-        return tuple(tf.shape(x)[axis] if size is None else size for axis, size in enumerate(x.shape))
+        return tuple(tf.shape(x)[axis] if size is None else size for axis, size in enumerate(self.static_shape(x)))
+
+    def static_shape(self, x: Array) -> tuple[Any, ...]:
+        return tuple(tf.TensorShape(x.shape).as_list())  # With TensorFlow 1's behaviour on, each size is a Dimension.
 
     def only_if(self, sizes_fit: Any, x: Array, message: Callable[[], str]) -> Array:
         if not tf.is_tensor(sizes_fit):
@@ -78,11 +81,6 @@ class _TensorFlow(QuietNamespace):
         if not tf.is_tensor(a):
             a = self.like(a, b)
         return tf.where(condition, a, self.like(b, a))
-
-    def multiply_into(self, scratch: Array, factor: Array) -> Array:
-        # Forward mode gives `factor` a tangent of zeros, so a NaN has to join after the product.
-        nan = tf.math.is_nan(scratch)
-        return self.where(nan, np.nan, self.where(nan, 0.0, scratch) * factor)
 
     def matmul(self, a: Array, b: Array) -> Array:
         return tf.matmul(a, b) if a.shape.rank > 1 else tf.matmul(a[None], b)[0]

@@ -7,6 +7,9 @@ from typing import Any
 import array_api_compat.torch
 import numpy as np
 import torch
+from torch._C import _are_functorch_transforms_active, _has_storage, _len_torch_dispatch_stack
+from torch.autograd import forward_ad
+from torch.overrides import has_torch_function_unary
 
 from fta._arrays.namespace import Array, Constant, Execution, QuietNamespace
 
@@ -52,9 +55,12 @@ class _Torch(QuietNamespace):
         if self.is_compiling():
             return Execution.TORCH_GRAPH
         # A transform also wraps what is made from a plain tensor, so `x` itself does not tell.
-        if type(x) not in _PLAIN_TYPES or torch._C._are_functorch_transforms_active():
+        if type(x) not in _PLAIN_TYPES or _are_functorch_transforms_active():
             return Execution.UNKNOWN
-        return Execution.HOST if x.is_cpu else Execution.ACCELERATOR
+        if not x.is_cpu:
+            return Execution.ACCELERATOR
+        is_watched = has_torch_function_unary(x) or _len_torch_dispatch_stack() or forward_ad._current_level >= 0
+        return Execution.HOST if is_watched or x.is_neg() or not _has_storage(x) else Execution.HOST_MEMORY
 
     def is_compiling(self) -> bool:
         return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
@@ -66,15 +72,6 @@ class _Torch(QuietNamespace):
             return None
         with torch._C._DisableFuncTorch():
             return self.to_host(x)
-
-    def is_host_memory(self, x: Array) -> bool:
-        return (
-            self.execution(x) is Execution.HOST
-            and torch._C._has_storage(x)
-            and not (x.is_neg() or x.is_nested or x._is_zerotensor())
-            and not (torch.overrides.has_torch_function_unary(x) or torch._C._len_torch_dispatch_stack())
-            and torch.autograd.forward_ad._current_level < 0
-        )
 
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
@@ -137,27 +134,28 @@ class _Torch(QuietNamespace):
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clamp(low, high)
 
-    def saturate(self, x: Array, limit: float) -> Array:
-        # Autograd keeps the input of a clamp, so without the copy a caller could not change `x` in place afterwards.
+    def saturate(self, x: Array, limit: float, *, nan: float) -> Array:
+        if self.is_compiling() or type(x) not in _PLAIN_TYPES or _are_functorch_transforms_active():
+            return super().saturate(x.clone(), limit, nan=nan)
+        # Unseen by autograd, this adds nothing to the backward pass, and leaves the caller free to change `x` in place.
         copy = x.clone(memory_format=torch.contiguous_format)
-        if self.execution(x) not in (Execution.HOST, Execution.ACCELERATOR):
-            return copy.clamp(-limit, limit)
-        copy.detach().clamp_(-limit, limit)  # Unseen by autograd, it adds nothing to the backward pass.
+        copy.detach().clamp_(-limit, limit).nan_to_num_(nan)
         return copy
 
     def matmul(self, a: Array, b: Array) -> Array:
-        if self.execution(a) is Execution.HOST and b.ndim == 2 and b.shape[1] <= 16 and a.numel() > 30_000:
+        if self.execution(a) is Execution.HOST_MEMORY and b.ndim == 2 and b.shape[1] <= 16 and a.numel() > 30_000:
             b = b.T.contiguous().T  # With few columns, nn.Linear's layout is up to twice as fast.
         return a @ b
 
     def search(self, ends: Array, x: Array) -> Array:
-        if self.execution(x) not in (Execution.HOST, Execution.ACCELERATOR):
-            return super().search(ends, x)  # ONNX and DTensor have no searchsorted.
-        (rows, size), x = ends.shape, x.detach()
+        rows, size = ends.shape
         if rows == 1:
-            return torch.searchsorted(ends[0, :-1], x, right=True)
-        found = torch.searchsorted(ends, x.reshape(-1, rows).T.contiguous(), right=True).clamp_(max=size - 1)
+            return torch.searchsorted(ends.view(size), x, right=True)
+        found = torch.searchsorted(ends, x.detach().reshape(-1, rows).T.contiguous(), right=True)
         return (found.T + torch.arange(0, rows * size, size, device=x.device)).reshape(x.shape)
+
+    def merge_last_axes(self, x: Array) -> Array:
+        return x.flatten(-2)
 
     def take_rows(self, table: Array, index: Array) -> Array:
         if table.ndim == 2:

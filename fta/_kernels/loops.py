@@ -1,128 +1,120 @@
-"""The loops. `z` and `cells` have shape (rows, units), and the tables are those of `Tables`.
+"""The loops. `z` and `cells` have shape (rows, units), and the other arrays are those of `Tables`.
 
 Numba compiles each on its first use. Nothing is cached on disk, so no install has to be writable, and processes that
-start together cannot disturb each other. Indices are unsigned, which spares a check for negative ones.
+start together cannot disturb each other.
 """
+
+from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
 
 from fta._arrays import Array
-from fta._tiles.definition import BEYOND
+from fta._tiles.definition import BEYOND, NOT_A_NUMBER
 
-_compiled = numba.njit(nogil=True)
-_index = np.uintp
+# The loops allocate nothing and only Python calls them, so leaving out support for both halves the time to compile.
+_compiled: Any = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)
+_unsigned = np.uintp  # As an index, it spares the check for a negative one.
 
 
 @_compiled
-def find_cells(z: Array, ends: Array, cells: Array) -> None:
-    """A binary search, taken one step at a time for a whole row, so that no input waits for its last comparison."""
-    count = ends.shape[1]
-    flat, stride = ends.reshape(-1), count if len(ends) > 1 else 0
-    for row in range(z.shape[0]):
-        for unit in range(z.shape[1]):
-            cells[row, unit] = unit * stride
+def find_cells(given: Array, ends: Array, count: int, z: Array, cells: Array) -> None:
+    """Fill `z` with finite inputs, and search for their cells. A whole row takes each step, so that no input waits.
+
+    `ends` is flat, with `count` entries for each unit or for all.
+    """
+    stride = _unsigned(count if len(ends) > count else 0)
+    for row in range(len(z)):
         size = count
+        for unit in range(_unsigned(z.shape[1])):
+            x = given[row, unit]
+            z[row, unit] = x if abs(x) < BEYOND else BEYOND if x > 0 else -BEYOND if x < 0 else NOT_A_NUMBER
+            cells[row, unit] = unit * stride
         while size > 1:
             half = size >> 1
-            for unit in range(z.shape[1]):
-                cells[row, unit] += half * (z[row, unit] >= flat[_index(cells[row, unit] + half - 1)])
+            for unit in range(_unsigned(z.shape[1])):
+                cells[row, unit] += half * (z[row, unit] >= ends[cells[row, unit] + _unsigned(half - 1)])
             size -= half
 
 
 @_compiled
-def _value(z: Array, anchor: Array, slope: Array, offset: Array) -> Array:
-    if abs(z) > BEYOND:
-        return offset
-    return (z - anchor) * slope + offset
-
-
-@_compiled
 def write_windows(z: Array, cells: Array, first: Array, anchor: Array, slope: Array, offset: Array, out: Array) -> None:
-    """`out` has shape (rows, units, tiles), and starts as zeros."""
-    for row in range(z.shape[0]):
-        for unit in range(z.shape[1]):
-            x, cell = z[row, unit], _index(cells[row, unit])
-            for i in range(len(slope)):
-                out[row, unit, _index(first[cell] + i)] = _value(x, anchor[i, cell], slope[i, cell], offset[i, cell])
-            if x != x:
-                for tile in range(out.shape[2]):
-                    out[row, unit, tile] = x
+    """`out` has shape (rows, units * tiles), and starts as zeros."""
+    tiles = _unsigned(out.shape[1] // max(z.shape[1], 1))
+    for row in range(len(z)):
+        for i in range(_unsigned(len(slope))):
+            for unit in range(_unsigned(z.shape[1])):
+                cell = cells[row, unit]
+                value = (z[row, unit] - anchor[i, cell]) * slope[i, cell] + offset[i, cell]
+                out[row, unit * tiles + _unsigned(first[cell]) + i] = value
+        for unit in range(_unsigned(z.shape[1])):
+            if z[row, unit] > 1.5 * BEYOND:
+                for tile in range(tiles):
+                    out[row, unit * tiles + tile] = np.nan
 
 
 @_compiled
 def sum_windows(cells: Array, first: Array, slope: Array, out_gradient: Array, z_gradient: Array) -> None:
     """The gradient of `write_windows`. `z_gradient` starts as zeros."""
-    for row in range(cells.shape[0]):
-        for unit in range(cells.shape[1]):
-            cell, total = _index(cells[row, unit]), z_gradient[row, unit]
-            for i in range(len(slope)):
-                total += slope[i, cell] * out_gradient[row, unit, _index(first[cell] + i)]
+    tiles = _unsigned(out_gradient.shape[1] // max(cells.shape[1], 1))
+    for row in range(len(cells)):
+        for unit in range(_unsigned(cells.shape[1])):
+            cell, total = cells[row, unit], z_gradient[row, unit]
+            start = unit * tiles + _unsigned(first[cell])
+            for i in range(_unsigned(len(slope))):
+                total += slope[i, cell] * out_gradient[row, start + i]
             z_gradient[row, unit] = total
 
 
-@_compiled
-def window_values(
-    z: Array,
-    cells: Array,
-    first: Array,
-    anchor: Array,
-    slope: Array,
-    offset: Array,
-    tiles: int,
-    at: Array,
-    values: Array,
-) -> None:
-    """One row's active outputs and their places among the flattened outputs. Both have shape (units * window,)."""
-    for unit in range(len(z)):
-        cell = _index(cells[unit])
-        for i in range(len(slope)):
-            at[_index(unit * len(slope) + i)] = unit * tiles + first[cell] + i
-            values[_index(unit * len(slope) + i)] = _value(z[unit], anchor[i, cell], slope[i, cell], offset[i, cell])
+@cache
+def product_loops(outputs: int) -> tuple[Any, Any]:
+    """The loop for a product with a weight of shape (units * tiles, outputs), and the loop for its gradients.
 
+    They are compiled for each number of outputs, which unrolls the innermost loop and halves their time.
+    """
 
-@_compiled
-def multiply_windows(
-    z: Array, cells: Array, first: Array, anchor: Array, slope: Array, offset: Array, weight: Array, out: Array
-) -> None:
-    """`weight` has shape (units * tiles, outputs), and `out` (rows, outputs)."""
-    tiles = len(weight) // z.shape[1]
-    at, values = np.empty(z.shape[1] * len(slope), np.uintp), np.empty(z.shape[1] * len(slope), z.dtype)
-    for row in range(z.shape[0]):
-        window_values(z[row], cells[row], first, anchor, slope, offset, tiles, at, values)
-        for output in range(weight.shape[1]):
-            total = 0.0
-            for i in range(len(at)):
-                total += values[i] * weight[at[i], output]
-            out[row, output] = total
+    @_compiled
+    def multiply(
+        z: Array, cells: Array, first: Array, anchor: Array, slope: Array, offset: Array, weight: Array, out: Array
+    ) -> None:
+        tiles = _unsigned(len(weight) // max(z.shape[1], 1))
+        for row in range(len(z)):
+            for unit in range(_unsigned(z.shape[1])):
+                x, cell = z[row, unit], cells[row, unit]
+                start = unit * tiles + _unsigned(first[cell])
+                for i in range(_unsigned(len(slope))):
+                    value = (x - anchor[i, cell]) * slope[i, cell] + offset[i, cell]
+                    for output in range(outputs):
+                        out[row, output] += value * weight[start + i, output]
 
+    @_compiled
+    def gradients(
+        z: Array,
+        cells: Array,
+        first: Array,
+        anchor: Array,
+        slope: Array,
+        offset: Array,
+        weight: Array,
+        out_gradient: Array,
+        z_gradient: Array,
+        weight_gradient: Array,
+    ) -> None:
+        tiles = _unsigned(len(weight) // max(z.shape[1], 1))
+        for row in range(len(z)):
+            for unit in range(_unsigned(z.shape[1])):
+                x, cell, total = z[row, unit], cells[row, unit], z_gradient[row, unit]
+                start = unit * tiles + _unsigned(first[cell])
+                for i in range(_unsigned(len(slope))):
+                    tile_slope = slope[i, cell]
+                    value = (x - anchor[i, cell]) * tile_slope + offset[i, cell]
+                    if value != 0:
+                        for output in range(outputs):
+                            weight_gradient[start + i, output] += value * out_gradient[row, output]
+                    if tile_slope != 0:
+                        for output in range(outputs):
+                            total += tile_slope * (out_gradient[row, output] * weight[start + i, output])
+                z_gradient[row, unit] = total
 
-@_compiled
-def multiply_windows_gradients(
-    z: Array,
-    cells: Array,
-    first: Array,
-    anchor: Array,
-    slope: Array,
-    offset: Array,
-    weight: Array,
-    out_gradient: Array,
-    z_gradient: Array,
-    weight_gradient: Array,
-) -> None:
-    """The gradients of `multiply_windows`. Both start as zeros."""
-    tiles = len(weight) // z.shape[1]
-    at, values = np.empty(z.shape[1] * len(slope), np.uintp), np.empty(z.shape[1] * len(slope), z.dtype)
-    pulled = np.empty(len(at), z.dtype)
-    for row in range(z.shape[0]):
-        window_values(z[row], cells[row], first, anchor, slope, offset, tiles, at, values)
-        for i in range(len(at)):
-            pulled[i] = 0
-        for output in range(weight.shape[1]):
-            gradient = out_gradient[row, output]
-            for i in range(len(at)):
-                pulled[i] += gradient * weight[at[i], output]
-                weight_gradient[at[i], output] += gradient * values[i]
-        for unit in range(z.shape[1]):
-            for i in range(len(slope)):
-                z_gradient[row, unit] += slope[i, _index(cells[row, unit])] * pulled[_index(unit * len(slope) + i)]
+    return multiply, gradients

@@ -9,8 +9,12 @@ from fta._kernels import loops
 from fta._tiles.tables import Tables
 
 
-def _rows(x: Array) -> Array:
-    return np.ascontiguousarray(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
+def _as_rows(x: Array) -> Array:
+    return np.ascontiguousarray(x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+def _from_rows(rows: Array, like: Array) -> Array:
+    return rows if like.ndim == 2 else rows.reshape(*like.shape[:-1], rows.shape[1])
 
 
 def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
@@ -19,45 +23,49 @@ def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
     return tables.first.host, anchor.host, slope.host, offset.host
 
 
-def find_cells(z: Array, tables: Tables) -> tuple[Array, Array]:
-    """`z` as rows, and each input's cell."""
-    rows = _rows(z)
-    cells = np.empty(rows.shape, np.int32)
-    loops.find_cells(rows, tables.ends.host, cells)
-    return rows, cells
+def _find_cells(z: Array, tables: Tables) -> tuple[Array, Array]:
+    rows = _as_rows(z)
+    finite, cells = np.empty(rows.shape, rows.dtype), np.empty(rows.shape, np.uint32)
+    ends = tables.ends.host
+    loops.find_cells(rows, ends.ravel(), ends.shape[1], finite, cells)
+    return finite, cells
 
 
-def outputs(rows: Array, cells: Array, tables: Tables, shape: tuple[int, ...]) -> Array:
-    out = np.zeros((*rows.shape, tables.tiles), rows.dtype)
-    loops.write_windows(rows, cells, *_windows(tables), out)
-    return out.reshape(*shape, tables.tiles)
+def outputs(z: Array, tables: Tables) -> tuple[Array, Array, Array]:
+    """The flattened outputs; and as rows, a finite copy of `z` and its cells."""
+    finite, cells = _find_cells(z, tables)
+    out = np.zeros((len(finite), z.shape[-1] * tables.tiles), z.dtype)
+    loops.write_windows(finite, cells, *_windows(tables), out)
+    return _from_rows(out, z), finite, cells
 
 
 def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array) -> Array:
     first, _, slope, _ = _windows(tables)
     z_gradient = np.zeros(cells.shape, slope.dtype)
-    loops.sum_windows(cells, first, slope, out_gradient.reshape(*cells.shape, tables.tiles), z_gradient)
-    return z_gradient.reshape(out_gradient.shape[:-1])
+    loops.sum_windows(cells, first, slope, _as_rows(out_gradient), z_gradient)
+    return _from_rows(z_gradient, out_gradient)
 
 
-def product(rows: Array, cells: Array, tables: Tables, weight: Array, shape: tuple[int, ...]) -> Array:
-    out = np.empty((len(rows), weight.shape[1]), rows.dtype)
-    loops.multiply_windows(rows, cells, *_windows(tables), weight, out)
-    return out.reshape(*shape[:-1], weight.shape[1])
+def product(z: Array, weight: Array, tables: Tables) -> tuple[Array, Array, Array]:
+    """As `outputs`, with the outputs times `weight`."""
+    finite, cells = _find_cells(z, tables)
+    out = np.zeros((len(finite), weight.shape[1]))  # A long sum, taken term by term, needs float64.
+    loops.product_loops(weight.shape[1])[0](finite, cells, *_windows(tables), weight, out)
+    return _from_rows(out.astype(z.dtype), z), finite, cells
 
 
 def product_gradients(
-    z: Array, cells: Array, tables: Tables, weight: Array, out_gradient: Array
+    finite: Array, cells: Array, tables: Tables, weight: Array, out_gradient: Array
 ) -> tuple[Array, Array]:
-    z_gradient, weight_gradient = np.zeros(cells.shape, z.dtype), np.zeros_like(weight)
-    arrays = weight, _rows(out_gradient), z_gradient, weight_gradient
-    loops.multiply_windows_gradients(_rows(z), cells, *_windows(tables), *arrays)
-    return z_gradient.reshape(z.shape), weight_gradient
+    z_gradient, weight_gradient = np.zeros(cells.shape, finite.dtype), np.zeros_like(weight)
+    arrays = weight, _as_rows(out_gradient), z_gradient, weight_gradient
+    loops.product_loops(weight.shape[1])[1](finite, cells, *_windows(tables), *arrays)
+    return _from_rows(z_gradient, out_gradient), weight_gradient
 
 
-def activate(z: Array, tables: Tables, plain: object) -> Array:
-    return outputs(*find_cells(z, tables), tables, z.shape)
+def activate(z: Array, tables: Tables) -> Array:
+    return outputs(z, tables)[0]
 
 
-def linear(z: Array, weight: Array, tables: Tables, plain: object) -> Array:
-    return product(*find_cells(z, tables), tables, weight, z.shape)
+def linear(z: Array, weight: Array, tables: Tables) -> Array:
+    return product(z, weight, tables)[0]

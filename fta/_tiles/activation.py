@@ -1,9 +1,7 @@
 """The Fuzzy Tiling Activation (Pan, Banman and White 2021) and its derivative."""
 
-from functools import partial
-
 from fta import _kernels
-from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._arrays import Array, Execution, Namespace, as_fx_node, is_fx_proxy, namespace_of, traceable
 from fta._tiles import methods
 from fta._tiles.choice import Method, choose
 from fta._tiles.layout import per_tile
@@ -15,7 +13,9 @@ from fta._tiles.tiling import Tilings
 def _outputs(xp: Namespace, z: Array, tables: Tables) -> Array:
     method = choose(xp, z, (tables,))
     if method is Method.KERNEL:
-        return _kernels.activate(z, tables, partial(methods.by_windows, xp, tables=tables))
+        return _kernels.for_namespace(xp).activate(z, tables)
+    if method is Method.SEARCHED_ROWS:
+        return methods.by_searched_rows(xp, z, tables)
     if method is Method.ROWS:
         return methods.by_rows(xp, z, tables)
     if method is Method.WINDOWS:
@@ -23,13 +23,13 @@ def _outputs(xp: Namespace, z: Array, tables: Tables) -> Array:
     return methods.by_definition(xp, z, tables)
 
 
-def unannounced(z: Array, tiling: Tilings) -> Array:
+def unannounced(xp: Namespace, z: Array, tiling: Tilings) -> Array:
     """`activate`, as part of a call that listeners already know of."""
-    return per_tile(_outputs, z, tiling, -1, True)
+    return per_tile(_outputs, xp, z, tiling, -1, True)
 
 
 def _slopes(xp: Namespace, z: Array, tables: Tables) -> Array:
-    if choose(xp, z, (tables,)) is Method.DEFINITION:
+    if xp.execution(z) is Execution.GRAPH or choose(xp, z, (tables,)) is Method.DEFINITION:
         return methods.slopes_by_definition(xp, z, tables)
     return methods.slopes_by_windows(xp, z, tables)
 
@@ -63,8 +63,11 @@ def activate(z: Array, tiling: Tilings, *, axis: int = -1, flatten: bool = True)
     >>> fta.activate([0.375], fta.Tiling(0, 1, 4))
     array([0.875, 1.   , 0.875, 0.   ])
     """
-    announce(namespace_of(z), z, tiling, axis)
-    return per_tile(_outputs, z, tiling, axis, flatten)
+    if is_fx_proxy(z):
+        return as_fx_node(activate, z=z, tiling=tiling, axis=axis, flatten=flatten)
+    xp = namespace_of(z)
+    announce(xp, z, tiling, axis)
+    return per_tile(_outputs, xp, z, tiling, axis, flatten)
 
 
 @traceable
@@ -79,4 +82,4 @@ def derivative(z: Array, tiling: Tilings, *, axis: int = -1, flatten: bool = Tru
     >>> fta.derivative([0.375], fta.Tiling(0, 1, 4))
     array([-1.,  0.,  1.,  0.])
     """
-    return per_tile(_slopes, z, tiling, axis, flatten)
+    return per_tile(_slopes, namespace_of(z), z, tiling, axis, flatten)

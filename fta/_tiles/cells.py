@@ -3,20 +3,32 @@
 import numpy as np
 
 from fta._arrays import NUMPY, Array
-from fta._tiles.definition import BEYOND, Breakpoints, Line, line_at
+from fta._tiles.definition import BEYOND, NOT_A_NUMBER, Breakpoints, Line, line_at
+
+_BUCKET_SLACK = 0.25  # Far more than rounding, or a compiler's reordering, can move an input's position.
 
 
 class Cells:
-    """Cell c holds the inputs that have passed exactly c thresholds. Its window is the tiles that can be active."""
+    """Cell c holds the inputs that have passed exactly c thresholds. The last one is for NaN alone.
+
+    A cell's window is a run of tiles that holds all that are active in it.
+    """
 
     def __init__(self, tiles: Breakpoints) -> None:
         self._tiles = tiles
-        thresholds = [tiles.start, tiles.left, tiles.past_right, tiles.past_end]
+        thresholds = [
+            tiles.start,
+            tiles.left,
+            tiles.past_right,
+            tiles.past_end,
+            np.full_like(tiles.left[:1], NOT_A_NUMBER),
+        ]
         zero_below = tiles.zero_below[:1]
-        if np.any(_through_origin(line_at(NUMPY, zero_below * 0, tiles))):  # Inputs that count as 0 get their own cell.
+        if np.any(_through_origin(line_at(NUMPY, zero_below * 0, tiles))):
+            # The inputs that count as 0 get cells of their own.
             with np.errstate(under="ignore"):
                 thresholds += [np.nextafter(-zero_below, 0 * zero_below), zero_below]
-        self.ends = np.append(np.unique(np.concatenate(thresholds)), zero_below * np.inf)
+        self.ends = np.append(np.unique(np.concatenate(thresholds)), np.finfo(zero_below.dtype).max)
         """The threshold that ends each cell."""
         self._least_input = np.insert(self.ends[:-1], 0, -BEYOND)
         self._tiles_behind = np.searchsorted(tiles.past_end, self._least_input, side="right")
@@ -24,7 +36,7 @@ class Cells:
         self.most_active = int(np.max(reached - self._tiles_behind))
 
     def first_tile(self, window: int) -> Array:
-        """For each cell, where a run of `window` tiles starts that holds all its active ones."""
+        """Where each cell's window starts, if it is `window` tiles long."""
         return np.minimum(self._tiles_behind, len(self._tiles.left) - window)
 
     def lines(self, window: int) -> Line:
@@ -39,6 +51,23 @@ class Cells:
         return Line(
             np.where(flushed, far, line.anchor), line.slope, np.where(flushed, far * flushed * line.slope, line.offset)
         )
+
+    def grid(self) -> tuple[Array, Array, Array]:
+        """An even grid over the thresholds, with about two buckets a tile.
+
+        Returns its (low, high, buckets per unit length), and each bucket's earliest and latest cell.
+        """
+        thresholds = self.ends[:-1].astype(np.float64)
+        dtype, count = self.ends.dtype.type, 2 * (len(self._tiles.left) + self.most_active)
+        first, last = (0.0 if abs(end) <= np.finfo(dtype).tiny else end for end in thresholds[[0, -2]])
+        # The grid goes on past the last ramp, so that NaN's cell does not lengthen the search in that ramp's bucket.
+        scale = dtype(count / (last - first))
+        high = dtype(last + 2.5 / float(scale))
+        end = (float(high) - first) * float(scale)
+        positions = np.minimum((thresholds - first) * float(scale), end)
+        starts = np.arange(int(end + _BUCKET_SLACK) + 1)
+        earliest = np.searchsorted(positions, starts - _BUCKET_SLACK)
+        return np.array([first, high, scale], dtype), earliest, np.searchsorted(positions, starts + 1 + _BUCKET_SLACK)
 
 
 def _through_origin(line: Line) -> Array:

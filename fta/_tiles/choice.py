@@ -1,4 +1,4 @@
-"""Which method a call takes. Every threshold is here, and none changes a result: `make bench` shows their effect."""
+"""Which method a call takes. Every threshold is here, and none changes FTA's bits: `make bench` shows their effect."""
 
 import math
 from collections.abc import Sequence
@@ -13,9 +13,10 @@ TABLE_LIMITS = Limits(rows=250_000, windows=2_000_000)
 
 
 class Method(Enum):
-    """The first three are in methods.py, and the last in `fta._kernels`."""
+    """The first four are in methods.py, and the last in `fta._kernels`."""
 
     DEFINITION = auto()
+    SEARCHED_ROWS = auto()
     ROWS = auto()
     WINDOWS = auto()
     KERNEL = auto()
@@ -27,31 +28,37 @@ def choose(xp: Namespace, z: Array, tilings: Sequence[Tables], weight: Array | N
     For a product, KERNEL and WINDOWS read only the weight's active rows, and DEFINITION is `activate(z) @ weight`.
     """
     execution, tables = xp.execution(z), tilings[0]
-    tiles = sum([each.tiles for each in tilings])
-    # torch.compile compiles again for each window that a graph has read. Only a product with many tiles is worth it.
-    if execution is Execution.UNKNOWN or (execution is Execution.TORCH_GRAPH and (weight is None or tiles < 256)):
-        return Method.DEFINITION
-    window = sum([each.window for each in tilings])
-    kernel_can = execution is Execution.HOST and len(tilings) == 1 and tables.windows is not None
-
-    def is_small(work_per_input: int) -> bool:
-        """Whether the number of operations matters more than their work. On a GPU, each is a launch."""
-        return math.prod(z.shape) * work_per_input <= (200_000 if execution is Execution.HOST else 50_000_000)
+    has_kernel = execution is Execution.HOST_MEMORY and tables.windows is not None and _kernels.enabled()
 
     if weight is None:
-        if kernel_can and _kernels.can_run(xp, z):
+        if has_kernel:
             return Method.KERNEL
-        if execution is not Execution.GRAPH and 4 * window <= tiles and not (tables.rows and is_small(tiles)):
+        if execution in (Execution.UNKNOWN, Execution.TORCH_GRAPH):
+            return Method.DEFINITION
+        if execution is Execution.GRAPH:
+            return Method.ROWS if tables.rows else Method.DEFINITION
+        # With few inputs the number of operations matters more than their work, and on a GPU each is a launch.
+        inputs, on_gpu = math.prod(z.shape), execution is Execution.ACCELERATOR
+        if tables.rows and (inputs * tables.tiles <= 50_000_000 if on_gpu else inputs <= 1500):
+            return Method.SEARCHED_ROWS
+        if 4 * tables.window <= tables.tiles and not (tables.rows and inputs * tables.tiles <= 200_000):
             return Method.WINDOWS
-        return Method.DEFINITION if tables.rows is None else Method.ROWS
+        return Method.ROWS if tables.rows else Method.DEFINITION
 
     # A matrix product does more multiplications than the active rows need, but does each several times as fast.
-    outputs = xp.static_shape(weight)[1]
-    if outputs is None or xp.execution(weight) is Execution.UNKNOWN:
+    outputs, tiles = xp.static_shape(weight)[1], sum([each.tiles for each in tilings])
+    weight_execution = xp.execution(weight)
+    if outputs is None or Execution.UNKNOWN in (execution, weight_execution):
         return Method.DEFINITION
-    if kernel_can and _kernels.can_run(xp, z, weight):
-        return Method.KERNEL if window * outputs <= 4 * tiles else Method.DEFINITION
+    if execution is Execution.TORCH_GRAPH and tiles < 256:  # It would compile again for each window that it has read.
+        return Method.DEFINITION
+    window = sum([each.window for each in tilings])
+    one_full_dtype = z.dtype == weight.dtype and z.dtype in (xp.float32, xp.float64)
+    kernel_fits = has_kernel and len(tilings) == 1 and weight_execution is execution and one_full_dtype
+    if kernel_fits and outputs <= 32 and window * outputs <= 2 * tiles:
+        return Method.KERNEL
     if execution is Execution.GRAPH:
         return Method.WINDOWS if window * (outputs + 1) <= tiles else Method.DEFINITION
-    worth_it = execution is Execution.TORCH_GRAPH or not is_small(tiles * (1 + outputs // 32) // 5)
-    return Method.WINDOWS if worth_it and 5 * window * (outputs + 2) <= 2 * tiles else Method.DEFINITION
+    least_work = 50_000_000 if execution is Execution.ACCELERATOR else 1_000_000
+    is_large = execution is Execution.TORCH_GRAPH or math.prod(z.shape) * tiles * (1 + outputs // 32) > least_work
+    return Method.WINDOWS if is_large and 5 * window * (outputs + 2) <= 2 * tiles else Method.DEFINITION

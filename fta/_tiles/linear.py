@@ -1,9 +1,7 @@
 """FTA and the dense layer after it, in one call."""
 
-from functools import partial
-
 from fta import _kernels
-from fta._arrays import Array, Namespace, shared_namespace, traceable
+from fta._arrays import Array, Namespace, as_fx_node, is_fx_proxy, shared_namespace, traceable
 from fta._arrays.arguments import floats
 from fta._tiles.activation import unannounced
 from fta._tiles.active import flat_windows
@@ -33,20 +31,16 @@ def _checked_weight(xp: Namespace, z: Array, weight: Array, tiles: int) -> Array
     return xp.only_if(len(shape) == 2 and shape[0] == units * tiles, weight, message)
 
 
-def _from_active_rows(xp: Namespace, tilings: tuple[Tiling, ...], z: Array, weight: Array) -> Array:
-    indices, values = flat_windows(xp, z, tilings)
-    return xp.weighted_rows(weight, indices, xp.cast(values, weight.dtype))
-
-
 def _product(xp: Namespace, z: Array, tilings: tuple[Tiling, ...], weight: Array) -> Array:
     tables = [tables_for(xp, z, each) for each in tilings]
     method = choose(xp, z, tables, weight)
     if method is Method.KERNEL:
         z, _ = units_last(xp, z, tilings, -1)
-        return _kernels.linear(z, weight, tables[0], partial(_from_active_rows, xp, tilings))
+        return _kernels.for_namespace(xp).linear(z, weight, tables[0])
     if method is Method.WINDOWS:
-        return _from_active_rows(xp, tilings, z, weight)
-    return xp.matmul(xp.cast(unannounced(z, tilings), weight.dtype), weight)
+        indices, values = flat_windows(xp, z, tilings)
+        return xp.weighted_rows(weight, indices, xp.cast(values, weight.dtype))
+    return xp.matmul(xp.cast(unannounced(xp, z, tilings), weight.dtype), weight)
 
 
 @traceable
@@ -71,6 +65,8 @@ def linear(z: Array, tiling: Tilings, weight: Array, bias: Array | None = None) 
     >>> fta.linear([0.375], fta.Tiling(0, 1, 4), [[1.0], [10.0], [1.0], [100.0]], [0.25])
     array([12.])
     """
+    if is_fx_proxy(z):
+        return as_fx_node(linear, z=z, tiling=tiling, weight=weight, bias=bias)
     xp, tilings = shared_namespace({"z": z, "weight": weight, "bias": bias}), each_tiling(tiling)
     if not (xp.owns(z) and xp.owns(weight) and z.dtype == weight.dtype == xp.float32):
         z, weight = _in_one_dtype(xp, z, weight)

@@ -1,70 +1,87 @@
 """The ways to evaluate one tiling with array operations. All give the definition's bits; choice.py picks one.
 
-Units run along the last axis of `z`, and each `by_...` returns shape (*z.shape, tiles).
+Each `by_...` takes `z` of shape (..., units), and returns shape (..., units * tiles).
 """
 
 from fta._arrays import Array, Namespace
 from fta._tiles import definition
-from fta._tiles.definition import BEYOND, Breakpoints, Line, line_at, value_on
+from fta._tiles.definition import Breakpoints, Line, line_at, made_finite, value_on
 from fta._tiles.tables import Tables
 
 
 def by_definition(xp: Namespace, z: Array, tables: Tables) -> Array:
     """Compare every input with every tile. It works wherever the printed formula does, and a compiler can fuse it."""
-    return definition.outputs(xp, z[..., None], tables.breakpoints_for(xp, z))
+    return xp.merge_last_axes(definition.outputs(xp, z[..., None], tables.breakpoints_for(xp, z)))
+
+
+def by_searched_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
+    """Search for each input's cell, and look up its lines for all tiles. This takes the fewest operations."""
+    z = made_finite(xp, z)
+    return _from_rows(xp, z, xp.search(xp.load(tables.ends, z), z), tables)
 
 
 def by_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
-    """Find each input's cell, and look up its lines for all tiles. This takes the fewest operations."""
-    assert tables.rows is not None
-    z, cell = _find_cells(xp, z, tables)
-    return value_on(xp, z[..., None], Line(*[xp.take_rows(xp.load(table, z), cell) for table in tables.rows]))
+    """The same with the grid, which takes more operations but less work for each input."""
+    z = made_finite(xp, z)
+    return _from_rows(xp, z, _cells_from_grid(xp, z, tables), tables)
 
 
 def by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
     """Evaluate only each input's window, and spread it over zeros. This does the least arithmetic."""
     tile, values = window_outputs(xp, z, tables)
     first = xp.stop_gradient(values)[0, ...]
-    return xp.spread(first - first, tables.tiles, tile, values)  # That is 0, or NaN for a NaN input.
+    return xp.merge_last_axes(xp.spread(first - first, tables.tiles, tile, values))  # That is 0, or NaN for NaN.
 
 
 def slopes_by_definition(xp: Namespace, z: Array, tables: Tables) -> Array:
-    return line_at(xp, z[..., None], tables.breakpoints_for(xp, z)).slope
+    return xp.merge_last_axes(line_at(xp, made_finite(xp, z)[..., None], tables.breakpoints_for(xp, z)).slope)
 
 
 def slopes_by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
     tile, slopes = window_slopes(xp, z, tables)
-    return xp.spread(xp.zeros_like(z), tables.tiles, tile, slopes)
+    return xp.merge_last_axes(xp.spread(xp.zeros_like(z), tables.tiles, tile, slopes))
 
 
 def window_outputs(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Array]:
     """The tiles of each input's window, and their outputs. Both have shape (window, *z.shape)."""
-    z, cell = _find_cells(xp, z, tables)
-    tile = _window_tiles(xp, cell, tables)
+    finite, cell, tile = _find_windows(xp, z, tables)
     if tables.windows is None:
         return tile, definition.outputs(xp, z[None, ..., None], _breakpoints_of(xp, z, tile, tables))[..., 0]
     line = Line(*[xp.take_columns(xp.load(table, z), cell) for table in tables.windows])
-    return tile, value_on(xp, z[None, ...], line)
+    return tile, value_on(finite[None, ...], line)
 
 
 def window_slopes(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Array]:
     """As `window_outputs`, with the outputs' slopes."""
-    z, cell = _find_cells(xp, z, tables)
-    tile = _window_tiles(xp, cell, tables)
+    finite, cell, tile = _find_windows(xp, z, tables)
     if tables.windows is None:
-        return tile, line_at(xp, z[None, ..., None], _breakpoints_of(xp, z, tile, tables)).slope[..., 0]
+        return tile, line_at(xp, finite[None, ..., None], _breakpoints_of(xp, z, tile, tables)).slope[..., 0]
     return tile, xp.take_columns(xp.load(tables.windows.slope, z), cell)
 
 
-def _find_cells(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Array]:
-    """`z` without infinities, and each input's cell. NaN lands in an outermost cell, where no tile is active."""
-    z = xp.saturate(z, BEYOND)
-    return z, xp.search(xp.load(tables.ends, z), z)
+def _cells_from_grid(xp: Namespace, z: Array, tables: Tables) -> Array:
+    """Round each finite input to a bucket of an even grid, and search only the few cells that meet that bucket."""
+    z, grid = xp.stop_gradient(z), xp.load(tables.grid, z)
+    low, high, scale = [xp.with_rank(grid[field, ...], len(z.shape)) for field in range(3)]
+    bucket = xp.as_index((xp.minimum(xp.maximum(z, low), high) - low) * scale)
+    if tables.per_unit:
+        bucket = bucket + xp.with_rank(xp.load(tables.first_bucket, z), len(z.shape))
+    earliest = xp.take_rows(xp.load(tables.earliest, z), bucket)
+    return xp.bisect(xp.reshape(xp.load(tables.ends, z), (-1,)), z, earliest, tables.cells_per_bucket)
 
 
-def _window_tiles(xp: Namespace, cell: Array, tables: Tables) -> Array:
+def _from_rows(xp: Namespace, z: Array, cell: Array, tables: Tables) -> Array:
+    assert tables.rows is not None
+    line = Line(*[xp.take_rows(xp.load(table, z), cell) for table in tables.rows])
+    return xp.merge_last_axes(value_on(z[..., None], line))
+
+
+def _find_windows(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Array, Array]:
+    """The finite inputs, their cells, and the tiles of their windows."""
+    finite = made_finite(xp, z)
+    cell = _cells_from_grid(xp, finite, tables)
     within = xp.reshape(xp.arange(tables.window, cell), (-1, *[1] * len(cell.shape)))
-    return xp.take_rows(xp.load(tables.first, cell), cell)[None, ...] + within
+    return finite, cell, xp.take_rows(xp.load(tables.first, cell), cell)[None, ...] + within
 
 
 def _breakpoints_of(xp: Namespace, z: Array, tile: Array, tables: Tables) -> Breakpoints:

@@ -8,9 +8,11 @@ from fta._tiles.tiling import Tiling, Tilings, each_tiling, tables_for
 def out_of_range(xp: Namespace, z: Array, tilings: tuple[Tiling, ...]) -> tuple[Array, Array]:
     """Whether each input is below every tiling's range, and whether it is above."""
     below = above = z == z
+    flushed = xp.where(xp.is_zero(z), 0.0, z)
     for tiling in tilings:
-        tiles = tables_for(xp, z, tiling).breakpoints_for(xp, z)
-        below, above = below & (z < tiles.left[..., 0]), above & (z >= tiles.past_right[..., -1])
+        edges = xp.load(tables_for(xp, z, tiling).edges, z)
+        low, high = xp.with_rank(edges[..., 0], z.ndim), xp.with_rank(edges[..., -1], z.ndim)
+        below, above = below & (flushed < low), above & (flushed > high)
     return below, above
 
 

@@ -1,6 +1,6 @@
 """Radial basis functions on a tiling's edges: the FTA paper's smooth but dense baseline."""
 
-from fta._arrays import Array, Namespace, traceable
+from fta._arrays import Array, Namespace, namespace_of, traceable
 from fta._tiles.layout import per_tile
 from fta._tiles.tables import Tables
 from fta._tiles.tiling import Tilings
@@ -27,6 +27,6 @@ def rbf(z: Array, tiling: Tilings, sigma: float, *, axis: int = -1, flatten: boo
     def bumps(xp: Namespace, z: Array, tables: Tables) -> Array:
         left_edges = xp.with_rank(xp.load(tables.edges, z)[..., :-1], len(z.shape) + 1)
         distance = xp.clip(z[..., None] - left_edges, -reach, reach)
-        return xp.exp(distance * distance * (-1 / sigma))
+        return xp.merge_last_axes(xp.exp(distance * distance * (-1 / sigma)))
 
-    return per_tile(bumps, z, tiling, axis, flatten)
+    return per_tile(bumps, namespace_of(z), z, tiling, axis, flatten)

@@ -32,6 +32,12 @@ class Tables:
     edges : ([units,] tiles + 1)
     ends : (units or 1, cells of a unit)
         The threshold that ends each cell.
+    grid : (3, [units])
+        The low, high and scale of an even grid of buckets.
+    first_bucket : (units or 1,)
+        Where each unit's buckets start.
+    earliest : (buckets,)
+        The first of the `cells_per_bucket` cells that an input in this bucket can be in.
     first : (cells,)
         The first tile of each cell's window.
     windows : Line of (window, cells), or None if past the limit
@@ -61,8 +67,17 @@ class Tables:
         self.breakpoints = constant(np.stack(units, axis=1) if self.per_unit else np.stack(units[0]))
         self.ends = constant(for_each_cell([unit.ends for unit in cells]).reshape(len(units), most_cells))
         self.first = constant(for_each_cell([unit.first_tile(self.window) for unit in cells]))
+        self._add_grid(cells, most_cells)
         self.windows = lines(self.window, limits.windows, transposed=True)
         self.rows = lines(self.tiles, limits.rows, transposed=False)
+
+    def _add_grid(self, cells: Sequence[Cells], most_cells: int) -> None:
+        grids, earliest, latest = zip(*[unit.grid() for unit in cells], strict=True)
+        self.cells_per_bucket = 1 + int(np.max(np.concatenate(latest) - np.concatenate(earliest)))
+        self.grid = constant(np.stack(grids, axis=1) if self.per_unit else grids[0])
+        self.first_bucket = constant(np.cumsum([0, *map(len, earliest[:-1])]))
+        in_range = [np.minimum(each, most_cells - self.cells_per_bucket) for each in earliest]
+        self.earliest = constant(np.concatenate([each + unit * most_cells for unit, each in enumerate(in_range)]))
 
     def breakpoints_for(self, xp: Namespace, z: Array) -> Breakpoints:
         """The breakpoints on the device of `z`, to broadcast against `z[..., None]`."""
@@ -70,4 +85,5 @@ class Tables:
         return Breakpoints(*[xp.with_rank(packed[field, ...], rank) for field in range(packed.shape[0])])
 
     def constants(self) -> Iterator[Constant]:
-        yield from (self.edges, self.breakpoints, self.ends, self.first, *(self.windows or ()), *(self.rows or ()))
+        yield from (self.edges, self.breakpoints, self.ends, self.grid, self.first_bucket, self.earliest, self.first)
+        yield from (*(self.windows or ()), *(self.rows or ()))

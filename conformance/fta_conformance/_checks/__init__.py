@@ -21,6 +21,11 @@ class Check(NamedTuple):
     """A mode whose `cost` is higher runs this check only in a thorough run."""
 
 
+KERNEL_CHECKS = (
+    "outputs", "jacobians", "guarantees", "independent-rows", "shapes", "tf1-recordings", "layouts", "linear", "network"
+)  # fmt: skip
+"""The checks whose calls can reach the library's Numba loops."""
+
 CHECKS = {
     "outputs": Check("activation", ("fta",)),
     "jacobians": Check("activation", ("fta",)),

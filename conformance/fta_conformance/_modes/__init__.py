@@ -7,9 +7,9 @@ from functools import cache
 from fta_conformance._modes.base import Mode
 
 MODES = {
-    "numpy": ("eager",),
+    "numpy": ("eager", "kernel"),
     "strict": ("eager",),
-    "torch": ("eager", "compiled"),
+    "torch": ("eager", "kernel", "compiled"),
     "jax": ("eager", "jit", "vmap"),
     "tensorflow": ("eager", "graph", "xla"),
 }
@@ -17,6 +17,12 @@ MODES = {
 
 def installed(backend: str) -> bool:
     return importlib.util.find_spec("array_api_strict" if backend == "strict" else backend) is not None
+
+
+def modes_of(backend: str, *, library: bool) -> tuple[str, ...]:
+    """The modes that can run here. "kernel" is eager with the library's Numba loops, which no candidate has."""
+    has_kernel = library and importlib.import_module("fta._layer_support").kernels_enabled()
+    return tuple(mode for mode in MODES[backend] if mode != "kernel" or has_kernel)
 
 
 @cache

@@ -1,8 +1,9 @@
 """What the checks need from a backend."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Format
@@ -44,6 +45,17 @@ class Mode(ABC):
     def scope(self, dtype: Format) -> AbstractContextManager[Any]:
         """What has to be switched on to compute in this format."""
         return nullcontext()
+
+    @contextmanager
+    def choosing_kernels(self) -> Iterator[None]:
+        """Keep the library's Numba loops out of every mode but their own."""
+        before = os.environ.get("FTA_KERNELS")
+        os.environ["FTA_KERNELS"] = "1" if self.name == "kernel" else "0"
+        try:
+            yield
+        finally:
+            del os.environ["FTA_KERNELS"]
+            os.environ.update({} if before is None else {"FTA_KERNELS": before})
 
     def shortcuts(self) -> dict[str, str]:
         """The settings that trade accuracy for speed and are on, under the keys "matmul" and "fast-math"."""

@@ -50,7 +50,9 @@ def _walk(thresholds: Any, successor: Any, state: Any, uniforms: Any) -> Any:
     return jax.lax.scan(step, state, uniforms)
 
 
-def sample(problem: Problem, length: int, seed: int, *, by_step: bool = False) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+def sample(
+    problem: Problem, length: int, seed: int, *, by_step: bool = False
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """Moves as flat indices into the outcomes, and where each of the first `length` episodes or steps stops."""
     outcomes, rng = problem._outcomes, np.random.default_rng([seed, 1])
     tables = jnp.asarray(np.cumsum(outcomes.probability, axis=1)[:, :-1]), jnp.asarray(outcomes.successor)
