@@ -51,6 +51,9 @@ def _beside(tensor: Array, other: Array) -> Array:
 
 
 class _Torch(QuietNamespace):
+    # array-api-compat wraps these to promote mixed dtypes, which the core never passes.
+    minimum, maximum = staticmethod(torch.minimum), staticmethod(torch.maximum)
+
     def execution(self, x: Array) -> Execution:
         if self.is_compiling():
             return Execution.TORCH_GRAPH

@@ -19,19 +19,19 @@ _unsigned = np.uintp  # As an index, it spares the check for a negative one.
 
 
 @_compiled
-def find_cells(given: Array, ends: Array, count: int, z: Array, cells: Array) -> None:
-    """Fill `z` with finite inputs, and search for their cells. A whole row takes each step, so that no input waits.
-
-    `ends` is flat, with `count` entries for each unit or for all.
-    """
-    stride = _unsigned(count if len(ends) > count else 0)
+def find_cells(
+    given: Array, grid: Array, first_bucket: Array, earliest: Array, ends: Array, count: int, z: Array, cells: Array
+) -> None:
+    """Fill `z` with finite inputs, and search for each among the `count` cells of its bucket. `ends` is flat."""
+    per_unit = _unsigned(len(first_bucket) > 1)
     for row in range(len(z)):
-        size = count
         for unit in range(_unsigned(z.shape[1])):
-            x = given[row, unit]
+            x, own = given[row, unit], unit * per_unit
             z[row, unit] = x if abs(x) < BEYOND else BEYOND if x > 0 else -BEYOND if x < 0 else NOT_A_NUMBER
-            cells[row, unit] = unit * stride
-        while size > 1:
+            bucket = (min(max(z[row, unit], grid[0, own]), grid[1, own]) - grid[0, own]) * grid[2, own]
+            cells[row, unit] = earliest[_unsigned(first_bucket[own] + int(bucket))]
+        size = count
+        while size > 1:  # A whole row takes each step, so that no input waits for its last comparison.
             half = size >> 1
             for unit in range(_unsigned(z.shape[1])):
                 cells[row, unit] += half * (z[row, unit] >= ends[cells[row, unit] + _unsigned(half - 1)])

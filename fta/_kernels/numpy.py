@@ -26,8 +26,8 @@ def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
 def _find_cells(z: Array, tables: Tables) -> tuple[Array, Array]:
     rows = _as_rows(z)
     finite, cells = np.empty(rows.shape, rows.dtype), np.empty(rows.shape, np.uint32)
-    ends = tables.ends.host
-    loops.find_cells(rows, ends.ravel(), ends.shape[1], finite, cells)
+    grid = tables.grid.host, tables.first_bucket.host, tables.earliest.host
+    loops.find_cells(rows, *grid, tables.ends.host.ravel(), tables.cells_per_bucket, finite, cells)
     return finite, cells
 
 

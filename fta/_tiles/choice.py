@@ -39,7 +39,7 @@ def choose(xp: Namespace, z: Array, tilings: Sequence[Tables], weight: Array | N
             return Method.ROWS if tables.rows else Method.DEFINITION
         # With few inputs the number of operations matters more than their work, and on a GPU each is a launch.
         inputs, on_gpu = math.prod(z.shape), execution is Execution.ACCELERATOR
-        if tables.rows and (inputs * tables.tiles <= 50_000_000 if on_gpu else inputs <= 1500):
+        if tables.rows and (inputs * tables.tiles <= 50_000_000 if on_gpu else inputs <= 5000):
             return Method.SEARCHED_ROWS
         if 4 * tables.window <= tables.tiles and not (tables.rows and inputs * tables.tiles <= 200_000):
             return Method.WINDOWS

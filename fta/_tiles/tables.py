@@ -32,7 +32,7 @@ class Tables:
     edges : ([units,] tiles + 1)
     ends : (units or 1, cells of a unit)
         The threshold that ends each cell.
-    grid : (3, [units])
+    grid : (3, units or 1)
         The low, high and scale of an even grid of buckets.
     first_bucket : (units or 1,)
         Where each unit's buckets start.
@@ -74,7 +74,7 @@ class Tables:
     def _add_grid(self, cells: Sequence[Cells], most_cells: int) -> None:
         grids, earliest, latest = zip(*[unit.grid() for unit in cells], strict=True)
         self.cells_per_bucket = 1 + int(np.max(np.concatenate(latest) - np.concatenate(earliest)))
-        self.grid = constant(np.stack(grids, axis=1) if self.per_unit else grids[0])
+        self.grid = constant(np.stack(grids, axis=1))
         self.first_bucket = constant(np.cumsum([0, *map(len, earliest[:-1])]))
         in_range = [np.minimum(each, most_cells - self.cells_per_bucket) for each in earliest]
         self.earliest = constant(np.concatenate([each + unit * most_cells for unit, each in enumerate(in_range)]))
