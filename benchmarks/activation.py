@@ -1,4 +1,4 @@
-"""FTA, forward plus backward, beside the printed formula and beside the floor."""
+"""FTA, forward plus backward, beside the printed formula."""
 
 import os
 import statistics
@@ -13,42 +13,37 @@ from typing import Any
 import numpy as np
 
 import fta
-from benchmarks.runners import Job, Runner, runners, sample
-from benchmarks.timing import against, micros, print_table, race
+from benchmarks.runners import Job, Runner, inputs_for, runners, sample, usual_tilings
+from benchmarks.timing import micros, print_table, race, times
 
-SHAPES = ((1, 64, 20), (64, 64, 20), (256, 256, 20), (256, 256, 100))
-_SPREAD = 8.0  # The inputs' standard deviation, on a range of ±20.
+SHAPES = ((1, 64), (64, 64), (256, 256))
+_MANY_TILES = ((256, 256, 100), (32, 64, 10_000))
 
 
-def _job(runner: Runner, shape: tuple[int, int, int], *, printed: bool = False) -> Job:
-    batch, units, tiles = shape
-    tiling = fta.Tiling(-20, 20, tiles)
+def _job(runner: Runner, tiling: fta.Tiling, batch: int, units: int, *, printed: bool = False) -> Job:
     function = runner.printed(tiling) if printed else lambda z: fta.activate(z, tiling)
-    return runner.job(function, [sample(batch, units, scale=_SPREAD)], sample(batch, units * tiles))
+    return runner.job(function, [inputs_for(tiling, batch, units)], sample(batch, units * tiling.tiles))
 
 
-def _floor(runner: Runner, shape: tuple[int, int, int]) -> Job:
-    """Write an output and read a cotangent, and do nothing else."""
-    cotangent = sample(shape[0], shape[1] * shape[2])
-    if runner.framework == "numpy":
-        return partial(np.full, cotangent.shape, 1, np.float32)
-    eager = Runner("floor", "torch", None, runner.device)
-    return eager.job(lambda each: (eager.module.ones_like(each), each.sum()), [cotangent], None)
+def _per_unit(units: int) -> fta.Tiling:
+    bounds = np.linspace(1, 20, units).round(2)
+    return fta.Tiling(-bounds, bounds, 20)
 
 
 def _speed_rows(device: str) -> Iterator[tuple[object, ...]]:
+    tilings = usual_tilings()
     for runner in runners(device):
-        for shape in SHAPES:
+        shared, per_unit = [], []
+        for batch, units in SHAPES:
             runner.reset()
-            jobs = {"printed": _job(runner, shape, printed=True), "ours": _job(runner, shape)}
-            seconds = race(jobs | {"floor": _floor(runner, shape)})
-            target = 0.9 if runner.compiler else 1.5 if shape[0] == 1 else 3
-            yield (
-                runner.name,
-                shape,
-                *map(micros, seconds.values()),
-                *against(seconds["printed"] / seconds["ours"], target),
-            )
+            jobs = {name: _job(runner, tiling, batch, units) for name, tiling in tilings.items()}
+            jobs["per unit"] = _job(runner, _per_unit(units), batch, units)
+            seconds = race(jobs | {"printed": _job(runner, tilings["±20"], batch, units, printed=True)})
+            worst = max(seconds[name] for name in tilings)
+            shared.append(f"{times(seconds['printed'] / worst)} ({micros(worst)} µs)")
+            per_unit.append(times(seconds["printed"] / seconds["per unit"]))
+        yield runner.name, "the worst of five", *shared
+        yield "", "per unit", *per_unit
 
 
 def _peak_bytes(job: Job) -> int:
@@ -69,39 +64,62 @@ def _saved_bytes(job: Job) -> int:
     return sum(tensor.untyped_storage().nbytes() for tensor in saved)
 
 
-def _growth_rows() -> Iterator[tuple[object, ...]]:
-    """Each pair's second output is ten times its first. All are larger than the processor's caches."""
-    numpy, torch = runners("cpu")[:2]
-    for pair in (((512, 256, 100), (5120, 256, 100)), ((256, 64, 1000), (256, 64, 10_000))):
-        for runner, memory in ((numpy, _peak_bytes), (torch, _saved_bytes)):
-            small, large = (_job(runner, shape) for shape in pair)
-            floors = {f"floor {i}": _floor(runner, shape) for i, shape in enumerate(pair)}
-            seconds = race({"small": small, "large": large} | floors, rounds=5)
-            growth = seconds["large"] / seconds["small"], memory(large) / memory(small)
-            floor = f"{seconds['floor 1'] / seconds['floor 0']:.2f}×"
-            yield runner.name, *pair, floor, *(cell for each in growth for cell in against(each, 10, at_most=True))
+def _many_tiles_rows() -> Iterator[tuple[object, ...]]:
+    for runner in runners("cpu"):
+        for batch, units, tiles in _MANY_TILES if runner.compiler is None else ():
+            runner.reset()
+            job = partial(_job, runner, fta.Tiling(-20, 20, tiles), batch, units)
+            printed, ours = race({"printed": job(printed=True), "ours": job()}, rounds=3).values()
+            output = 4 * batch * units * tiles
+            extra = _peak_bytes(job()) - output if runner.framework == "numpy" else _saved_bytes(job())
+            yield runner.name, (batch, units, tiles), times(printed / ours), f"{extra / output:.2%}"
 
 
-def _import_seconds() -> float:
-    source = "import numpy, time; start = time.perf_counter(); import fta; print(time.perf_counter() - start)"
+def _operation_rows() -> Iterator[tuple[object, ...]]:
+    """On the meta device, eager PyTorch runs the operations that it would launch on a GPU."""
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Counter(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            self.count += not operation.is_view
+            return operation(*args, **kwargs or {})
+
+    def count(function: Any) -> int:
+        z = torch.zeros(256, 256, device="meta", requires_grad=True)
+        cotangent = torch.ones_like(function(z))
+        with Counter() as counter:
+            torch.autograd.grad(function(z), z, cotangent)
+        return counter.count
+
+    tilings = usual_tilings()
+    yield "the printed formula", count(Runner("", "torch", None, "meta").printed(tilings["±20"]))
+    yield "the worst of five", max(count(partial(fta.activate, tiling=each)) for each in tilings.values())
+    yield "per unit", count(partial(fta.activate, tiling=_per_unit(256)))
+
+
+def _start_rows() -> Iterator[tuple[object, ...]]:
+    calls = {
+        "`import fta`, after NumPy": ("import numpy", "import fta"),
+        "the first `activate` and its backward pass, with the kernel": (
+            "import fta, torch; z = torch.zeros(4, requires_grad=True); tiling = fta.Tiling(0, 1, 4); "
+            "import fta._arrays.torch",
+            "fta.activate(z, tiling).sum().backward()",
+        ),
+    }
     with tempfile.TemporaryDirectory() as cache:  # An installed package has its bytecode.
-        run = partial(
-            subprocess.check_output, env=os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
-        )
-        return statistics.median(float(run([sys.executable, "-c", source])) for _ in range(9))
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": "", "FTA_KERNELS": "1"}
+        for name, (before, timed) in calls.items():
+            source = f"import time; {before}; start = time.perf_counter(); {timed}; print(time.perf_counter() - start)"
+            runs = [float(subprocess.check_output([sys.executable, "-c", source], env=environment)) for _ in range(3)]
+            yield name, f"{statistics.median(runs):.2f}"
 
 
 def main(device: str) -> None:
-    header = ["mode", "batch, units, tiles", "printed µs", "ours µs", "floor µs", "speed-up", "target"]
-    print_table("The activation", header, _speed_rows(device))
-    if device != "cpu":
-        return
-    print_table(
-        "Ten times the output",
-        ["mode", "from", "to", "the floor's time", "time", "target", "memory", "target"],
-        _growth_rows(),
-    )
-    kept = [(shape, _saved_bytes(_job(runners(device)[1], shape)) / (4 * np.prod(shape))) for shape in SHAPES]
-    rows = [(shape, *against(share, 1, at_most=True)) for shape, share in kept]
-    print_table("Kept by eager PyTorch for the backward pass", ["batch, units, tiles", "of the output", "target"], rows)
-    print(f"\n`import fta` adds {_import_seconds() * 1000:.0f} ms to importing NumPy. The target is under 50.")
+    print_table("The activation", ["mode", "tiling", *map(str, SHAPES)], _speed_rows(device))
+    print_table("Operations on a GPU", ["tiling", "operations"], _operation_rows())
+    if device == "cpu":
+        print_table("Many tiles", ["mode", "batch, units, tiles", "speed-up", "extra memory"], _many_tiles_rows())
+        print_table("Starting", ["call", "seconds"], _start_rows())

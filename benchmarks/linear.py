@@ -1,42 +1,41 @@
 """`fta.linear`, forward plus backward, beside the dense features and a matrix product."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import fta
-from benchmarks.runners import Job, Runner, runners, sample
-from benchmarks.timing import against, micros, print_table, race
+from benchmarks.runners import Job, Runner, inputs_for, runners, sample, usual_tilings
+from benchmarks.timing import print_table, race, times
 
-SHAPES = ((1, 64, 20, 3), (64, 64, 20, 3), (256, 256, 20, 4), (256, 256, 20, 64), (256, 256, 100, 4))
-
-
-def _functions(runner: Runner, tiles: int) -> dict[str, Any]:
-    tiling = fta.Tiling(-20, 20, tiles)
-    printed = runner.printed(tiling)
-    return {
-        "printed": lambda z, weight: printed(z) @ weight,
-        "dense": lambda z, weight: fta.activate(z, tiling) @ weight,
-        "linear": lambda z, weight: fta.linear(z, tiling, weight),
-    }
+SHAPES = ((1, 64, 20, 4), (64, 64, 20, 4), (256, 256, 20, 4), (256, 256, 20, 64), (256, 256, 100, 4))
 
 
-def _inputs(batch: int, units: int, tiles: int, outputs: int) -> list[Any]:
-    return [sample(batch, units, scale=8.0), sample(units * tiles, outputs)]
+def _linear(tiling: fta.Tiling) -> Any:
+    return lambda z, weight: fta.linear(z, tiling, weight)
+
+
+def _inputs(tiling: fta.Tiling, batch: int, units: int, outputs: int) -> list[Any]:
+    return [inputs_for(tiling, batch, units), sample(units * tiling.tiles, outputs)]
+
+
+def _speed_ups(runner: Runner, batch: int, units: int, tiles: int, outputs: int) -> str:
+    """The slowest tiling's speed over the printed formula's, and over that of `activate`, each with a product."""
+    tilings = {name: replace(each, tiles=tiles, eta=None) for name, each in usual_tilings().items()}
+    first, cotangent = tilings["±20"], sample(batch, outputs)
+    printed = runner.printed(first)
+    rivals = {"printed": lambda z, w: printed(z) @ w, "activate": lambda z, w: fta.activate(z, first) @ w}
+    calls = {name: (function, first) for name, function in rivals.items()}
+    calls |= {name: (_linear(each), each) for name, each in tilings.items()}
+    seconds = race({n: runner.job(f, _inputs(t, batch, units, outputs), cotangent) for n, (f, t) in calls.items()})
+    worst = max(seconds[name] for name in tilings)
+    return f"{times(seconds['printed'] / worst)} ({times(seconds['activate'] / worst)})"
 
 
 def _speed_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
     for runner in chosen:
-        for shape in SHAPES:
-            functions, cotangent = _functions(runner, shape[2]), sample(shape[0], shape[3])
-            seconds = race({name: runner.job(each, _inputs(*shape), cotangent) for name, each in functions.items()})
-            speed_up = against(seconds["printed"] / seconds["linear"], 5)
-            yield (
-                runner.name,
-                shape,
-                *map(micros, seconds.values()),
-                *(speed_up if shape == SHAPES[-1] else (speed_up[0], "none")),
-                *against(seconds["dense"] / seconds["linear"], 0.9),
-            )
+        runner.reset()
+        yield runner.name, *[_speed_ups(runner, *shape) for shape in SHAPES]
 
 
 def _extra_bytes(runner: Runner, function: Any, inputs: list[Any], job: Job) -> int:
@@ -51,19 +50,18 @@ def _extra_bytes(runner: Runner, function: Any, inputs: list[Any], job: Job) -> 
 
 def _growth_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
     for runner in chosen:
-        calls = {tiles: (_functions(runner, tiles)["linear"], _inputs(256, 256, tiles, 4)) for tiles in (100, 1000)}
+        runner.reset()
+        tilings = {tiles: fta.Tiling(-20, 20, tiles) for tiles in (100, 1000)}
+        calls = {tiles: (_linear(each), _inputs(each, 256, 256, 4)) for tiles, each in tilings.items()}
         jobs = {str(tiles): runner.job(*call, None) for tiles, call in calls.items()}
         few, many = race(jobs).values()
         least, most = (_extra_bytes(runner, *call, jobs[str(tiles)]) for tiles, call in calls.items())
-        yield runner.name, *against(many / few, 2, at_most=True), *against(most / least, 2, at_most=True)
+        yield runner.name, times(many / few), times(most / least)
 
 
 def main(device: str) -> None:
-    chosen = [runner for runner in runners(device) if runner.name in ("PyTorch eager", "jax.jit")]
-    header = ["mode", "batch, units, tiles, outputs", "printed µs", "`activate` µs", "`linear` µs"]
-    print_table(
-        "FTA and a dense layer", [*header, "over printed", "target", "over `activate`", "target"], _speed_rows(chosen)
-    )
+    chosen = [runner for runner in runners(device) if runner.compiler is None or runner.framework == "jax"]
+    print_table("FTA and a dense layer", ["mode", *map(str, SHAPES)], _speed_rows(chosen))
     if device == "cpu":
-        header = ["mode", "time", "target", "extra memory", "target"]
-        print_table("`linear` forward, from 100 to 1,000 tiles", header, _growth_rows(chosen))
+        measurable = [runner for runner in chosen if runner.framework != "numpy" and not runner.kernel]
+        print_table("`linear` forward, from 100 to 1,000 tiles", ["mode", "time", "memory"], _growth_rows(measurable))

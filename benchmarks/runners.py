@@ -1,6 +1,7 @@
 """Forward plus backward in each framework and mode, and the printed formula to compare with."""
 
 import importlib
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ class Runner:
     framework: str
     compiler: str | None
     device: str = "cpu"
+    kernel: bool = False
 
     @property
     def module(self) -> Any:
@@ -98,7 +100,8 @@ class Runner:
         return lambda: both(arrays, cotangent)
 
     def reset(self) -> None:
-        """Forget compiled code, so that one shape's guards do not slow the next."""
+        """Switch the kernel on or off, and forget compiled code, so that one shape's guards do not slow the next."""
+        os.environ["FTA_KERNELS"] = str(int(self.kernel))
         if self.framework == "torch" and self.compiler:
             self.module.compiler.reset()
 
@@ -113,11 +116,25 @@ def runners(device: str) -> list[Runner]:
     if device != "cpu":
         return everywhere
     return [
-        Runner("NumPy, forward", "numpy", None),
+        Runner("NumPy, with the kernel", "numpy", None, kernel=True),
+        Runner("NumPy", "numpy", None),
+        Runner("PyTorch eager, with the kernel", "torch", None, kernel=True),
         *everywhere,
         Runner("tf.function", "tensorflow", "graph"),
         Runner("TensorFlow XLA", "tensorflow", "xla"),
     ]
+
+
+def usual_tilings() -> dict[str, fta.Tiling]:
+    """Five settings that people use, each with 20 tiles."""
+    tilings = {f"±{bound}": fta.Tiling(-bound, bound, 20) for bound in (20, 10, 1)}
+    return tilings | {"0 to 1": fta.Tiling(0, 1, 20), "±4, continuous": fta.Tiling(-4, 4, 20, ramp="continuous")}
+
+
+def inputs_for(tiling: fta.Tiling, batch: int, units: int) -> np.ndarray:
+    """Normal inputs around the middle of the range, with a fifth of it as their standard deviation."""
+    low, high = np.float32(tiling.low), np.float32(tiling.high)
+    return (low + high) / 2 + sample(batch, units) * (high - low) / 5
 
 
 def sample(*shape: int, scale: float = 1.0) -> np.ndarray:

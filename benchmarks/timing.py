@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-ROUNDS = 15
+ROUNDS = 11
 ROUND_SECONDS = 0.03
 
 
@@ -38,6 +38,10 @@ def race(jobs: Mapping[str, Callable[[], object]], rounds: int = ROUNDS) -> dict
 
 def micros(seconds: float) -> str:
     return f"{seconds * 1e6:,.{1 if seconds < 1e-4 else 0}f}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 10 else 1}f}×"
 
 
 def against(ratio: float, target: float, *, at_most: bool = False) -> tuple[str, str]:

@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fta_plumbing.files import write_whole
+
+
+def test_kills_leave_the_old_file_and_one_draft(tmp_path):
+    source = """if True:
+        import os, pathlib, sys
+        from fta_plumbing.files import write_whole
+        os.fsync = lambda descriptor: os._exit(9)
+        write_whole(pathlib.Path(sys.argv[1]), b"new")
+    """
+    path = tmp_path / "file"
+    path.write_bytes(b"old")
+    assert [subprocess.call([sys.executable, "-c", source, path]) for _ in range(3)] == [9] * 3
+    assert path.read_bytes() == b"old"
+    assert len([each for each in tmp_path.rglob("*") if each.is_file()]) == 2
+    write_whole(path, b"new")
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"new")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows refuses to replace a file that another writer is replacing.")
+def test_writers_of_one_file_all_succeed(tmp_path):
+    contents = [bytes([writer]) * 10_000 for writer in range(100)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda content: write_whole(tmp_path / "file", content), contents))
+    assert (tmp_path / "file").read_bytes() in contents
+    assert [each.name for each in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_file_is_kept_unless_it_may_be_replaced(tmp_path):
+    write_whole(tmp_path / "file", b"first", replace=False)
+    with pytest.raises(FileExistsError):
+        write_whole(tmp_path / "file", b"second", replace=False)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"first"]
