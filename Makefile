@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 BACKENDS = numpy,strict,torch,jax,tensorflow
 
-.PHONY: conform test lint bench figures compatibility
+.PHONY: conform test lint docs bench figures compatibility
 
 conform: .venv/all.installed
 	$(BIN)/fta-conform --backends $(BACKENDS)
@@ -15,6 +15,9 @@ lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/test.installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" sphinx-build --fail-on-warning --fresh-env --quiet --doctree-dir build/doctrees docs site
 
 bench: .venv/bench.installed
 	$(BIN)/python -m benchmarks

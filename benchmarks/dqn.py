@@ -5,7 +5,7 @@ from typing import Any
 
 import fta
 from benchmarks.runners import Job, Runner
-from benchmarks.timing import against, print_table, race
+from benchmarks.timing import print_table, race, times
 
 STEPS = 100  # In one timed call, so that each loop runs long enough to fill the caches again.
 
@@ -53,8 +53,8 @@ def main(device: str) -> None:
     rates = {name: f"{STEPS / each:,.0f}" for name, each in seconds.items()}
     gain = {name: seconds["printed"] / each for name, each in seconds.items()}
     rows = [
-        ("eager PyTorch, printed formula", rates["printed"], "", ""),
-        ("eager PyTorch, `fta_torch.FTA` (examples/dqn_torch.py)", rates["example"], f"{gain['example']:.2f}×", "none"),
-        ("JAX (`fta-reproduce dqn`)", rates["jax"], *against(gain["jax"], 3)),
+        ("eager PyTorch, printed formula", rates["printed"], ""),
+        ("eager PyTorch, `fta_torch.FTA` (examples/dqn_torch.py)", rates["example"], times(gain["example"])),
+        ("JAX (`fta-reproduce dqn`)", rates["jax"], times(gain["jax"])),
     ]
-    print_table("DQN with FTA on Acrobot", ["loop", "steps a second", "speed-up", "target"], rows)
+    print_table("DQN with FTA on Acrobot", ["loop", "steps a second", "speed-up"], rows)

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, conform]
+        target: [lint, test, conform, docs]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
