@@ -4,6 +4,7 @@ Numba compiles each on its first use. Nothing is cached on disk, so no install h
 start together cannot disturb each other.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,7 +15,7 @@ from fta._arrays import Array
 from fta._tiles.definition import BEYOND, NOT_A_NUMBER
 
 # The loops allocate nothing and only Python calls them, so leaving out support for both halves the time to compile.
-_compiled: Any = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)
+_compiled: Callable[[Any], Any] = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)  # type: ignore[call-overload]
 _unsigned = np.uintp  # As an index, it spares the check for a negative one.
 
 

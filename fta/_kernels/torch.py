@@ -6,6 +6,7 @@ Both steps keep a copy of `z`, since the caller may change it in place before th
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, from_numpy
 
@@ -18,6 +19,10 @@ from fta._tiles.tables import Tables
 
 def _loops_suffice(gradient: Tensor) -> bool:
     return not torch.is_grad_enabled() and TORCH.execution(gradient) is Execution.HOST_MEMORY
+
+
+def _view_of(weight: Tensor) -> Any:
+    return np.from_dlpack(weight.detach())  # `numpy()` would fix the storage's size, which FSDP changes to free it.
 
 
 class _Activate(torch.autograd.Function):
@@ -39,7 +44,7 @@ class _Activate(torch.autograd.Function):
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, weight: Tensor, tables: Tables) -> Tensor:
-        out, ctx.finite, ctx.cells = on_host.product(z.numpy(), weight.numpy(), tables)
+        out, ctx.finite, ctx.cells = on_host.product(z.numpy(), _view_of(weight), tables)
         ctx.save_for_backward(z, weight)
         ctx.tables = tables
         return from_numpy(out)
@@ -48,7 +53,7 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         z, weight = ctx.saved_tensors
         if _loops_suffice(gradient):
-            found = on_host.product_gradients(ctx.finite, ctx.cells, ctx.tables, weight.numpy(), gradient.numpy())
+            found = on_host.product_gradients(ctx.finite, ctx.cells, ctx.tables, _view_of(weight), gradient.numpy())
             return *map(from_numpy, found), None
         return *torch.func.vjp(lambda z, w: by_windows(TORCH, z, ctx.tables) @ w, z, weight)[1](gradient), None
 

@@ -34,5 +34,6 @@ def announce(xp: Namespace, z: Array, tiling: Tilings, axis: int = -1) -> None:
         return
     tilings = each_tiling(tiling)
     values = xp.peek(units_last(xp, xp.widen(z, "z")[0], tilings, axis)[0])
-    for listener in listeners if values is not None else ():
-        listener(values.copy(), tilings)
+    if values is not None:
+        for listener in listeners:
+            listener(values.copy(), tilings)

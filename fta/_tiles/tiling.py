@@ -91,8 +91,10 @@ class Tiling:
             _geometry=geometry,
             _units=units,
         )
-        for name, dtype in {"_single": np.float32, "_double": np.float64}.items():
-            vars(self)[name] = Tables(geometry, self._breakpoints(dtype), TABLE_LIMITS)
+        vars(self).update(
+            _single=Tables(geometry, self._breakpoints(np.float32), TABLE_LIMITS),
+            _double=Tables(geometry, self._breakpoints(np.float64), TABLE_LIMITS),
+        )
 
     def _breakpoints(self, dtype: type[np.floating]) -> list[Breakpoints]:
         """Each unit's breakpoints, or the one set that all units share."""

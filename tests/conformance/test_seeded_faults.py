@@ -1,58 +1,98 @@
-"""Each fault is written into a copy of the core, and the named check has to fail on it."""
+"""Each fault is written into a copy of the core, and the named check has to fail on it.
 
+A fault is found by its text, wherever in the package that stands, so moving code does not disturb it.
+"""
+
+import multiprocessing
 import shutil
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-import fta
+FAULTS = {
+    "numpy-eager-outputs": [
+        ("before = z < tiles.left", "before = z <= tiles.left"),
+        ("_above(right), _above(end)", "_above(right), end"),
+        ("-largest_subnormal, points", "0 * largest_subnormal, points"),
+        ("(start + stride * j) / denominator", "float(first) + float(step) * j"),
+        ("half_widths * width / 2", "eta.value"),
+        ("z > BEYOND, math.nan", "z > BEYOND, 0.0"),
+        ("np.abs(z) < tiles.zero_below", "np.abs(z) < 0"),
+        ('searchsorted(x, "right")', 'searchsorted(x, "left")'),
+    ],
+    "numpy-eager-guarantees": [("self._double.window)", "self._double.window) - 1")],
+    "numpy-eager-layouts": [
+        ("-1, axis + 1)", "-1, axis)"),
+        ("before += tiling.tiles", "before += 0"),
+        ("_BUCKET_SLACK = 0.25", "_BUCKET_SLACK = -0.25"),
+    ],
+    "numpy-eager-tf1-recordings": [("[..., :-1], len(z.shape) + 1)", "[..., 1:], len(z.shape) + 1)")],
+    "numpy-eager-toolkit": [
+        ("above & (flushed > high)", "above & (flushed >= high)"),
+        ("sample[:, None] < sample", "sample[:, None] <= sample"),
+    ],
+    "numpy-eager-auto-bounds": [("(square - mean) / count", "(square - mean) / 2")],
+    "numpy-eager-linear": [("return out + xp.with_rank(bias, len(out.shape))", "return out")],
+    "numpy-eager-step-rules": [("_SINGLE_TERMS = 11", "_SINGLE_TERMS = 8"), ("xp.abs(u) < 1\n", "xp.abs(u) < 0.01\n")],
+    "numpy-eager-updates": [
+        ("_NEWTON_STEPS = 5", "_NEWTON_STEPS = 2"),
+        ("else 2.0**40", "else float('inf')"),
+        ("return merge_repeats(self.xp, x) if", "return x if"),
+        ("x.values, kappa, None", "x.values, kappa * 0 + 1, None"),
+        ("discount_previous * rho_previous * previous", "discount_previous * previous"),
+    ],
+    "numpy-eager-update-properties": [("(1 - xp.exp(-u))", "(1.001 - xp.exp(-u))")],
+    "numpy-eager-trajectory": [("return base + change", "return base * (1 - 1e-6) + change")],
+    "numpy-kernel-outputs": [("z[row, unit] >= ends[", "z[row, unit] > ends[")],
+    "strict-eager-outputs": [
+        ("self.where(x > high, high, x)", "x"),
+        ("xp.abs(fixed) < tiles.", "1 + xp.abs(fixed) < tiles."),
+    ],
+    "torch-eager-outputs": [("ends.view(size), x, right=True", "ends.view(size), x, right=False")],
+    "torch-eager-update-gradients": [("u = a * q\n        near", "u = xp.stop_gradient(a) * q\n        near")],
+    "torch-kernel-jacobians": [("total += slope[i, cell] * out_gradient", "total -= slope[i, cell] * out_gradient")],
+    "torch-kernel-linear": [("weight_gradient[start + i, output] +=", "weight_gradient[start + i, output] =")],
+    "jax-jit-outputs": [("table.at[index].get(", "table.at[index - 1].get(")],
+    "tensorflow-graph-outputs": [
+        ("tf.where(condition, a, self.like(b, a))", "tf.where(condition, self.like(b, a), a)")
+    ],
+}
 
-FAULTS = [
-    ("outputs", "_pieces.py", "before = z < tiles.left", "before = z <= tiles.left"),
-    ("outputs", "_breakpoints.py", "_above(right), _above(end)", "_above(right), end"),
-    ("outputs", "_breakpoints.py", "-largest_subnormal, points", "0 * largest_subnormal, points"),
-    ("outputs", "_breakpoints.py", "(start + stride * j) / denominator", "float(first) + float(step) * j"),
-    ("outputs", "_cells.py", "_BUCKET_SLACK = 0.25", "_BUCKET_SLACK = -0.25"),
-    ("outputs", "_shortcut.py", 'z.take(unsure), "right"', 'z.take(unsure), "left"'),
-    ("outputs", "_lookup.py", "return xp.clip(z, -BEYOND, BEYOND)", "return z"),
-    ("outputs", "_lookup.py", "if constants.shows_subnormals else z", "if False else z"),
-    ("outputs", "_namespaces/numpy.py", "dense[np.isnan(z)] = np.nan", "pass"),
-    ("outputs", "_tiling.py", "half_widths * width / 2", "eta.value"),
-    ("jacobians", "_lookup.py", "fixed = xp.stop_gradient(z)", "fixed = z"),
-    ("guarantees", "_tiling.py", "self._double.window)", "self._double.window) - 1"),
-    ("layouts", "_layout.py", "-1, axis + 1)", "-1, axis)"),
-    ("layouts", "_gather.py", "before += tiling.tiles", "before += 0"),
-    ("tf1-recordings", "_radial.py", "[..., :-1]", "[..., 1:]"),
-    ("toolkit", "_lookup.py", "above & (z >= tiles.past_right", "above & (z >= tiles.past_end"),
-    ("toolkit", "_measures.py", "sample[:, None] < sample", "sample[:, None] <= sample"),
-    ("auto-bounds", "_rescale.py", "(square - mean) / count", "(square - mean) / 2"),
-    ("auto-bounds", "_rescale.py", "    if training:", "    if True:"),
-    ("linear", "_gather.py", "return out + bias", "return out"),
-    ("step-rules", "step_rules.py", "_SINGLE_TERMS = 11", "_SINGLE_TERMS = 8"),
-    ("step-rules", "step_rules.py", "near = xp.abs(u) < 1\n", "near = xp.abs(u) < 0.01\n"),
-    ("updates", "_losses.py", "_NEWTON_STEPS = 5", "_NEWTON_STEPS = 2"),
-    ("updates", "_change.py", "else 2.0**40", "else float('inf')"),
-    ("updates", "_learners.py", "return merge_repeats(self.xp, x) if", "return x if"),
-    ("updates", "_td.py", "x.values, kappa, None", "x.values, kappa * 0 + 1, None"),
-    ("updates", "_td.py", "discount_previous * rho_previous * previous", "discount_previous * previous"),
-    ("update-gradients", "step_rules.py", "u = a * q\n        near", "u = xp.stop_gradient(a) * q\n        near"),
-    ("update-properties", "step_rules.py", "(1 - xp.exp(-u))", "(1.001 - xp.exp(-u))"),
-    ("trajectory", "_learners.py", "return base + change", "return base * (1 - 1e-6) + change"),
-]
+
+def run_case(folder, name, results):
+    import fta_conformance
+
+    sys.path.insert(0, folder)
+    backend, _, check = name.split("-", 2)
+    (case,) = [each for each in fta_conformance.cases(backends=backend, checks=check) if str(each) == name]
+    result = case.run()
+    results.put((sys.modules["fta"].__file__, result.status, [finding.cause for finding in result.findings]))
 
 
-@pytest.mark.parametrize(("check", "file", "right", "wrong"), FAULTS, ids=[f"{f[0]}-{i}" for i, f in enumerate(FAULTS)])
-def test_the_fault_is_caught(python, tmp_path, check, file, right, wrong):
-    shutil.copytree(Path(fta.__file__).parent, tmp_path / "fta", ignore=shutil.ignore_patterns("__pycache__"))
-    source = (tmp_path / "fta" / file).read_text(encoding="utf-8")
+@pytest.mark.parametrize(
+    ("case", "right", "wrong"),
+    [pytest.param(case, *fault, id=f"{case}-{i}") for case, faults in FAULTS.items() for i, fault in enumerate(faults)],
+)
+def test_the_fault_is_caught(tmp_path, case, right, wrong):
+    if "kernel" in case and not pytest.importorskip("fta._layer_support").kernels_enabled():
+        pytest.skip("The kernel is off.")
+    core = Path(find_spec("fta").origin).parent
+    copy = shutil.copytree(core, tmp_path / "fta", ignore=shutil.ignore_patterns("__pycache__"))
+    (file,) = [each for each in copy.rglob("*.py") if right in each.read_text(encoding="utf-8")]
+    source = file.read_text(encoding="utf-8")
     assert source.count(right) == 1
-    (tmp_path / "fta" / file).write_text(source.replace(right, wrong), encoding="utf-8")
-    script = """
-        import sys, fta_conformance
-        result = fta_conformance.cases(backends=sys.argv[1], checks=sys.argv[2])[0].run()
-        print(result.status, *[finding.cause for finding in result.findings])
-    """
-    backend = "torch" if check in ("jacobians", "update-gradients") else "numpy"
-    status, *cause = python(script, backend, check, cwd=tmp_path).split()
-    assert status == "fail"
-    assert cause != ["raises"]
+    file.write_text(source.replace(right, wrong), encoding="utf-8")
+
+    # Each fault needs a process that has not imported `fta`. They are forked from one that has the frameworks.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytest", "numba", "torch._dynamo", "jax", "tensorflow", "fta_conformance"])
+    results = context.SimpleQueue()
+    process = context.Process(target=run_case, args=(str(tmp_path), case, results))
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    imported, status, causes = results.get()
+    assert (imported, status) == (str(copy / "__init__.py"), "fail")
+    assert causes != ["raises"]

@@ -1,0 +1,43 @@
+"""What import-linter's contracts cannot say, for imports anywhere in a file and under TYPE_CHECKING too."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = [ROOT / "fta", *[init.parent for init in ROOT.glob("*/fta_*/__init__.py")]]
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """For each of the project's modules, the dotted names that it imports."""
+    found = {}
+    for package in PACKAGES:
+        for file in package.rglob("*.py"):
+            names = found[
+                ".".join(file.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+            ] = set()
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                    names.update(prefix + each.name for each in node.names)
+    return found
+
+
+def test_no_import_closes_a_circle(imports):
+    graph = {
+        module: {name if name in imports else name.rpartition(".")[0] for name in names} & imports.keys() - {module}
+        for module, names in imports.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(imports) > 100
+
+
+def test_no_package_imports_anothers_private_names(imports):
+    def is_private(module, name):
+        package, other = module.partition(".")[0], name.partition(".")[0]
+        allowed = name.startswith("fta._layer_support") and package != "fta_experiments"
+        return other.startswith("fta") and other != package and "._" in name and not allowed
+
+    assert [(module, name) for module, names in imports.items() for name in names if is_private(module, name)] == []
