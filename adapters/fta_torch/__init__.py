@@ -1,8 +1,9 @@
-"""The Fuzzy Tiling Activation as PyTorch layers."""
+"""The Fuzzy Tiling Activation as PyTorch layers, and sliding steps as optimizers."""
 
 from fta_plumbing import names as _names
 from fta_torch._layers import FTA, AutoFTA, FTALinear
+from fta_torch._optimizers import Sliding, SlidingTD
 
-__all__ = ["FTA", "AutoFTA", "FTALinear"]
+__all__ = ["FTA", "AutoFTA", "FTALinear", "Sliding", "SlidingTD"]
 
 _names.publish(__name__)
