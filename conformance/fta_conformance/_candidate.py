@@ -1,4 +1,4 @@
-"""Finding the function that MODULE:FUNCTION names."""
+"""Finding the function or layer that MODULE:NAME names."""
 
 import importlib
 import importlib.machinery
@@ -29,7 +29,9 @@ def load(reference: str) -> Callable[..., Any]:
     """Raises ValueError if there is no such function."""
     where, _, name = reference.rpartition(":")
     if not where or not name:
-        raise ValueError(f"--candidate takes MODULE:FUNCTION, such as my_fta.py:fta, but got {reference!r}.")
+        raise ValueError(
+            f"--candidate takes MODULE:FUNCTION or MODULE:LAYER, such as my_fta.py:fta, but got {reference!r}."
+        )
     path = next((each.resolve() for each in (Path(where), Path(f"{where}.py")) if each.is_file()), None)
     if path is None and (where.endswith(".py") or not all(part.isidentifier() for part in where.split("."))):
         raise ValueError(f"There is no file {where!r}.")

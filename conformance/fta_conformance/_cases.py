@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fta_conformance import _checks, _modes
-from fta_conformance._checks import CHECKS, KINDS
+from fta_conformance._activations import RAMPS, adapt
+from fta_conformance._checks import CHECKS, KERNEL_CHECKS, KINDS
 from fta_conformance._findings import Finding, Mismatch, Skip
 from fta_conformance._modes import MODES
 from fta_conformance._trial import Trial
@@ -72,7 +73,9 @@ class Case:
         try:
             if mode.cost > CHECKS[self.check].most_cost and not self.thorough:
                 raise Skip("This mode compiles slowly, and runs this check in a thorough run.")
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            if self.mode == "kernel" and self.check not in KERNEL_CHECKS:
+                raise Skip("The kernel plays no part in this check.")
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), mode.choosing_kernels():
                 _checks.load(self.check)(trial)
             status, findings = "note" if trial.notes else "pass", trial.notes
         except Skip as skip:
@@ -109,6 +112,8 @@ def cases(
     checks: str | Iterable[str] | None = None,
     device: str = "cpu",
     thorough: bool = False,
+    ramp: str | None = None,
+    tiling: str | Sequence[float] | None = None,
 ) -> list[Case]:
     """The suite as separate cases, for a test runner. Each has a name, `str(case)`, and a method `verify()`.
 
@@ -127,9 +132,14 @@ def cases(
     if candidate is None and (kind, level) != ("fta", "exact"):
         raise ValueError("A kind or the paper level needs a candidate. The library is checked whole, and exactly.")
     if candidate is not None and not callable(candidate):
-        raise ValueError(f"The candidate must be a function, but it is a {type(candidate).__name__}.")
+        raise ValueError(f"The candidate must be a function or a layer, but it is a {type(candidate).__name__}.")
     if candidate is not None and backends is None:
         raise ValueError(f"A candidate needs the backend that it is written for, from {', '.join(MODES)}.")
+    _choose("ramp", [ramp or "paper"], RAMPS)
+    if candidate is not None and kind == "fta":
+        candidate = adapt(candidate, ramp, tiling, device)
+    elif ramp is not None or tiling is not None:
+        raise ValueError("A ramp or a tiling describes a candidate of the kind fta, and needs one.")
     applicable = [
         name
         for name, check in CHECKS.items()
@@ -139,6 +149,6 @@ def cases(
     return [
         Case(check, backend, mode, candidate, kind, level, device, thorough)
         for backend in chosen
-        for mode in MODES[backend][: None if level == "exact" else 1]
+        for mode in _modes.modes_of(backend, library=candidate is None)[: None if level == "exact" else 1]
         for check in (applicable if checks is None else _choose("checks", checks, applicable))
     ]

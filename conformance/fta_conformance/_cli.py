@@ -1,17 +1,17 @@
 """The command `fta-conform`."""
 
 import argparse
-import io
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from fta_conformance import _candidate, _vectors, _workers
+from fta_conformance._activations import RAMPS
 from fta_conformance._cases import LEVELS, Result, cases, raised
 from fta_conformance._checks import CHECKS, KINDS
 from fta_conformance._modes import MODES
 from fta_conformance._report import Report, report
+from fta_plumbing.console import escape_unencodable
 
 
 def _output(text: str) -> Path:
@@ -33,13 +33,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--checks", metavar="NAME,...", help=f"only these, from {', '.join(CHECKS)}")
     add("--device", default="cpu", help="such as cuda or cuda:1; the default is cpu")
     add("--thorough", action="store_true", help="every case in every mode, and every float16 and bfloat16 value")
-    instead("--candidate", metavar="MODULE:FUNCTION", help="check your function; MODULE may be a file's path")
+    instead(
+        "--candidate",
+        metavar="MODULE:NAME",
+        help="check your function, layer class or layer; MODULE may be a file's path",
+    )
     add(
         "--kind",
         choices=KINDS,
         default="fta",
         help="what the candidate is: f(z, low, high, tiles, eta), the default; a step rule f(a, q); "
         "f(w, x, y, alpha, importance) for sgd; or f(w, x, reward, discount, x_next, alpha, importance)",
+    )
+    add("--ramp", choices=RAMPS, help="the candidate's ramp: paper, the default, is 1 - d; continuous is 1 - d / eta")
+    add(
+        "--tiling", metavar="LOW,HIGH,TILES,ETA", help="of a layer that lacks those attributes, as --tiling=-20,20,20,2"
     )
     add(
         "--level",
@@ -58,7 +66,8 @@ def _parser() -> argparse.ArgumentParser:
 def _run(options: argparse.Namespace) -> Report:
     if options.check_vectors:
         return _vectors.check_vectors(options.check_vectors)
-    choices = {name: getattr(options, name) for name in ("backends", "kind", "level", "checks", "device", "thorough")}
+    names = "backends", "kind", "level", "checks", "device", "thorough", "ramp", "tiling"
+    choices = {name: getattr(options, name) for name in names}
     # Any function stands in for the candidate here, so that a wrong call is refused before its code is run.
     chosen = cases(None if options.candidate is None else print, **choices)
     if options.candidate is not None:
@@ -71,11 +80,10 @@ def _run(options: argparse.Namespace) -> Report:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    escape_unencodable()
     parser = _parser()
     options = parser.parse_args(arguments)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if options.write_vectors:
             options.write_vectors.write_text(_vectors.vectors(), encoding="utf-8")

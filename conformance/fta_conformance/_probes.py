@@ -64,6 +64,12 @@ class Probe:
         return 32 * self.dtype.compute.eps * float(max(abs(tiling.low), abs(tiling.high)) + tiling.eta + 1)
 
     @cached_property
+    def steepness(self) -> float:
+        """By how much a ramp magnifies an error in its input. It magnifies an error in its own slope as much again."""
+        eta = self.setting.eta
+        return float(1 / eta) if self.setting.ramp == "continuous" and 0 < eta < 1 else 1.0
+
+    @cached_property
     def gap(self) -> Any:
         """Each input's distance from the nearest breakpoint."""
         points = np.unique([-np.inf, np.inf, *np.ravel(breakpoints(self.setting, self.dtype))])

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from fta_conformance._activations import as_activation
 from fta_conformance._modes.base import Function
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.updates import NORMALIZED_EPS, SUBSTEPS, TAU, Variant
@@ -25,8 +26,8 @@ def library_tiling(setting: Setting) -> Any:
 @cache
 def activation(candidate: Candidate, setting: Setting) -> Function:
     if candidate is not None:
-        arguments = setting.arguments
-        return lambda z: (candidate(z, *arguments),)
+        function = as_activation(candidate).bind(*setting.arguments)
+        return lambda z: (function(z),)
     import fta
 
     tiling = library_tiling(setting)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ from fta_conformance._cases import Result
 from fta_conformance._causes import slope_cause, value_cause
 from fta_conformance._checks import RULES, UPDATES, rules, updates
 from fta_conformance._findings import Mismatch
+from fta_conformance._given import read_setting
 from fta_conformance._probes import HARD, PLAIN, probe_at, special_probe
-from fta_conformance._reference.activation import setting
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import Variant
 from fta_conformance._report import Report
@@ -25,6 +26,8 @@ _DTYPES = {dtype.name: dtype for dtype in (FLOAT32, FLOAT64)}
 _MOST_BYTES, _MOST_OUTPUTS = 100_000_000, 10_000_000
 
 Entry = dict[str, Any]
+Judge = Callable[[Trial], None]
+"""Checks the answers of a case that has been read."""
 
 
 def _encode(values: Any, dtype: Format) -> str:
@@ -41,6 +44,16 @@ def _decode(entry: Entry, key: str, *shape: int) -> Any:
     if shape and len(words) != np.prod(shape):
         raise ValueError(f"{key!r} must hold {np.prod(shape)} words, but it has {len(words)}")
     return np.frombuffer(bytes.fromhex("".join(words)), dtype.newbyteorder(">")).astype(dtype).reshape(shape or -1)
+
+
+def _inputs(entry: Entry, key: str, *shape: int) -> Any:
+    """Numbers for which an update or a step is defined."""
+    values, signed = _decode(entry, key, *shape), key in ("w", "x", "x_next", "y")
+    if (bad := ~np.isfinite(values) | ((values < 0) & (not signed))).any():
+        raise ValueError(
+            f"{key!r} must hold finite numbers{'' if signed else ' of 0 or more'}, but has {values[bad][0]}"
+        )
+    return values
 
 
 def _among(entry: Entry, key: str, known: tuple[str, ...]) -> str:
@@ -76,46 +89,65 @@ def vectors() -> str:
     return json.dumps({"format": _FORMAT, "version": _VERSION, "cases": entries}, indent=1)
 
 
-def _check_activation(trial: Trial, entry: Entry, dtype: Format) -> None:
+def _read_activation(entry: Entry, dtype: Format) -> Judge:
     tiles, ramp, z = entry["tiles"], _among(entry, "ramp", ("paper", "continuous")), _decode(entry, "z")
-    if not isinstance(tiles, int | float) or tiles % 1 != 0:
+    if not isinstance(tiles, int | float):
         raise ValueError(f"'tiles' must be a whole number, but it is {tiles!r}")
-    tiling = setting(entry["low"], entry["high"], int(tiles), entry["eta"], ramp)
-    if not (0 < z.size * tiling.tiles <= _MOST_OUTPUTS and tiling.width > 0 and tiling.eta >= 0):
-        raise ValueError(f"{tiling} is no tiling, or has more than {_MOST_OUTPUTS:,} outputs")
+    tiling = read_setting(entry["low"], entry["high"], tiles, entry["eta"], ramp)
+    if z.size * tiling.tiles > _MOST_OUTPUTS:
+        raise ValueError(f"it has more than {_MOST_OUTPUTS:,} outputs, which is the limit")
     found = {key: _decode(entry, key, z.size, tiling.tiles) for key in ("output", "derivative")}
-    case = probe_at(z[:, None], tiling, dtype)
-    for key, expected, cause in (("output", case.values, value_cause), ("derivative", case.slopes, slope_cause)):
-        actual = found[key] + 0 if key == "derivative" else found[key]
-        try:
-            trial.identical(f"With {case}, the {key}", {"z": z}, expected[:, 0], actual)
-        except Mismatch as mismatch:
-            named = cause(case, actual[:, None], ~same_bits(expected, actual[:, None]))
-            raise Mismatch(replace(mismatch.finding, cause=named)) from None
+
+    def judge(trial: Trial) -> None:
+        case = probe_at(z[:, None], tiling, dtype)
+        for key, expected, cause in (("output", case.values, value_cause), ("derivative", case.slopes, slope_cause)):
+            actual = found[key] + 0 if key == "derivative" else found[key]
+            try:
+                trial.identical(f"With {case}, the {key}", {"z": z}, expected[:, 0], actual)
+            except Mismatch as mismatch:
+                named = cause(case, actual[:, None], ~same_bits(expected, actual[:, None]))
+                raise Mismatch(replace(mismatch.finding, cause=named)) from None
+
+    return judge
 
 
-def _check_rule(trial: Trial, entry: Entry, dtype: Format) -> None:
-    a = _decode(entry, "a")
-    q, step = (_decode(entry, key, a.size) for key in ("q", "step"))
-    expected = rules.exact_steps(_among(entry, "rule", RULES), a, q)
-    trial.within(f"The {entry['rule']} step", {"a": a, "q": q}, expected, step, (rules.ULPS, expected, dtype))
+def _read_rule(entry: Entry, dtype: Format) -> Judge:
+    name, a = _among(entry, "rule", RULES), _inputs(entry, "a")
+    q, step = _inputs(entry, "q", a.size), _decode(entry, "step", a.size)
+
+    def judge(trial: Trial) -> None:
+        expected = rules.exact_steps(name, a, q)
+        trial.within(f"The {name} step", {"a": a, "q": q}, expected, step, (rules.ULPS, expected, dtype))
+
+    return judge
 
 
-def _check_update(trial: Trial, entry: Entry, dtype: Format) -> None:
+def _read_update(entry: Entry, dtype: Format) -> Judge:
     variant, learners = Variant(_among(entry, "method", UPDATES)), _decode(entry, "y").size
     wide = learners, _decode(entry, "w").size // learners
     shapes = {key: wide if key in ("w", "x", "x_next") else wide[:1] for key in _examples.Batch._fields}
-    examples = _examples.Batch(*(_decode(entry, key, *shape) for key, shape in shapes.items()))
-    expected, size = _examples.answers(variant, examples)
-    bound = updates.ULPS, size, dtype
-    trial.within(f"The update ({variant})", examples.shown(variant), expected, _decode(entry, "w_next", *wide), bound)
+    examples = _examples.Batch(*(_inputs(entry, key, *shape) for key, shape in shapes.items()))
+    w_next = _decode(entry, "w_next", *wide)
+
+    def judge(trial: Trial) -> None:
+        expected, size = _examples.answers(variant, examples)
+        trial.within(f"The update ({variant})", examples.shown(variant), expected, w_next, (updates.ULPS, size, dtype))
+
+    return judge
 
 
-_CHECKERS: dict[str, Callable[[Trial, Entry, Format], None]] = {
-    "activation": _check_activation,
-    "step-rules": _check_rule,
-    "updates": _check_update,
-}
+_READERS = {"activation": _read_activation, "step-rules": _read_rule, "updates": _read_update}
+
+
+@contextmanager
+def _reading(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"Case {number} of {path} cannot be read: {problem}.") from None
+    except ArithmeticError:
+        raise ValueError(f"Case {number} of {path} has numbers too large or too small for its dtype.") from None
 
 
 def _read(path: Path) -> list[Entry]:
@@ -125,32 +157,35 @@ def _read(path: Path) -> list[Entry]:
         content = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is not JSON: {error}.") from None
+    except RecursionError:
+        raise ValueError(f"{path} is nested too deeply to be a file of test vectors.") from None
     if not isinstance(content, dict) or content.get("format") != _FORMAT:
         raise ValueError(f"{path} is not a file of test vectors. Start from one that --write-vectors makes.")
     if content.get("version") != _VERSION:
         raise ValueError(f"{path} has format version {content.get('version')!r}, but this release reads {_VERSION}.")
     if not isinstance(content.get("cases"), list) or not content["cases"]:
         raise ValueError(f"{path} holds no cases.")
+    if not all(isinstance(entry, dict) for entry in content["cases"]):
+        raise ValueError(f"{path} has a case that is no JSON object.")
     return list(content["cases"])
 
 
 def check_vectors(path: Path) -> Report:
     """Judge the answers in a file. The right ones are worked out again from its inputs."""
+    # Exact answers are slow, so every case is read before the first is judged.
+    judges: list[tuple[str, Judge]] = []
+    for number, entry in enumerate(_read(path)):
+        with _reading(path, number):
+            judges.append((entry["check"], _READERS[entry["check"]](entry, _DTYPES[entry["dtype"]])))
     trials: dict[str, Trial] = {}
     failures: dict[str, list[Any]] = {}
-    for number, entry in enumerate(_read(path)):
+    for number, (name, judge) in enumerate(judges):
+        trial = trials.setdefault(name, Trial(_modes.load("numpy", "eager", "cpu"), None, "fta", True, False))
         try:
-            trial = trials.setdefault(
-                entry["check"], Trial(_modes.load("numpy", "eager", "cpu"), None, "fta", True, False)
-            )
-            with np.errstate(all="ignore"):
-                _CHECKERS[entry["check"]](trial, entry, _DTYPES[entry["dtype"]])
+            with _reading(path, number), np.errstate(all="ignore"):
+                judge(trial)
         except Mismatch as mismatch:
-            finding = replace(mismatch.finding, message=f"Case {number}. {mismatch.finding.message}")
-            failures.setdefault(entry["check"], [finding])
-        except (KeyError, TypeError, ValueError, ArithmeticError) as error:
-            problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
-            raise ValueError(f"Case {number} of {path} cannot be read: {problem}.") from None
+            failures.setdefault(name, [replace(mismatch.finding, message=f"Case {number}. {mismatch.finding.message}")])
     results = [
         Result(
             name,

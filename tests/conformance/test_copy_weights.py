@@ -123,7 +123,7 @@ def test_another_tiling_gets_a_warning_before_any_change():
     source, target = (fta_torch.FTALinear(5, 2, fta.Tiling(-bound, bound, 4)) for bound in (20, 1))
     with (
         warnings.catch_warnings(action="error"),
-        pytest.raises(UserWarning, match="low is -20.0 in the source and -1.0"),
+        pytest.raises(UserWarning, match=r"low is -20.0 in the source and -1.0"),
     ):
         copy_weights(source, target)
     assert not torch.equal(source.weight, target.weight)

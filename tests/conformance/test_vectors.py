@@ -83,7 +83,9 @@ def test_one_wrong_number_fails(conform, text, name, key):
         (lambda content, case: content | {"cases": [case | {"ramp": "Paper"}]}, "'ramp' must be one of"),
         (lambda content, case: content | {"cases": [case | {"tiles": "4"}]}, "'tiles' must be a whole number"),
         (lambda content, case: content | {"cases": [case | {"dtype": "int"}]}, "'int' is missing or unknown"),
-        (lambda content, case: content | {"cases": [case | {"tiles": 10**9}]}, "more than 10,000,000 outputs"),
+        (lambda content, case: content | {"cases": [case | {"tiles": 10**9}]}, "limit of 100,000"),
+        (lambda content, case: content | {"cases": [case | {"tiles": 10**5}]}, "more than 10,000,000 outputs"),
+        (lambda content, case: content | {"cases": [3]}, "a case that is no JSON object"),
     ],
 )
 def test_a_damaged_file_is_explained(conform, text, change, message):
@@ -91,3 +93,37 @@ def test_a_damaged_file_is_explained(conform, text, change, message):
     status, printed = check(conform, change(content, content["cases"][0]))
     assert status == 2
     assert message in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("activation", {"high": "1e999999999"}, "'high' is '1e999999999', which is past the limits"),
+        ("activation", {"eta": "1E-999_999_999"}, "'eta' is '1E-999_999_999', which is past the limits"),
+        ("activation", {"low": "-1e300"}, "'low' is '-1e300', which is past the limits"),
+        ("activation", {"high": "1." + "3" * 2000}, "1,000 characters"),
+        ("activation", {"high": "1/0"}, "'high' must be one number, or a ratio such as -3/10, but it is '1/0'"),
+        ("activation", {"high": None}, "'high' must be one number"),
+        ("activation", {"eta": "-1"}, "is no tiling"),
+        ("activation", {"tiles": 2_000_000, "z": "00000000"}, "limit of 100,000, but it is 2000000"),
+        ("activation", {"tiles": float("nan")}, "'tiles' must be one number"),
+        ("updates", {"alpha": "7fc00000 " * 64}, "'alpha' must hold finite numbers of 0 or more, but has nan"),
+        ("updates", {"y": "7f800000 " * 64}, "'y' must hold finite numbers, but has inf"),
+        ("step-rules", {"q": "f149f2ca " * 200}, "'q' must hold finite numbers of 0 or more"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_numbers_that_cannot_be_judged_are_named(conform, text, name, change, message):
+    content = json.loads(text)
+    case = next(case for case in content["cases"] if case["check"] == name)
+    status, printed = check(conform, content | {"cases": [case, case | change]})
+    assert status == 2
+    assert "Case 1 of" in printed
+    assert message in printed
+
+
+def test_a_file_nested_without_end_is_refused(conform):
+    Path("deep.json").write_text("[" * 200_000 + "]" * 200_000)
+    status, printed = conform("--check-vectors", "deep.json")
+    assert status == 2
+    assert "nested too deeply" in printed

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fta_conformance import _subjects
+from fta_conformance._activations import as_activation
 from fta_conformance._causes import shape_cause, slope_cause, value_cause
 from fta_conformance._findings import Curve, Finding, Mismatch, Skip, show
 from fta_conformance._probes import HARD, PLAIN, Probe, every_half_value, probe, special_probe
@@ -20,10 +21,34 @@ Measure = Callable[[Trial, Probe], Any]
 _LARGE = 250_000, 4_100_000  # Implementations choose their method by size, on a CPU and on an accelerator.
 
 
+def suited(trial: Trial, settings: Sequence[Setting]) -> Sequence[Setting]:
+    """The settings as the code under test can take them. A candidate has one ramp, and perhaps only one tiling."""
+    if trial.candidate is None:
+        return settings
+    candidate = as_activation(trial.candidate)
+    if candidate.setting:
+        return [candidate.setting]
+    if candidate.ramp == "paper":
+        return [each for each in settings if each.ramp == "paper"]
+    # The formula 1 - d / eta says nothing about eta = 0.
+    return list(dict.fromkeys(replace(each, ramp=candidate.ramp) for each in settings if each.eta or trial.exact))
+
+
+def is_plain(trial: Trial, case: Probe) -> bool:
+    """Whether an honest copy of the formula gets this case right to rounding."""
+    return case.setting in suited(trial, PLAIN) and case.dtype == FLOAT32 and bool(np.isfinite(case.z).all())
+
+
+def _formats(trial: Trial, wanted: Sequence[Format], *counts: int) -> Sequence[Format]:
+    # A layer holds its constants in one dtype, and may cast its inputs to that.
+    only_single = trial.candidate is not None and as_activation(trial.candidate).is_layer
+    return [each for each in trial.formats(wanted, *counts) if each == FLOAT32 or not only_single]
+
+
 def _settings(trial: Trial, dtype: Format) -> Sequence[Setting]:
     # A mode that compiles gets only a few, so the most telling come first.
     first = [PLAIN[1], HARD[0], HARD[2], PLAIN[6], PLAIN[7], HARD[1]] if trial.mode.cost else []
-    settings = [each for each in dict.fromkeys([*first, *PLAIN, *HARD]) if each.ramp == "paper" or not trial.candidate]
+    settings = suited(trial, list(dict.fromkeys([*first, *PLAIN, *HARD])))
     if trial.mode.name == "compiled" and not (trial.candidate or trial.thorough):
         return [each for each in settings if each.tiles == 20]  # One graph serves all tilings of a size.
     return trial.some(settings, 6, 3) if dtype == FLOAT32 else trial.some(settings, 2, 1)
@@ -31,18 +56,19 @@ def _settings(trial: Trial, dtype: Format) -> Sequence[Setting]:
 
 def probes(trial: Trial) -> Iterator[Probe]:
     if not trial.exact:
-        yield from (probe(setting, FLOAT32) for setting in PLAIN)
+        yield from (probe(setting, FLOAT32) for setting in suited(trial, PLAIN))
         return
-    for dtype in trial.formats((FLOAT32, FLOAT64), 2, 2):
+    for dtype in _formats(trial, (FLOAT32, FLOAT64), 2, 2):
         yield from (probe(setting, dtype) for setting in _settings(trial, dtype))
         yield from (special_probe(setting, dtype) for setting in _settings(trial, dtype)[:3])
-    usual = [PLAIN[1], HARD[2], *([] if trial.candidate else [HARD[0]])]
-    for dtype in trial.formats((BFLOAT16, FLOAT16), 2, 0):
-        yield from (special_probe(setting, dtype) for setting in trial.some([HARD[1], *usual], 1))
+    usual = [PLAIN[1], HARD[2], HARD[0]]
+    for dtype in _formats(trial, (BFLOAT16, FLOAT16), 2, 0):
+        yield from (special_probe(setting, dtype) for setting in trial.some(suited(trial, [HARD[1], *usual]), 1))
         if trial.thorough:
-            yield from (every_half_value(setting, dtype) for setting in (PLAIN[3], *usual))
+            yield from (every_half_value(setting, dtype) for setting in suited(trial, [PLAIN[3], *usual]))
     for outputs in trial.some(_LARGE[: 2 if trial.mode.accelerated else 1], 0, 0):
-        yield from (make(each, FLOAT32).repeated(outputs) for each in usual for make in (probe, special_probe))
+        for setting in suited(trial, usual):
+            yield from (make(setting, FLOAT32).repeated(outputs) for make in (probe, special_probe))
 
 
 def _by_tile(case: Probe, flat: Any) -> Any:
@@ -86,7 +112,9 @@ def _forward_slopes(trial: Trial, case: Probe) -> Any:
 
 
 def _wrong(trial: Trial, case: Probe, expected: Any, actual: Any) -> Any:
-    return ~same_bits(expected, actual) if trial.exact else ~(np.abs(actual - expected) <= case.allowance)
+    if trial.exact:
+        return ~same_bits(expected, actual)
+    return ~(np.abs(actual - expected) <= case.allowance * case.steepness ** (1 if expected is case.values else 2))
 
 
 def _describe(trial: Trial, case: Probe, measure: Measure, actual: Any, wrong: Any) -> Finding:
@@ -159,15 +187,16 @@ def outputs(trial: Trial) -> None:
 def jacobians(trial: Trial) -> None:
     trial.autodiff()
     for case in probes(trial):
-        if case.setting in PLAIN and case.dtype == FLOAT32 and np.isfinite(case.z).all():
+        if is_plain(trial, case):
             require_right_outputs(trial, case)
         compare(trial, case, _reverse_slopes)
 
 
 def forward_mode(trial: Trial) -> None:
     trial.autodiff()
-    cases = [special_probe(PLAIN[1], FLOAT32), probe(PLAIN[1], FLOAT32), probe(HARD[2], FLOAT64)]
+    (usual,), (hard,) = suited(trial, [PLAIN[1]]), suited(trial, [HARD[2]])
+    cases = [special_probe(usual, FLOAT32), probe(usual, FLOAT32), probe(hard, FLOAT64)]
     cases += [] if trial.candidate else [special_probe(HARD[0], FLOAT32), probe(HARD[1], FLOAT32).repeated(_LARGE[0])]
     require_right_outputs(trial, cases[1])
-    for case in trial.some([case for case in cases if case.dtype in trial.mode.formats], 1):
+    for case in trial.some([case for case in cases if case.dtype in _formats(trial, (FLOAT32, FLOAT64), 2, 2)], 1):
         compare(trial, case, _forward_slopes)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fta_conformance import _subjects
-from fta_conformance._checks.activation import probes, require_right_outputs, values
+from fta_conformance._checks.activation import is_plain, probes, require_right_outputs, suited, values
 from fta_conformance._findings import Curve, Finding, Mismatch, show
 from fta_conformance._probes import PLAIN, Probe, probe
 from fta_conformance._reference.activation import breakpoints
@@ -40,9 +40,9 @@ def _propositions(trial: Trial, case: Probe, actual: Any) -> None:
 
 def guarantees(trial: Trial) -> None:
     for case in probes(trial):
-        if case.values.size > 200_000:
+        if case.values.size > 200_000 and not is_plain(trial, case):
             continue
-        plain = case.setting in PLAIN and case.dtype == FLOAT32 and np.isfinite(case.z).all()
+        plain = is_plain(trial, case)
         if plain:
             require_right_outputs(trial, case, unless_unexplained=True)
         actual, setting = values(trial, case), case.setting
@@ -61,7 +61,7 @@ def guarantees(trial: Trial) -> None:
 
 def independent_rows(trial: Trial) -> None:
     """Replace every other row, and the rest must not move."""
-    for setting in trial.some(PLAIN[1:4], 1, 1):
+    for setting in trial.some(suited(trial, PLAIN[1:4]), 1, 1):
         case = probe(setting, FLOAT32)
         before = values(trial, case)
         for kept in (0, 1):
@@ -76,7 +76,7 @@ def independent_rows(trial: Trial) -> None:
 
 
 def shapes(trial: Trial) -> None:
-    case = probe(PLAIN[1], FLOAT32)
+    case = probe(suited(trial, [PLAIN[1]])[0], FLOAT32)
     require_right_outputs(trial, case)
     function, tiles = _subjects.activation(trial.candidate, case.setting), case.setting.tiles
     forms = trial.some([(2, 3, 4, 5), (0, 8), (7,), (), (1, 1), (3, 0)], 2)
