@@ -4,12 +4,14 @@ import argparse
 import importlib
 
 from benchmarks.timing import use_one_core
+from fta_plumbing.console import escape_unencodable
 
 NAMES = ("activation", "linear", "updates", "optimizer", "streaming", "dqn")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Time the library beside its rivals, on one core.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(NAMES)}; the default is all")
 parser.add_argument("--device", default="cpu", help="cpu or cuda")
+escape_unencodable()
 options = parser.parse_args()
 if not set(options.names) <= set(NAMES):
     parser.error(f"NAME must be among {', '.join(NAMES)}")
