@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._arrays.list_dispatch import lists_of
 from fta._kernels import enabled as kernels_enabled
 from fta._tiles.listeners import listening
 from fta._tiles.moved import MovedTiling
@@ -11,6 +12,9 @@ from fta._tiles.rescale import AUTO_BOUND
 from fta._tiles.settings import MAX_TILES, MAX_UNIT_TILES, read_decimal, read_per_unit
 from fta._tiles.tables import Tables
 from fta._tiles.tiling import PerUnit, Tiling, Tilings, each_tiling
+from fta._updates.groups import Group, check_rule, one_number
+from fta._updates.network import History, check_settings, network_step
+from fta._updates.network_td import TDHistory, network_td_step
 from fta._updates.rule_base import StepRule
 
 __all__ = [
@@ -18,12 +22,17 @@ __all__ = [
     "MAX_TILES",
     "MAX_UNIT_TILES",
     "Array",
+    "Group",
+    "History",
     "MovedTiling",
     "Namespace",
     "PerUnit",
     "StepRule",
+    "TDHistory",
     "Tables",
     "Tilings",
+    "check_rule",
+    "check_settings",
     "double_tables",
     "each_tiling",
     "feature_count",
@@ -31,7 +40,11 @@ __all__ = [
     "keep_on_torch_device",
     "kernels_enabled",
     "listening",
+    "lists_of",
     "namespace_of",
+    "network_step",
+    "network_td_step",
+    "one_number",
     "read_decimal",
     "read_per_unit",
     "tiling_from_json",
