@@ -3,28 +3,51 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import fta
-from fta_streaming._inputs import Floats, Key, Observation, check_no_overflow, read_key, read_observation
+from fta_streaming._inputs import (
+    Floats,
+    Key,
+    Keys,
+    Observation,
+    check_no_overflow,
+    is_pandas,
+    key_order,
+    read_key,
+    read_numbers,
+    split,
+)
 from fta_streaming._running import including, standardized
+from fta_streaming._slots import Slots, with_room
 
+TILING = fta.Tiling(-4, 4, 32, ramp="continuous")
 _INTERCEPT = fta.Sparse(np.zeros(1, np.intp), np.ones(1))
 
 
-def with_room(array: Floats, rows: int) -> Floats:
-    """The array, padded with zeros to at least this many rows. Doubling keeps the copies rare."""
-    if len(array) >= rows:
-        return array
-    larger = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]))
-    larger[: len(array)] = array
-    return larger
+def read_tilings(tiling: Any) -> tuple[fta.Tiling, ...]:
+    # None stands for the default because River accepts only plain values in a signature.
+    tilings = (TILING,) if tiling is None else tiling if isinstance(tiling, tuple) else (tiling,)
+    if not tilings or not all(isinstance(each, fta.Tiling) for each in tilings):
+        raise TypeError(f"tiling must be an fta.Tiling or a tuple of them, but got tiling={tiling!r}.")
+    return tilings
 
 
-def _key_order(key: Key) -> tuple[int, Any]:
-    return (0, key) if isinstance(key, int) else (1, repr(key))
+def outer_bounds(tilings: tuple[fta.Tiling, ...]) -> Floats:
+    """The lowest and the highest bound, with shape (2, units or 1). A value beyond one counts as that bound."""
+    lows, highs = np.split(
+        np.array(np.broadcast_arrays(*[getattr(t, end) for end in ("low", "high") for t in tilings])), 2
+    )
+    return np.array([lows.min(axis=0), highs.max(axis=0)], np.float64).reshape(2, -1)
+
+
+class Example(NamedTuple):
+    keys: Keys
+    values: Floats
+    ordered: bool
+    """Whether the keys came in an order that means something, as a sequence's or a pandas row's do."""
 
 
 class Features:
@@ -40,10 +63,10 @@ class Features:
         self._fixed_inputs = per_unit[0] if per_unit and not projections else None
         for tiling in tilings:
             tiling.out_features(projections or self._fixed_inputs or 0)  # Refuses bounds for another number of units.
-        self._low = np.min(np.broadcast_arrays(*[tiling.low for tiling in tilings]), axis=0)
-        self._high = np.max(np.broadcast_arrays(*[tiling.high for tiling in tilings]), axis=0)
-        self.slots: dict[Key, int] = {}
-        self._named = 0  # Inputs whose key is not their slot, so that no sequence can stand for them.
+        self.bounds = outer_bounds(tilings)
+        self.slots = Slots()
+        self.ordered = True  # The slots are in the caller's own order, so a sequence can stand for the inputs.
+        self._named = False  # Some key is not its own slot.
         self.moments: Floats = np.zeros((0, 3))
         self.directions: Floats = np.zeros((0, projections))
 
@@ -51,34 +74,36 @@ class Features:
     def size(self) -> int:
         return 1 + (self.projections or len(self.slots)) * self._tiles
 
-    def add(self, keys: list[Key]) -> None:
+    def add(self, keys: list[Key], ordered: bool) -> None:
         self.moments = with_room(self.moments, len(self.slots) + len(keys))
         self.directions = with_room(self.directions, len(self.moments))
         for slot, key in enumerate(keys, len(self.slots)):
             if self.projections:
                 self.directions[slot] = np.random.default_rng([self.seed, slot]).normal(size=self.projections)
             self.slots[key] = slot
-            self._named += key != slot
+            self._named |= key != slot
+            self.ordered &= ordered or key == slot
+        self.slots.forget_places()
 
-    def _read(self, name: str, x: Observation) -> tuple[list[Any] | None, Floats]:
-        keys, values = read_observation(name, x)
+    def read(self, x: Observation, name: str = "x") -> Example:
+        keys, items = split(name, x, None if self._named else self.slots)
+        values, ordered = (
+            read_numbers(name, keys, items),
+            keys is None or (type(x) is not dict and is_pandas(x, "Series")),
+        )
         if keys is None:
-            if self._named:
+            if not self.ordered:
                 raise TypeError(f"{name} is a sequence, but the learner's features have names. Pass a dict.")
             if (known := self._fixed_inputs or len(self.slots)) not in (0, len(values)):
                 raise ValueError(f"{name} has {len(values)} values, but the learner has {known} features.")
+            keys = tuple(self.slots or range(len(values)))
         elif self._fixed_inputs:
-            raise TypeError(f"{name} is a dict, but the tiling has bounds for each unit in order. Pass a sequence.")
-        return keys, values
-
-    def _place(self, keys: list[Any] | None, values: Floats) -> tuple[Any, Floats]:
-        """The known inputs' slots and values. The slots rise, so that a dict's order changes no sum's bits."""
-        if keys is None:
-            return np.arange(len(self.slots)), values[: len(self.slots)]
-        found = [self.slots.get(key, -1) for key in keys]
-        slots = np.array(found, np.intp)
-        order = slots.argsort()[found.count(-1) :]
-        return slots[order], values[order]
+            if not ordered:
+                raise TypeError(f"{name} is a dict, but the tiling has bounds for each unit in order. Pass a sequence.")
+            if len(keys) != self._fixed_inputs or (self.slots and set(keys) != self.slots.keys()):
+                wanted = list(self.slots) or f"{self._fixed_inputs} features"
+                raise ValueError(f"{name} has the labels {list(keys)}, but the tiling has bounds for {wanted}.")
+        return Example(keys, values, ordered)
 
     def _encode(self, name: str, slots: Any, z: Floats) -> fta.Sparse:
         if not len(slots):
@@ -88,7 +113,7 @@ class Features:
         if self.projections:
             z = z @ self.directions[slots] / math.sqrt(len(self.slots))
             check_no_overflow(z, f"{name} is too large to project.")
-        indices, values = fta.active_tiles(np.minimum(np.maximum(z, self._low), self._high), self._tilings)
+        indices, values = fta.active_tiles(np.minimum(np.maximum(z, self.bounds[0]), self.bounds[1]), self._tilings)
         if not self.projections and len(slots) < len(self.slots):
             units, tiles = np.divmod(indices, self._tiles)
             indices = slots[units] * self._tiles + tiles
@@ -97,19 +122,19 @@ class Features:
         )
 
     @np.errstate(all="ignore")
-    def of(self, x: Observation, name: str = "x") -> fta.Sparse:
+    def of(self, x: Example, name: str = "x") -> fta.Sparse:
         """The features of `x`, leaving out inputs that were never learned from."""
-        return self._encode(name, *self._place(*self._read(name, x)))
+        places = self.slots.places(x.keys)
+        return self._encode(name, places.slots, x.values[places.known])
 
     @contextmanager
-    def learning(self, x: Observation) -> Iterator[fta.Sparse]:
+    def learning(self, x: Example) -> Iterator[fta.Sparse]:
         """Take in the keys and values of `x`, and give its features. An error in the block undoes that."""
-        keys, values = self._read("x", x)
-        known, named = len(self.slots), self._named
-        unseen = range(known, len(values)) if keys is None else [key for key in keys if key not in self.slots]
-        if unseen:
-            self.add(sorted(map(read_key, unseen), key=_key_order))
-        slots, values = self._place(keys, values)
+        known, named, ordered = len(self.slots), self._named, self.ordered
+        if unseen := [read_key(key) for key in x.keys if key not in self.slots]:
+            self.add(unseen if x.ordered else sorted(unseen, key=key_order), x.ordered)
+        places = self.slots.places(x.keys)
+        slots, values = places.slots, x.values[places.known]
         before = self.moments[slots]
         try:
             with np.errstate(all="ignore"):
@@ -118,7 +143,8 @@ class Features:
                     check_no_overflow(after, "x is too far from the earlier examples for float64.")
                 yield self._encode("x", slots, values)
         except BaseException:
-            self.moments[slots], self._named = before, named
+            self.moments[slots], self._named, self.ordered = before, named, ordered
             while len(self.slots) > known:
                 self.slots.popitem()
+            self.slots.forget_places()
             raise

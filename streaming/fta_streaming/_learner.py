@@ -1,27 +1,31 @@
-"""What regression and TD prediction share: the settings, the linear head, and saving."""
+"""What `Regressor` and `TDPredictor` share: the settings, the linear head, and saving."""
 
+import math
 import os
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 import fta
-from fta._layer_support import tiling_from_json, tiling_to_json
-from fta_plumbing.arguments import read_count, read_number
+from fta._layer_support import kernels_enabled, tiling_from_json, tiling_to_json
+from fta_plumbing.arguments import read_count
 from fta_streaming import _file
-from fta_streaming._features import Features, with_room
-from fta_streaming._inputs import Floats, Observation, check_no_overflow
+from fta_streaming._features import Features, read_tilings
+from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number
 from fta_streaming._running import Mean
+from fta_streaming._slots import with_room
 from fta_streaming._spelling import StepRule, parse_key, parse_rule, spell_rule
 
-TILING = fta.Tiling(-4, 4, 32, ramp="continuous")
 ALPHA = 0.03
-_PLAIN_SETTINGS = "alpha", "projections", "standardize", "seed"
+DIVERGED = "This step would overflow the weights. If learning has diverged, lower alpha."
+_REBUILT = "_features", "_weights", "_offset", "_loops", "_eligibility", "_next_prediction"
 
 
 class Learner:
     _kind: ClassVar[str]
+    _plain_settings: ClassVar[tuple[str, ...]] = "alpha", "projections", "standardize", "seed"
 
     def __init__(
         self,
@@ -33,11 +37,7 @@ class Learner:
         standardize: bool = True,
         seed: int = 0,
     ) -> None:
-        # None stands for the defaults because River accepts only plain values in a signature.
-        tiling, rule = TILING if tiling is None else tiling, fta.step_rules.sliding if rule is None else rule
-        self._tilings = tiling if isinstance(tiling, tuple) else (tiling,)
-        if not self._tilings or not all(isinstance(each, fta.Tiling) for each in self._tilings):
-            raise TypeError(f"tiling must be an fta.Tiling or a tuple of them, but got tiling={tiling!r}.")
+        self._tilings, rule = read_tilings(tiling), fta.step_rules.sliding if rule is None else rule
         if not callable(rule):
             raise TypeError(f"rule must be a function of (a, q), such as fta.step_rules.plain, but got rule={rule!r}.")
         if not isinstance(standardize, bool | np.bool_):
@@ -79,13 +79,25 @@ class Learner:
         return self._features.seed
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={getattr(self, name)!r}" for name in ("tiling", "rule", *_PLAIN_SETTINGS))
-        return f"{type(self).__name__}({arguments})"
+        names = "tiling", "rule", *self._plain_settings
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+    @cached_property
+    def _loops(self) -> Any:
+        """The compiled loops for these settings, or None. They decline all but the ordinary case."""
+        if not kernels_enabled():
+            return None
+        from fta_streaming._compiled.linear import loops_for
+
+        return loops_for(self._tilings, self._features, self._rule)
 
     def predict(self, x: Observation) -> float:
         """The prediction for one observation. It changes nothing, and ignores keys that were never learned from."""
-        indices, values = self._features.of(x)
-        return self._offset.value + float(self._weights[indices] @ values)
+        example = self._features.read(x)
+        if not self._loops or math.isnan(value := self._loops.predict(self._weights, example)):
+            indices, values = self._features.of(example)
+            value = float(self._weights[indices] @ values)
+        return self._offset.value + float(value)
 
     def _head(self) -> Floats:
         """The weights, with zeros for inputs that have just appeared."""
@@ -94,8 +106,16 @@ class Learner:
 
     def _move(self, step: fta.Sparse) -> None:
         moved = self._weights[step.indices] + step.values
-        check_no_overflow(moved, "This step would overflow the weights. If learning has diverged, lower alpha.")
+        check_no_overflow(moved, DIVERGED)
         self._weights[step.indices] = moved
+
+    def _header(self) -> dict[str, Any]:
+        return {
+            "settings": {name: getattr(self, name) for name in self._plain_settings},
+            "keys": list(self._features.slots),
+            "ordered": self._features.ordered,
+            "offset": tuple(self._offset),
+        }
 
     def _arrays(self) -> dict[str, Floats]:
         features, inputs = self._features, len(self._features.slots)
@@ -105,16 +125,16 @@ class Learner:
             "directions": features.directions[:inputs],
         }
 
+    def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+        self._features.add([parse_key(key) for key in header["keys"]], header.get("ordered", False))
+        self._offset = Mean(*[read_number("offset", each) for each in header["offset"]])
+        _file.fill(self._arrays(), arrays)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and all that was learned to exactly this path. A failure leaves an older file whole."""
-        header = {
-            "tilings": tiling_to_json(self._tilings),
-            "rule": spell_rule(self._rule),
-            "settings": {name: getattr(self, name) for name in _PLAIN_SETTINGS},
-            "keys": list(self._features.slots),
-            "offset": self._offset,
-        }
-        _file.write(Path(path), self._kind, header, self._arrays())
+        header = {"tilings": tiling_to_json(self._tilings), "rule": spell_rule(self._rule), **self._header()}
+        # Only a trace needs format 2. Without one, release 0.1.0 can read the file.
+        _file.write(Path(path), self._kind, 2 if "lam" in header["settings"] else 1, header, self._arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, rule: StepRule | None = None) -> Self:
@@ -130,10 +150,27 @@ class Learner:
         with _file.blaming(path):
             tilings = tiling_from_json(header["tilings"])
             learner = cls(tilings, rule=rule or parse_rule(header["rule"]), **header["settings"])
-            learner._features.add([parse_key(key) for key in header["keys"]])
-            learner._offset = Mean(*[read_number("offset", each) for each in header["offset"]])
-            for name, own in learner._arrays().items():
-                if arrays[name].shape != own.shape or not np.isfinite(arrays[name]).all():
-                    raise ValueError(f"{name} must be finite, with shape {own.shape}")
-                own[...] = arrays[name]
+            learner._restore(header, arrays)
         return learner
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Attributes that are public objects or plain data, and under "learned" what a file would hold."""
+        kept = {name: value for name, value in vars(self).items() if name not in _REBUILT}
+        return kept | {"learned": (self._header(), self._arrays())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        header, arrays = state.pop("learned", None) or _from_first_release(state)
+        settings = {name: header["settings"][name] for name in Learner._plain_settings}
+        Learner.__init__(self, state["_tilings"], rule=state["_rule"], **settings)
+        vars(self).update({name: value for name, value in state.items() if name not in _REBUILT})
+        self._restore(header, arrays)
+
+
+def _from_first_release(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Release 0.1.0 pickled a learner's attributes as they were."""
+    features = state["_features"]
+    settings = {name: getattr(features, name) for name in ("projections", "standardize", "seed")}
+    header = {"settings": settings | {"alpha": state["_alpha"]}, "keys": [*features.slots], "offset": state["_offset"]}
+    arrays = {name: getattr(features, name)[: len(features.slots)] for name in ("moments", "directions")}
+    return header, arrays | {"weights": state["_weights"][: features.size]}

@@ -1,13 +1,12 @@
 """Streaming regression with importance weights."""
 
 import fta
-from fta_plumbing.arguments import read_number
-from fta_streaming._inputs import Observation
+from fta_streaming._inputs import Observation, read_number
 from fta_streaming._learner import Learner
 
 
 class Regressor(Learner):
-    """Predicts a number from an observation: a dict of numbers, whose keys may come and go, or a sequence of them.
+    """Predicts a number from an observation: a dict of numbers whose keys may come and go, a pandas row, or a sequence.
 
     A step's cost grows with the observation's length, and not with the number of tiles or of keys seen so far.
 
@@ -42,14 +41,14 @@ class Regressor(Learner):
     def learn(self, x: Observation, y: float, *, importance: float = 1.0) -> None:
         """Take one step towards the target `y`. An error, or an `importance` of 0, leaves the learner as it was."""
         y, importance = read_number("y", y), read_number("importance", importance, 0)
+        example = self._features.read(x)
         if not importance:
-            self._features.of(x)
             return
         offset = self._offset.including(y, importance) if self.standardize else self._offset
-        with self._features.learning(x) as tiles:
-            self._move(
-                fta.sgd_step(
-                    self._head(), tiles, y - offset.value, alpha=self._alpha, importance=importance, rule=self._rule
+        target, alpha = y - offset.value, self._alpha
+        if not (self._loops and self._loops.regress(self._weights, example, target, alpha * importance)):
+            with self._features.learning(example) as tiles:
+                self._move(
+                    fta.sgd_step(self._head(), tiles, target, alpha=alpha, importance=importance, rule=self._rule)
                 )
-            )
-            self._offset = offset
+        self._offset = offset

@@ -10,7 +10,7 @@ from fta_streaming._inputs import Floats
 
 
 class Mean(NamedTuple):
-    """A weighted mean."""
+    """A weighted mean. Pickles of release 0.1.0 name this class."""
 
     weight: float = 0.0
     value: float = 0.0

@@ -1,19 +1,29 @@
 """Streaming TD prediction."""
 
+from typing import Any
+
+import numpy as np
+
 import fta
-from fta_plumbing.arguments import read_number
-from fta_streaming._inputs import Observation
-from fta_streaming._learner import Learner
+from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number
+from fta_streaming._learner import ALPHA, DIVERGED, Learner
+from fta_streaming._spelling import StepRule
 
 
 class TDPredictor(Learner):
-    """Predicts the discounted sum of future rewards from an observation, by TD(0).
+    """Predicts the discounted sum of future rewards from an observation, by TD(λ).
 
-    The parameters are those of `Regressor`. `standardize` acts on the observations alone.
+    Parameters
+    ----------
+    tiling, alpha, rule, projections, standardize, seed
+        As for `Regressor`. `standardize` acts on the observations alone.
+    lam : float
+        From 0 to 1: how much of each error also goes to the earlier observations. Above 0, transitions must come in
+        their order, and a step touches every weight.
 
     Examples
     --------
-    >>> learner = TDPredictor(alpha=1.0)
+    >>> learner = TDPredictor(alpha=1.0, lam=0.5)
     >>> for _ in range(200):
     ...     learner.learn([5.0], 1.0, 0.9, [5.0])
     >>> round(learner.predict([5.0]), 3)
@@ -21,25 +31,92 @@ class TDPredictor(Learner):
     """
 
     _kind = "TDPredictor"
+    _plain_settings = (*Learner._plain_settings, "lam")
+    _lam = 0.0  # For pickles of release 0.1.0.
+
+    def __init__(
+        self,
+        tiling: fta.Tiling | tuple[fta.Tiling, ...] | None = None,
+        *,
+        alpha: float = ALPHA,
+        rule: StepRule | None = None,
+        projections: int = 0,
+        standardize: bool = True,
+        seed: int = 0,
+        lam: float = 0.0,
+    ) -> None:
+        super().__init__(tiling, alpha=alpha, rule=rule, projections=projections, standardize=standardize, seed=seed)
+        self._lam = read_number("lam", lam, 0, 1)
+        self.cut_trace()
+
+    @property
+    def lam(self) -> float:
+        return self._lam
+
+    def cut_trace(self) -> None:
+        """Say that the next transition does not follow the last, as after a time limit. A discount of 0 does so too."""
+        self._eligibility: Floats = np.zeros(0)
+        self._next_prediction: Floats = np.zeros(1)
 
     def learn(
-        self, x: Observation, reward: float, discount: float, x_next: Observation, *, importance: float = 1.0
+        self,
+        x: Observation,
+        reward: float,
+        discount: float,
+        x_next: Observation,
+        *,
+        importance: float = 1.0,
+        rho: float = 1.0,
     ) -> None:
-        """Learn from one transition. An error, or an `importance` of 0, leaves the learner as it was.
+        """Learn from one transition. An error leaves the learner as it was.
 
-        `discount` is 0 when the episode terminates. A time limit is no termination: keep the discount. `importance` is
-        the importance-sampling ratio, times `fta.follow_on` for emphatic TD.
+        `discount` is 0 when the episode terminates. A time limit is no termination: keep the discount, and then call
+        `cut_trace`. `rho` is the importance-sampling ratio, which weighs this step and the trace. `importance` weighs
+        this step alone. With `lam=0` only their product counts, and a product of 0 changes nothing.
         """
         reward, discount = read_number("reward", reward), read_number("discount", discount, 0, 1)
-        importance = read_number("importance", importance, 0)
-        if not importance:
-            self._features.of(x)
-            self._features.of(x_next, "x_next")
+        importance, rho = read_number("importance", importance, 0), read_number("rho", rho, 0)
+        features, alpha, lam = self._features, self._alpha, self._lam
+        example, following = features.read(x), features.read(x_next, "x_next")
+        if not (lam or (importance and rho)):
             return
-        with self._features.learning(x) as tiles:
-            following, w = self._features.of(x_next, "x_next"), self._head()
-            self._move(
-                fta.td_step(
-                    w, tiles, reward, discount, following, alpha=self._alpha, importance=importance, rule=self._rule
-                )
+        if self._loops and self._loops.learn_transition(
+            self._weights, self._trace(), example, reward, discount, following, alpha * importance * rho, lam * rho
+        ):
+            return
+        with features.learning(example) as tiles:
+            # It is read again because `x` may have brought the first inputs, whose names and number it must match.
+            transition = tiles, reward, discount, features.of(features.read(x_next, "x_next"), "x_next")
+            w, rule = self._head(), self._rule
+            if not lam:
+                self._move(fta.td_step(w, *transition, alpha=alpha, importance=importance * rho, rule=rule))
+                return
+            trace = fta.Trace(self._trace()[0], self._next_prediction[0])
+            w, trace = fta.td_lambda_update(
+                w, trace, *transition, alpha=alpha, lam=lam, rho=rho, importance=importance, rule=rule
             )
+            check_no_overflow(np.concatenate([w, trace.eligibility, [trace.prediction]]), DIVERGED)
+            self._weights, self._eligibility, self._next_prediction[0] = w, trace.eligibility, trace.prediction
+
+    def _trace(self) -> tuple[Floats, Floats]:
+        """The fields of an `fta.Trace`, as arrays that can be written to. With `lam=0` the first is empty."""
+        if self._lam and (short := len(self._weights) - len(self._eligibility)):
+            self._eligibility = np.pad(self._eligibility, (0, short))
+        return self._eligibility, self._next_prediction
+
+    def _header(self) -> dict[str, Any]:
+        header = super()._header()
+        if not self._lam:
+            del header["settings"]["lam"]
+        return header
+
+    def _arrays(self) -> dict[str, Floats]:
+        arrays = super()._arrays()
+        if self._lam:
+            eligibility, prediction = self._trace()
+            arrays |= {"eligibility": eligibility[: self._features.size], "next_prediction": prediction}
+        return arrays
+
+    def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+        self.cut_trace()
+        super()._restore(header, arrays)

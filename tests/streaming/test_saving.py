@@ -93,8 +93,8 @@ def test_the_file_is_plain_arrays_with_a_format_version(path):
 
 
 def test_a_newer_format_is_refused(path):
-    rewrite(path, {"format": 2})
-    with pytest.raises(ValueError, match=r"has format 2.*Upgrade"):
+    rewrite(path, {"format": 3})
+    with pytest.raises(ValueError, match=r"has format 3.*Upgrade"):
         Regressor.load(path)
 
 

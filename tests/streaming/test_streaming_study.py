@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,9 +8,9 @@ import pytest
 import vowpalwabbit
 from river import evaluate, linear_model, metrics, preprocessing
 
-from fta import step_rules
-from fta_experiments._streaming import report, rivals, streams, sweep
-from fta_streaming import Regressor
+from fta_experiments._reproduce import main
+from fta_experiments._streaming import comparison_report, contenders, linear_rivals, step_report, streams, validation
+from fta_streaming import AutoClassifier, Regressor
 
 
 @pytest.fixture(scope="module")
@@ -16,18 +18,9 @@ def stream():
     return streams.dataset("chick-weights")[:120]
 
 
-@pytest.mark.parametrize("projections", [0, 3])
-def test_the_sweep_predicts_what_separate_learners_do(stream, projections):
-    rules, alphas = [step_rules.sliding, step_rules.plain], [0.01, 0.2]
-    for rule, by_alpha in zip(rules, sweep.predictions(stream, projections, rules, alphas), strict=True):
-        for alpha, made in zip(alphas, by_alpha, strict=True):
-            learner = Regressor(alpha=alpha, rule=rule, projections=projections)
-            np.testing.assert_allclose(made, rivals.progressive(learner.predict, learner.learn, stream), rtol=1e-10)
-
-
 def test_river_at_its_default_is_rivers_own_pipeline_and_evaluation(stream):
     model = preprocessing.StandardScaler() | linear_model.LinearRegression()
-    errors = rivals.river_predictions(stream, [rivals.RIVER_ALPHA])[0] - [y for _, y in stream]
+    errors = linear_rivals.river_predictions(stream, [linear_rivals.RIVER_ALPHA])[0] - [y for _, y in stream]
     assert np.mean(errors**2) == pytest.approx(evaluate.progressive_val_score(stream, model, metrics.MSE()).get())
 
 
@@ -38,7 +31,9 @@ def test_wabbit_at_its_default_is_wabbit_with_no_options(stream):
         expected.append(model.predict(text))
         model.learn(f"{y} {text}")
     model.finish()
-    np.testing.assert_allclose(rivals.wabbit_predictions(stream, [rivals.WABBIT_ALPHA])[0], expected, rtol=1e-5)
+    np.testing.assert_allclose(
+        linear_rivals.wabbit_predictions(stream, [linear_rivals.WABBIT_ALPHA])[0], expected, rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +55,7 @@ def runs(**errors):
 
 
 def test_a_range_stops_at_the_first_step_size_that_is_10_percent_worse():
-    assert report.good_range(runs(sliding=[1.0, 1.11, 1.09, 1.0, 0.999, np.inf])) == (100, 10_000, False)
+    assert step_report.good_range(runs(sliding=[1.0, 1.11, 1.09, 1.0, 0.999, np.inf])) == (100, 10_000, False)
 
 
 @pytest.mark.parametrize(
@@ -72,18 +67,21 @@ def test_a_range_stops_at_the_first_step_size_that_is_10_percent_worse():
         ([1, 1, 1, 1, 1], [1, 2, 2, 2, 2], None),
     ],
 )
-def test_the_target_is_undecided_if_a_longer_grid_could_change_it(sliding, plain, holds):
-    assert report.wider(runs(sliding=sliding, plain=plain)).holds is holds
+def test_the_claim_is_undecided_if_a_longer_grid_could_change_it(sliding, plain, holds):
+    assert step_report.wider(runs(sliding=sliding, plain=plain)).holds is holds
 
 
-def test_the_command_scores_each_learner_after_the_warm_up(python, tmp_path):
+def reproduce(folder, settings):
+    return main(["streaming", "--jobs=1", "--out", str(folder), *(f"--set={each}" for each in settings.split())])
+
+
+def test_the_command_scores_each_learner_after_the_warm_up(tmp_path):
     settings = "streams=walk,diabetes difficulties=0.5 seeds=1 steps=100 alphas=0.001,50 timed=5 projections=0"
-    source = "import sys; from fta_experiments._reproduce import main; sys.exit(main(sys.argv[1:]))"
-    python(source, "streaming", "--jobs=1", "--out", tmp_path, *(f"--set={each}" for each in settings.split()))
+    assert reproduce(tmp_path, settings) == 0
     table = pd.read_csv(tmp_path / "results.csv").set_index(["stream", "learner", "alpha"]).sort_index()
 
     learner, data = Regressor(), streams.dataset("diabetes")
-    errors = rivals.progressive(learner.predict, learner.learn, data) - [y for _, y in data]
+    errors = validation.progressive(learner.predict, learner.learn, data) - [y for _, y in data]
     default = table.loc["diabetes", "sliding", learner.alpha]
     assert default["default"]
     assert default["error"] == pytest.approx(np.mean(errors[44:] ** 2), rel=1e-6)
@@ -94,3 +92,62 @@ def test_the_command_scores_each_learner_after_the_warm_up(python, tmp_path):
     assert len(claims) == 8
     assert f"sliding {default['error']:.4g} at α=0.03" in claims[6]["measured"]
     assert (tmp_path / "sensitivity.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_each_half_has_sixteen_streams_of_its_own_and_half_of_them_are_real():
+    assert not streams.TUNING.keys() & streams.REPORTED.keys()
+    for half in (streams.TUNING, streams.REPORTED):
+        assert [source.real for source in half.values()] == [True] * 8 + [False] * 8
+
+
+@pytest.mark.parametrize("name", streams.SOURCES)
+def test_a_stream_is_the_same_every_time(name):
+    first = streams.dataset(name, 30)
+    assert len(first) == 30
+    assert first == streams.dataset(name, 30)
+    assert not any(value != value for x, _ in first for value in x.values())
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_every_contender_learns_a_category(classes):
+    stream = [({"kind": "abc"[i % (classes or 2)], "noise": i % 7 / 7}, i % (classes or 2)) for i in range(330)]
+    for name in contenders.contenders(classes):
+        if "forest" not in name or classes:  # The regression forests take seconds to grow.
+            made = validation.progressive(
+                *contenders.CONTENDERS[name](stream[: 30 if name == "neighbours" else None], classes)
+            )
+            assert made[-6:].round().tolist() == [y for _, y in stream[-6:]], name
+
+
+def test_errors_are_compared_with_the_best_rival_on_each_stream():
+    names = ["auto", "linear", "tree", "scaled tree", "forest", "mondrian", "neighbours", "wabbit"]
+    errors = {"won": [1, 9, 8, 4, 9, 9, 9, 9], "lost": [6, 9, 9, 9, 9, 3, 9, np.inf]}
+    rows = [(stream, *pair) for stream, own in errors.items() for pair in zip(names, own, strict=True)]
+    table = pd.DataFrame(rows, columns=["stream", "learner", "error"])
+    average, worst = comparison_report.claims(table.assign(group="g", classes=0, examples=9, examples_a_second=1))
+    assert average["holds"]
+    assert "AutoClassifier 0.71; River's linear model 2.60; adaptive tree 1.73" in average["measured"]
+    assert (worst["holds"], worst["measured"]) == (False, "it loses on lost 2.00 (Mondrian forest), of 2 streams")
+
+
+def test_the_command_compares_learners_and_varies_step_sizes_in_one_run(tmp_path):
+    assert reproduce(tmp_path, "streams=sample,diabetes steps=30 alphas=0.1 timed=5 projections=0") == 0
+    table = pd.read_csv(tmp_path / "results.csv").set_index(["stream", "learner"]).sort_index()
+    learner, data = AutoClassifier(), streams.dataset("party", 30)
+    wrong = validation.progressive(learner.predict, learner.learn, data) != [y for _, y in data]
+    assert table.loc[[("party", "auto")], "error"].item() == pytest.approx(wrong[3:].mean())
+    assert {each.name for each in tmp_path.glob("*.png")} == {"error-and-speed-sample.png", "sensitivity.png"}
+
+
+def test_a_folder_of_the_first_release_continues(tmp_path, capsys):
+    released = Path(__file__).parent / "data" / "results-0.1.0"
+    folder = shutil.copytree(released, tmp_path / "folder")
+    settings = "difficulties=0.5 seeds=1 steps=100 alphas=0.001,0.5 timed=5 projections=3"
+    assert reproduce(folder, settings) == 2
+    assert "streams was ['diabetes', 'walk']" in capsys.readouterr().err
+
+    (folder / "jobs" / "00000.npz").unlink()
+    assert reproduce(folder, f"{settings} streams=diabetes,walk") == 0
+    assert (folder / "jobs" / "00001.npz").read_bytes() == (released / "jobs" / "00001.npz").read_bytes()
+    today, before = (pd.read_csv(each / "results.csv").drop(columns="examples_a_second") for each in (folder, released))
+    pd.testing.assert_frame_equal(today, before, rtol=1e-5)

@@ -1,24 +1,16 @@
 """River's linear regression and Vowpal Wabbit, each set up as its own manual does, with only the step size varied."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fta_experiments._streaming.streams import Stream
+from fta_experiments._streaming.validation import progressive
 
 RIVER_ALPHA, WABBIT_ALPHA = 0.01, 0.5  # Their defaults.
-
-
-def progressive(predict: Callable[[Any], float], learn: Callable[[Any, Any], Any], stream: Iterable[Any]) -> Any:
-    """Progressive validation: each example is predicted, and only then learned."""
-    made = []
-    for x, y in stream:
-        made.append(predict(x))
-        learn(x, y)
-    return np.array(made)
 
 
 def river_model(alpha: float) -> Any:

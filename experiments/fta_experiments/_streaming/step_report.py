@@ -15,7 +15,7 @@ NAMES = {
     "river": "River",
     "wabbit": "Vowpal Wabbit",
 }
-_NEAR, _TARGET = 1.1, 100
+_NEAR, _WIDER = 1.1, 100
 
 
 class Range(NamedTuple):
@@ -49,8 +49,8 @@ def wider(runs: Any) -> Finding:
     sliding, plain = (good_range(select(runs, learner=name)) for name in ("sliding", "plain"))
     ratio = sliding.width / plain.width
     listed = "; ".join(f"{NAMES[name]} {good_range(own)}" for name, own in _learners(runs).items())
-    undecided = plain.open if ratio >= _TARGET else sliding.open
-    return Finding(f"{ratio:,.1f} times on this grid: {listed}", None if undecided else ratio >= _TARGET)
+    undecided = plain.open if ratio >= _WIDER else sliding.open
+    return Finding(f"{ratio:,.1f} times on this grid: {listed}", None if undecided else ratio >= _WIDER)
 
 
 def _at_best(runs: Any) -> Any:
@@ -81,8 +81,8 @@ def claims(runs: Any) -> Claims:
     found = Claims()
     for stream, own in runs.groupby("stream", sort=False):
         found.judge(
-            f"{stream}: sliding's range of α within 10% of its best error is {_TARGET} times as wide as plain's",
-            "no claim; this project's target",
+            f"{stream}: sliding's range of α within 10% of its best error is {_WIDER} times as wide as plain's",
+            "no claim",
             wider,
             own,
         )

@@ -1,0 +1,186 @@
+"""The loops of `Regressor` and `TDPredictor`.
+
+They take the ordinary case: known keys, the sliding or the plain rule, and no overflow. Otherwise they change nothing
+and say so, and the NumPy definition takes the step or raises the error.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import fta
+from fta_streaming._compiled.tiles import Scratch, add_active_tiles, inner, joined_tables, outer, sliding, unsigned
+from fta_streaming._features import Example, Features
+from fta_streaming._inputs import Floats
+from fta_streaming._spelling import StepRule
+
+_NOTHING = np.zeros(0)
+
+
+@inner
+def _include(slots: Any, known: Any, given: Any, moments: Any, before: Any) -> float:
+    """`_running.including` in place, keeping the old rows in `before`. The result is NaN if a row overflowed."""
+    check = 0.0
+    for i in range(len(slots)):
+        slot = slots[i]
+        for field in range(3):
+            before[3 * i + field] = moments[slot, field]
+        count = moments[slot, 0]
+        shift = (given[known[i]] - moments[slot, 1]) / (count + 1)
+        moments[slot, 0] += 1
+        moments[slot, 1] += shift
+        moments[slot, 2] = math.hypot(moments[slot, 2] * math.sqrt(count / (count + 1)), shift * math.sqrt(count))
+        check += 0 * moments[slot, 1] + 0 * moments[slot, 2]
+    return check
+
+
+@inner
+def _encode(x: Any, features: Any) -> int:
+    """`Features._encode`, into the first row of the scratch arrays. It returns the number of entries.
+
+    The first value is NaN if a projection overflowed.
+    """
+    slots, known, given = x
+    moments, directions, standardize, inputs, tiles, bounds, layout, ends, lines, reals, integers = features
+    projections = directions.shape[1]
+    units = projections if projections and len(slots) else len(slots)
+    values, z, at, starts, cells = reals[0], reals[1][:units], integers[0], integers[1], integers[2]
+    at[0], values[0] = 0, 1.0
+    for unit in range(units):
+        z[unit], starts[unit] = 0.0, 1 + (unit if projections else slots[unit]) * tiles
+    for i in range(len(slots)):
+        slot, value = slots[i], given[known[i]]
+        if standardize:
+            value = (value - moments[slot, 1]) / moments[slot, 2] if moments[slot, 2] > 0 else 0.0
+        for unit in range(projections):
+            z[unit] += value * directions[slot, unit]
+        if not projections:
+            z[i] = value
+    for unit in range(units):
+        if projections:
+            z[unit] /= math.sqrt(inputs)
+            values[0] += 0 * z[unit]
+        own = unit if bounds.shape[1] > 1 else 0
+        z[unit] = z[unit] if z[unit] > bounds[0, own] else bounds[0, own]
+        z[unit] = z[unit] if z[unit] < bounds[1, own] else bounds[1, own]
+    return add_active_tiles(z, starts, layout, ends, lines, cells, at, values, 1)  # type: ignore[no-any-return]
+
+
+@inner
+def _dot(weights: Any, at: Any, values: Any) -> float:
+    total = 0.0
+    for i in range(len(at)):
+        total += weights[unsigned(at[i])] * values[i]
+    return total
+
+
+@outer
+def _predict(weights: Any, x: Any, features: Any) -> Any:
+    count = _encode(x, features)
+    return _dot(weights, features[-1][0][:count], features[-2][0])
+
+
+@inner
+def _step(
+    weights: Any,
+    eligibility: Any,
+    at: Any,
+    values: Any,
+    size: float,
+    error: float,
+    revision: float,
+    discount: float,
+    decay: float,
+) -> bool:
+    """The end of `fta.td_lambda_update`, which with an empty `eligibility` is one step on the error alone."""
+    overlap = _dot(eligibility, at, values) if len(eligibility) else 0.0
+    change, credit = (error - revision * overlap) * size, (discount - discount * decay * overlap) * size
+    # No feature is above 1, so these sums bound every new weight and every new entry of the trace.
+    bound = abs(change) + abs(credit)
+    for i in range(len(at)):
+        bound += abs(weights[unsigned(at[i])])
+    for i in range(len(eligibility)):
+        bound += abs(weights[i]) + abs(eligibility[i]) * (abs(revision) + decay)
+    if not bound < math.inf:
+        return False
+    for i in range(len(eligibility)):
+        weights[i] += revision * eligibility[i]
+        faded = eligibility[i] * (discount * decay)
+        eligibility[i] = faded if abs(faded) > 1e-300 else 0.0  # Arithmetic on subnormal numbers is many times slower.
+    for i in range(len(at)):
+        weights[unsigned(at[i])] += change * values[i]
+        if len(eligibility):
+            eligibility[unsigned(at[i])] += credit * values[i]
+    return True
+
+
+@outer
+def _learn(weights: Any, trace: Any, x: Any, x_next: Any, features: Any, numbers: Any, slides: bool) -> bool:
+    """One step of TD(λ). Regression is the case of no discount and an empty trace."""
+    (eligibility, last_prediction), (slots, known, given), (reward, discount, a, decay) = trace, x, numbers
+    moments, standardize, reals, integers = features[0], features[2], features[-2], features[-1]
+    before = reals[2][: 3 * len(slots) * standardize]
+    check = _include(slots, known, given, moments, before) if standardize else 0.0
+    following = _predict(weights, x_next, features) if len(last_prediction) else 0.0
+    count = _encode(x, features)
+    at, values = integers[0][:count], reals[0][:count]
+    target, q = reward + discount * following + check, 0.0
+    for value in values:
+        q += value * value
+    revision = decay * (target - last_prediction[0]) if len(eligibility) else 0.0
+    size, error = sliding(a, q) if slides else a, target - _dot(weights, at, values)
+    if not _step(weights, eligibility, at, values, size, error, revision, discount, decay):
+        for i in range(len(before)):
+            moments[slots[i // 3], i % 3] = before[i]
+        return False
+    if len(eligibility):
+        last_prediction[0] = following
+    return True
+
+
+class Loops:
+    def __init__(self, tiles: int, tables: tuple[Any, ...], features: Features, rule: StepRule) -> None:
+        self._features, self._tables = features, (tiles, features.bounds, *tables)
+        self._scratch, self._per_unit = Scratch(3), 3 + len(tables[0]) * tables[2].shape[1]
+        self._slides = rule == fta.step_rules.sliding
+        self._has_rule = self._slides or rule == fta.step_rules.plain
+
+    def _state(self, inputs: int) -> tuple[Any, ...]:
+        own = self._features
+        scratch = self._scratch.of(1 + (inputs + own.projections) * self._per_unit)
+        return own.moments, own.directions, own.standardize, len(own.slots), *self._tables, *scratch
+
+    def predict(self, weights: Floats, x: Example) -> Any:
+        """NaN if it declines."""
+        _, slots, known, _ = self._features.slots.places(x.keys)
+        return _predict(weights, (slots, known, x.values), self._state(len(slots)))
+
+    def regress(self, weights: Floats, x: Example, target: float, a: float) -> bool:
+        return self.learn_transition(weights, (_NOTHING, _NOTHING), x, target, 0.0, x, a, 0.0)
+
+    def learn_transition(
+        self,
+        weights: Floats,
+        trace: tuple[Floats, Floats],
+        x: Example,
+        reward: float,
+        discount: float,
+        x_next: Example,
+        a: float,
+        decay: float,
+    ) -> bool:
+        _, slots, known, unknown = self._features.slots.places(x.keys)
+        if len(unknown) or not self._has_rule:
+            return False
+        now = following = slots, known, x.values
+        if x_next is not x:
+            _, slots, known, _ = self._features.slots.places(x_next.keys)
+            following = slots, known, x_next.values
+        state = self._state(len(now[0]) + len(following[0]))
+        return bool(_learn(weights, trace, now, following, state, (reward, discount, a, decay), self._slides))
+
+
+def loops_for(tilings: tuple[fta.Tiling, ...], features: Features, rule: StepRule) -> Loops | None:
+    tables = joined_tables(tilings)
+    return None if tables is None else Loops(sum(tiling.tiles for tiling in tilings), tables, features, rule)

@@ -1,0 +1,268 @@
+"""The streaming learners as scikit-learn estimators, and FTA as a scikit-learn transformer."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+import fta
+import fta_streaming
+from fta_plumbing.extras import needing
+from fta_streaming._auto.examples import read_each_number
+from fta_streaming._auto.learner import MAX_INPUTS
+from fta_streaming._features import outer_bounds, read_tilings
+from fta_streaming._inputs import Floats, Indices, is_pandas, refuse_masked
+
+with needing("sklearn", "fta_streaming.sklearn"):
+    from scipy import sparse
+    from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+    from sklearn.utils.multiclass import check_classification_targets, unique_labels
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["AutoClassifier", "AutoRegressor", "FTAFeatures"]
+
+_PASSES, _SHORTEST_PASS = 3, 200
+_NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+def _read_weights(sample_weight: Any, count: int) -> Floats:
+    weights = np.asanyarray(1.0 if sample_weight is None else sample_weight)
+    return read_each_number("sample_weight", weights if weights.ndim else np.full(count, weights), count, 0)
+
+
+def _sortable(table: Any) -> Floats:
+    """Numbers that are equal where the table's cells are, and whose order does not depend on that of the rows."""
+    if is_pandas(table, "DataFrame"):
+        columns = [own if own.dtype.kind in "biuf" else own.astype(str).rank() for _, own in table.items()]
+        table = np.column_stack([own.to_numpy(np.float64, na_value=np.nan) for own in columns])
+    return np.nan_to_num(table, nan=np.inf)  # type: ignore[no-any-return]
+
+
+def _passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[Indices]:
+    """For each pass, shuffled rows in proportion to their weights.
+
+    Equal rows are merged first, so that neither the rows' order matters, nor whether one is repeated or weighted.
+    """
+    if not len(used := np.flatnonzero(weights)):
+        raise ValueError("sample_weight must have a weight that is not zero.")
+    cells = np.column_stack([np.unique(y, return_inverse=True)[1], _sortable(table)])[used]
+    _, first, merged = np.unique(cells, axis=0, return_index=True, return_inverse=True)
+    ends, count = np.bincount(merged, weights[used]).cumsum(), max(len(first), _SHORTEST_PASS)
+    for _ in range(_PASSES):
+        marks = (rng.permutation(count) + rng.random()) / count * ends[-1]
+        yield used[first[ends[:-1].searchsorted(marks, side="right")]]
+
+
+class _Auto(BaseEstimator):  # type: ignore[misc]
+    _learner_class: Any
+
+    def __init__(self, *, max_inputs: int = MAX_INPUTS, random_state: Any = 0) -> None:
+        self.max_inputs, self.random_state = max_inputs, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "learner_")
+
+    def _new_learner(self) -> Any:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return self._learner_class(max_inputs=self.max_inputs, seed=seed)
+
+    def _read_table(self, X: Any, *, reset: bool) -> Any:
+        """An array of numbers, or a DataFrame that has other columns. scikit-learn checks the names, so they can go."""
+        refuse_masked("X", X)
+        if is_pandas(X, "DataFrame") and len(X) and any(dtype.kind not in "biufc" for dtype in X.dtypes):
+            return validate_data(self, X, reset=reset, skip_check_array=True).set_axis(range(X.shape[1]), axis=1)
+        return validate_data(self, X, reset=reset, **_NUMBERS)
+
+    def _read_targets(self, y: Any) -> Any:
+        raise NotImplementedError
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> tuple[Any, Any, Floats]:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        refuse_masked("y", y)
+        table, y = self._read_table(X, reset=reset), self._read_targets(y)
+        check_consistent_length(table, y)
+        return table, y, _read_weights(sample_weight, len(y))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        """It returns the targets."""
+        table, y, weights = self._read(X, y, sample_weight, reset=True)
+        learner = self._new_learner()
+        for rows in _passes(table, y, weights, np.random.default_rng(learner.seed)):
+            learner.learn_many(table.take(rows, axis=0), y[rows])
+        self.learner_ = learner
+        return y
+
+    def _continue(self, table: Any, y: Any, weights: Floats) -> None:
+        learner = getattr(self, "learner_", None) or self._new_learner()
+        learner.learn_many(table, y, weights)
+        self.learner_ = learner
+
+    def _outputs(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self.learner_._predict_table(self._read_table(X, reset=False))
+
+
+class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
+    """`fta_streaming.AutoRegressor` for scikit-learn. X may hold NaN, and a DataFrame may hold strings.
+
+    Parameters
+    ----------
+    max_inputs : int
+        The most columns and categories that it keeps.
+    random_state : int, RandomState or None
+        Chooses the first projections, and the order in which `fit` takes the rows.
+
+    Attributes
+    ----------
+    learner_ : fta_streaming.AutoRegressor
+        It knows the columns by their positions.
+
+    Examples
+    --------
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> AutoRegressor().fit(X, X[:, 0] ** 2).predict([[2.0]]).round()
+    array([4.])
+    """
+
+    _learner_class = fta_streaming.AutoRegressor
+
+    def _read_targets(self, y: Any) -> Any:
+        return column_or_1d(check_array(y, dtype=np.float64, ensure_2d=False, input_name="y"), warn=True)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and take three shuffled passes. A row's weight sets how often it is drawn."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn each row once, in order. A row's weight is its importance."""
+        self._continue(*self._read(X, y, sample_weight, reset=not hasattr(self, "learner_")))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self._outputs(X)[:, 0]
+
+
+class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
+    """`fta_streaming.AutoClassifier` for scikit-learn, with the inputs and the parameters of `AutoRegressor`.
+
+    Attributes
+    ----------
+    learner_ : fta_streaming.AutoClassifier
+    classes_ : array
+        The sorted labels, which are the columns of `predict_proba`. `partial_fit` adds those that are new.
+
+    Examples
+    --------
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> AutoClassifier().fit(X, np.where(abs(X[:, 0]) < 1, "near", "far")).predict([[0.2], [-2.0]]).tolist()
+    ['near', 'far']
+    """
+
+    _learner_class = fta_streaming.AutoClassifier
+
+    def _read_targets(self, y: Any) -> Any:
+        y = column_or_1d(check_array(y, dtype=None, ensure_2d=False, input_name="y"), warn=True)
+        check_classification_targets(y)
+        return y
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and take three shuffled passes. A row's weight sets how often it is drawn."""
+        self.classes_ = np.unique(self._fit(X, y, sample_weight))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each row once, in order. `classes` is optional: it gives labels that have yet to come their columns."""
+        table, y, weights = self._read(X, y, sample_weight, reset=not hasattr(self, "learner_"))
+        labels = unique_labels(*[each for each in (y, classes, getattr(self, "classes_", None)) if each is not None])
+        self._continue(table, y, weights)
+        self.classes_ = labels
+        return self
+
+    def predict_proba(self, X: Any) -> Any:
+        """With a column for each of `classes_`. One that was never learned from has 0, unless none was."""
+        learned = self._outputs(X)
+        probabilities = np.zeros((len(learned), len(self.classes_)))
+        if not self.learner_.classes:
+            return probabilities + 1 / len(self.classes_)
+        probabilities[:, self.classes_.searchsorted(self.learner_.classes)] = learned
+        return probabilities
+
+    def predict(self, X: Any) -> Any:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Replaces each column by its tiles, so that a linear model can fit curves. NaN activates no tile.
+
+    Parameters
+    ----------
+    tiling : fta.Tiling, or a tuple of them, optional
+        The default is ``fta.Tiling(-4, 4, 32, ramp="continuous")``. A value beyond a bound counts as that bound.
+    standardize : bool
+        Whether a `StandardScaler` acts first. Turn it off if the tiling is in the inputs' own units.
+    sparse_output : bool
+        Whether `transform` gives a SciPy CSR array. Turn it off for `set_output(transform="pandas")`.
+
+    Examples
+    --------
+    >>> features = FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False)
+    >>> features.fit_transform([[13.0], [2.0]]).toarray()
+    array([[0., 0., 1., 0.],
+           [1., 0., 0., 0.]])
+    >>> features.get_feature_names_out(["hour"]).tolist()
+    ['hour_tile0', 'hour_tile1', 'hour_tile2', 'hour_tile3']
+    """
+
+    def __init__(self, tiling: Any = None, *, standardize: bool = True, sparse_output: bool = True) -> None:
+        self.tiling, self.standardize, self.sparse_output = tiling, standardize, sparse_output
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        vars(self).pop("scaler_", None)
+        return self.partial_fit(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Update the means and deviations, which moves the tiles under a model that has learned from them."""
+        refuse_masked("X", X)
+        first = not hasattr(self, "scaler_")
+        X = validate_data(self, X, reset=first, **_NUMBERS)
+        for tiling in read_tilings(self.tiling):
+            tiling.out_features(X.shape[1])  # Refuses bounds for another number of columns.
+        scaler = StandardScaler(with_mean=self.standardize, with_std=self.standardize) if first else self.scaler_
+        self.scaler_: Any = scaler.set_output(transform="default").partial_fit(X, sample_weight=sample_weight)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self, "scaler_")
+        refuse_masked("X", X)
+        z, tilings = self.scaler_.transform(validate_data(self, X, reset=False, **_NUMBERS)), read_tilings(self.tiling)
+        indices, values = fta.active_tiles(np.nan_to_num(z).clip(*outer_bounds(tilings)), tilings)
+        kept = (values != 0) & np.repeat(~np.isnan(z), values.shape[1] // z.shape[1], axis=1)
+        shape = len(z), z.shape[1] * sum(tiling.tiles for tiling in tilings)
+        # Most of scikit-learn takes only 32-bit indices.
+        index = sparse.get_index_dtype(maxval=max(shape[1], values.size))
+        row_ends = np.append(0, kept.sum(axis=1).cumsum())
+        features = sparse.csr_array((values[kept], indices[kept].astype(index), row_ends.astype(index)), shape)
+        return features if self.sparse_output else features.toarray()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        check_is_fitted(self, "scaler_")
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        tiles = range(sum(tiling.tiles for tiling in read_tilings(self.tiling)))
+        return np.array([f"{name}_tile{tile}" for name in names for tile in tiles], object)
