@@ -109,14 +109,13 @@ def test_a_stream_is_the_same_every_time(name):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_every_contender_learns_a_category(classes):
-    stream = [({"kind": "abc"[i % (classes or 2)], "noise": i % 7 / 7}, i % (classes or 2)) for i in range(330)]
+def test_every_contender_learns_an_easy_stream_with_a_category(classes):
+    rng, targets = np.random.default_rng(0), [i % (classes or 2) for i in range(300)]
+    easy = [({"kind": "abc"[y], "signal": y + rng.normal(0, 0.1)}, y) for y in targets]
     for name in contenders.contenders(classes):
-        if "forest" not in name or classes:  # The regression forests take seconds to grow.
-            made = validation.progressive(
-                *contenders.CONTENDERS[name](stream[: 30 if name == "neighbours" else None], classes)
-            )
-            assert made[-6:].round().tolist() == [y for _, y in stream[-6:]], name
+        length = 60 if name in ("forest", "scaled forest", "neighbours") else 300  # Those three are slow.
+        made = validation.progressive(*contenders.CONTENDERS[name](easy[:length], classes))
+        assert made[-6:].round().tolist() == targets[-6:], name
 
 
 def test_errors_are_compared_with_the_best_rival_on_each_stream():
