@@ -1,0 +1,1 @@
+"""Sliding TD(λ) against other traces. study.py runs the methods on predictions (streams.py) and control (car.py)."""
