@@ -1,19 +1,20 @@
-"""Sliding-step updates a second, beside a hand-written Numba loop and Vowpal Wabbit."""
+"""Sliding-step updates a second, beside hand-written Numba loops, Vowpal Wabbit and SwiftTD."""
 
 import math
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fta
-from benchmarks.timing import against, micros, print_table, race
+from benchmarks.timing import micros, print_table, race
 
 FEATURES = (5, 100, 1000)
 LEARNERS = 200
-ALPHA, DISCOUNT = 0.01, 0.9
+ALPHA, DISCOUNT, LAM = 0.01, 0.9, 0.9
 
 
 def _stream(features: int) -> tuple[np.ndarray, np.ndarray]:
@@ -36,16 +37,41 @@ def _td_loop(states: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     return w
 
 
-def _scan(states: np.ndarray, rewards: np.ndarray, alpha: Any) -> Any:
+def _td_lambda_loop(states: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    w, trace, earlier = np.zeros_like(states[0]), np.zeros_like(states[0]), 0.0
+    for t in range(len(rewards)):
+        value = value_next = q = overlap = 0.0
+        for i in range(len(w)):
+            value += w[i] * states[t, i]
+            value_next += w[i] * states[t + 1, i]
+            q += states[t, i] * states[t, i]
+            overlap += trace[i] * states[t, i]
+        size, target = -math.expm1(-ALPHA * q) / q, rewards[t] + DISCOUNT * value_next
+        for i in range(len(w)):
+            step = size * states[t, i]
+            kept = LAM * (trace[i] - overlap * step)
+            w[i] += (target - value) * step + (target - earlier) * kept
+            trace[i] = DISCOUNT * (kept + step)
+        earlier = value_next
+    return w
+
+
+def _td(state: Any, x: Any, reward: Any, x_next: Any, alpha: Any) -> Any:
+    return fta.td_update(state[0], x, reward, DISCOUNT, x_next, alpha=alpha), state[1]
+
+
+def _td_lambda(state: Any, x: Any, reward: Any, x_next: Any, alpha: Any) -> Any:
+    return fta.td_lambda_update(*state, x, reward, DISCOUNT, x_next, alpha=alpha, lam=LAM)
+
+
+def _scan(update: Any, states: np.ndarray, rewards: np.ndarray, alpha: Any) -> Any:
     import jax
 
     @jax.jit
     def run(x: Any, reward: Any, x_next: Any, alpha: Any) -> Any:
-        def step(w: Any, transition: Any) -> Any:
-            x, reward, x_next = transition
-            return fta.td_update(w, x, reward, DISCOUNT, x_next, alpha=alpha), None
-
-        return jax.lax.scan(step, jax.numpy.zeros((*alpha.shape, x.shape[1])), (x, reward, x_next))[0]
+        w = jax.numpy.zeros((*alpha.shape, x.shape[1]), x.dtype)
+        first = w, fta.Trace.start(w)
+        return jax.lax.scan(lambda state, now: (update(state, *now, alpha), None), first, (x, reward, x_next))[0][0]
 
     arrays = [jax.device_put(each, jax.devices("cpu")[0]) for each in (states[:-1], rewards, states[1:], alpha)]
     return lambda: run(*arrays).block_until_ready()
@@ -70,54 +96,81 @@ def _vowpal_wabbit(states: np.ndarray, targets: np.ndarray, folder: Path) -> Any
     return lambda: run("-d", str(data))
 
 
-def _stream_rows(folder: Path) -> Iterator[tuple[object, ...]]:
+def _swifttd(states: np.ndarray, rewards: np.ndarray) -> Any:
+    """Its dense class, fed ready-made lists. It works in float32, and does a rate's arithmetic even at meta step 0."""
+    import swifttd
+
+    rows = list(zip(states.tolist(), [0.0, *rewards.tolist()], strict=True))
+
+    def run() -> None:
+        learner = swifttd.SwiftTDNonSparse(states.shape[1], LAM, ALPHA, DISCOUNT, 1e-5, 1.0, 1.0, 0.0, 1e-10)
+        for x, reward in rows:
+            learner.step(x, reward)
+
+    return run
+
+
+def _stream_rows(update: Any, written_out: Any, rival: Any, dtype: Any = np.float64) -> Iterator[tuple[object, ...]]:
     import numba
 
-    loop = numba.njit(_td_loop)
+    loop = numba.njit(written_out)
     for features in FEATURES:
-        states, rewards = _stream(features)
-        one = _scan(states, rewards, np.array(ALPHA))
-        np.testing.assert_allclose(one(), loop(states, rewards), rtol=1e-9, atol=1e-12)
+        states, rewards = (each.astype(dtype) for each in _stream(features))
+        one = _scan(update, states, rewards, np.array(ALPHA, dtype))
+        np.testing.assert_allclose(one(), loop(states, rewards), atol=4096 * np.finfo(dtype).eps)
         short = len(rewards) // 20
-        seconds = race(
-            {
-                "numba": lambda states=states, rewards=rewards: loop(states, rewards),
-                "vw": _vowpal_wabbit(states, rewards, folder),
-                "one": one,
-                "many": _scan(states[: short + 1], rewards[:short], np.geomspace(1e-4, 1, LEARNERS)),
-            },
-            rounds=7,
-        )
+        jobs = {
+            "numba": partial(loop, states, rewards),
+            "rival": rival(states, rewards),
+            "one": one,
+            "many": _scan(update, states[: short + 1], rewards[:short], np.geomspace(1e-4, 1, LEARNERS, dtype=dtype)),
+        }
+        seconds = race(jobs, rounds=7)
         rate = {name: (short * LEARNERS if name == "many" else len(rewards)) / seconds[name] for name in seconds}
-        versus_vw = against(rate["one"] / rate["vw"], 1)
-        yield (
-            features,
-            *(f"{each / 1e6:.3g}" for each in rate.values()),
-            *against(rate["many"] / rate["numba"], 2),
-            *((versus_vw[0], "none") if features == 100 else versus_vw),
-        )
+        ratios = rate["many"] / rate["numba"], rate["one"] / rate["rival"]
+        yield features, *(f"{each / 1e6:.3g}" for each in rate.values()), *(f"{each:.2f}×" for each in ratios)
+
+
+def _call_row(name: str, features: object, bare: Any, ours: Any) -> tuple[object, ...]:
+    seconds = race({"bare": bare, "ours": ours})
+    return name, features, *map(micros, seconds.values()), f"{seconds['ours'] / seconds['bare']:.2f}×"
+
+
+def _dense_rows(features: int) -> Iterator[tuple[object, ...]]:
+    w, x, x_next = _stream(features)[0][:3]
+
+    def bare_sgd() -> Any:
+        q = x @ x
+        return w - np.expm1(-ALPHA * q) / q * (1.0 - w @ x) * x
+
+    def bare_td() -> Any:
+        q = x @ x
+        return w - np.expm1(-ALPHA * q) / q * (1.0 + DISCOUNT * (w @ x_next) - w @ x) * x
+
+    yield _call_row("`sgd_update`", features, bare_sgd, lambda: fta.sgd_update(w, x, 1.0, alpha=ALPHA))
+    yield _call_row("`td_update`", features, bare_td, lambda: fta.td_update(w, x, 1.0, DISCOUNT, x_next, alpha=ALPHA))
+
+
+def _sparse_row(active: int, features: int = 100_000) -> tuple[object, ...]:
+    """The bare formula takes it on trust that no index repeats or is negative."""
+    generator, w = np.random.default_rng(active), np.zeros(features)
+    x, x_next = (fta.Sparse(generator.choice(features, active, replace=False), np.ones(active)) for _ in range(2))
+
+    def bare() -> None:
+        q = x.values @ x.values
+        error = 1.0 + DISCOUNT * (w[x_next.indices] @ x_next.values) - w[x.indices] @ x.values
+        w[x.indices] -= np.expm1(-ALPHA * q) / q * error * x.values
+
+    def ours() -> None:
+        fta.add_step(w, fta.td_step(w, x, 1.0, DISCOUNT, x_next, alpha=ALPHA))
+
+    return _call_row("`td_step` and `add_step`", f"{active} of {features:,}", bare, ours)
 
 
 def _call_rows() -> Iterator[tuple[object, ...]]:
     for features in FEATURES:
-        w, x, x_next = _stream(features)[0][:3]
-
-        def bare_sgd(w: Any = w, x: Any = x) -> Any:
-            q = x @ x
-            return w - np.expm1(-ALPHA * q) / q * (1.0 - w @ x) * x
-
-        def bare_td(w: Any = w, x: Any = x, x_next: Any = x_next) -> Any:
-            q = x @ x
-            return w - np.expm1(-ALPHA * q) / q * (1.0 + DISCOUNT * (w @ x_next) - w @ x) * x
-
-        pairs = {
-            "sgd_update": (bare_sgd, lambda w=w, x=x: fta.sgd_update(w, x, 1.0, alpha=ALPHA)),
-            "td_update": (bare_td, lambda w=w, x=x, n=x_next: fta.td_update(w, x, 1.0, DISCOUNT, n, alpha=ALPHA)),
-        }
-        for name, (bare, ours) in pairs.items():
-            seconds = race({"bare": bare, "ours": ours})
-            ratio = against(seconds["ours"] / seconds["bare"], 5, at_most=True)
-            yield f"`{name}`", features, *map(micros, seconds.values()), *ratio
+        yield from _dense_rows(features)
+    yield from map(_sparse_row, (8, 100))
 
 
 def main(device: str) -> None:
@@ -125,8 +178,21 @@ def main(device: str) -> None:
         return
     import jax
 
-    header = ["features", "Numba", "Vowpal Wabbit", "scan, 1 learner", f"scan, {LEARNERS}"]
-    header += [f"{LEARNERS} / Numba", "target", "1 / Vowpal Wabbit", "target"]
+    def header(rival: str) -> list[str]:
+        return [
+            "features",
+            "Numba",
+            rival,
+            "scan, 1 learner",
+            f"scan, {LEARNERS}",
+            f"{LEARNERS} / Numba",
+            f"1 / {rival}",
+        ]
+
     with tempfile.TemporaryDirectory() as folder, jax.enable_x64(True):
-        print_table("Millions of updates a second", header, _stream_rows(Path(folder)))
-    print_table("One NumPy update", ["call", "features", "bare µs", "ours µs", "cost", "target"], _call_rows())
+        rows = _stream_rows(_td, _td_loop, partial(_vowpal_wabbit, folder=Path(folder)))
+        print_table("Millions of TD updates a second", header("Vowpal Wabbit"), rows)
+        for dtype in ("float32", "float64"):
+            rows = _stream_rows(_td_lambda, _td_lambda_loop, _swifttd, dtype)
+            print_table(f"Millions of TD(λ) updates a second, in {dtype}", header("SwiftTD"), rows)
+    print_table("One NumPy update", ["call", "features", "bare µs", "ours µs", "cost"], _call_rows())

@@ -9,7 +9,7 @@ import numpy as np
 
 from fta._arrays.namespace import PLAIN_DATA, Array, Constant, Namespace
 from fta._arrays.numpy import NUMPY
-from fta._arrays.sparse import Sparse
+from fta._arrays.sparse import Sparse, is_scipy_sparse
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ def _find(x: Any) -> Namespace | None:
 def _find_other(x: Any) -> Namespace:
     if isinstance(x, np.ma.MaskedArray):
         raise TypeError("Got a masked array, whose mask would be ignored. Fill the gaps with .filled(value).")
-    if isinstance(x, np.ndarray):
+    if isinstance(x, np.ndarray) or is_scipy_sparse(x):
         return NUMPY
     if is_fx_proxy(x):
         raise TypeError("torch.fx cannot trace into this function. Call it from one that is marked with torch.fx.wrap.")
@@ -67,14 +67,14 @@ def shared_namespace(arguments: dict[str, Any]) -> Namespace:
     """The one namespace of all these arguments, or an error that names two that differ."""
     found, owner = None, ""
     for name, value in arguments.items():
-        if type(value) is float:
+        if type(value) is float or value is None:
             continue
         if isinstance(value, Sparse):
-            xp = _find(value.indices) or _find(value.values)
-            if _find(value.values) not in (None, xp):
-                shared_namespace({f"{name}.indices": value.indices, f"{name}.values": value.values})
-        else:
-            xp = _find(value)
+            indices, value = value
+            if type(indices) is not type(value) and _find(indices) is not None:
+                shared_namespace({f"{name}.indices": indices, f"{name}.values": value})
+                value = indices
+        xp = NUMPY if type(value) is np.ndarray else _find(value)
         if xp is None or xp is found:
             continue
         if found is not None:

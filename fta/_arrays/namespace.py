@@ -120,6 +120,9 @@ class Namespace:
             return "integer"
         return str(dtype).rpartition(".")[2]
 
+    def is_boolean(self, dtype: Any) -> bool:
+        return bool(dtype == self.module.bool)
+
     def _default_dtype(self, kind: str, other: Array) -> Any:
         return self.module.__array_namespace_info__().default_dtypes(device=_device(other))[kind]
 
@@ -196,9 +199,9 @@ class Namespace:
         """`x`, to broadcast against an array of this rank. JAX can be set to refuse adding leading axes itself."""
         return x
 
-    def with_last_axis(self, x: Array) -> Array:
-        """`x`, to broadcast along a further last axis."""
-        return x[..., None]
+    def broadcast_rows(self, x: Array, other: Array) -> Array:
+        """`x` of shape (..., m), with the leading axes of `other`, and sharded as they are."""
+        return self.broadcast_to(x, (*self.shape(other)[:-1], self.shape(x)[-1]))
 
     def in_memory_order_of(self, x: Array, other: Array) -> Array:
         """`x`, made contiguous if `other` is and callers can tell."""
@@ -265,9 +268,9 @@ class Namespace:
         taken = self.module.take(table, self.reshape(index, (-1,)), axis=1)
         return self.reshape(taken, (table.shape[0], *index.shape))
 
-    def take_unchecked(self, vector: Array, index: Array) -> Array:
-        """`vector[index]` for a caller's index, which may be out of range."""
-        return self.take_rows(vector, index)
+    def refuses_bad_indices(self, index: Array) -> bool:
+        """Whether gathering or scattering raises an error where this index is negative or too large."""
+        return False
 
     def weighted_rows(self, table: Array, index: Array, weights: Array) -> Array:
         """The sum of `weights * table[index]` over the first and last axes of `index`."""
@@ -278,6 +281,14 @@ class Namespace:
         """A copy of `base` with `values` added at `index` along the last axis. Leading shapes are equal."""
         hit = index[..., None] == self.arange(base.shape[-1], index)
         return base + self.sum(self.where(hit, values[..., None], 0.0), axis=-2)
+
+    def is_writable(self, x: Any, values: Array) -> bool:
+        """Whether `add_into` can add `values` to the caller's own `x`, with no harm to a gradient."""
+        return False
+
+    def add_into(self, x: Array, index: Array | None, values: Array) -> None:
+        """Add `values` to an `x` that `is_writable`: all over, or at `index` as `scatter_add` does."""
+        raise NotImplementedError
 
     def spread(self, background: Array, size: int, index: Array, values: Array) -> Array:
         """Shape (..., size): `background` (...) everywhere, but `values` at the distinct `index`, both (m, ...).

@@ -1,10 +1,14 @@
 """NumPy. Array methods and scalars stand in for functions whose Python wrappers cost more than a small array's work."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from fta._arrays.namespace import Array, Constant, Execution, Namespace
+from fta._arrays.sparse import is_scipy_sparse
+
+_ARRAYS = (np.ndarray, np.generic)
 
 
 class _NumPy(Namespace):
@@ -12,24 +16,30 @@ class _NumPy(Namespace):
     float32 = np.dtype(np.float32)
     float64 = np.dtype(np.float64)
     abs = staticmethod(abs)
+    shape = static_shape = staticmethod(attrgetter("shape"))
 
     def execution(self, x: Array) -> Execution:
         return Execution.HOST_MEMORY
 
     def known_to_hold(self, condition: Array) -> bool:
-        return bool(condition if type(condition) is np.bool_ else condition.all())
+        return bool(condition if type(condition) is np.bool_ else np.count_nonzero(condition) == condition.size)
 
     def owns(self, x: Any) -> bool:
-        return isinstance(x, np.ndarray | np.generic)
+        return isinstance(x, _ARRAYS)
 
     def as_array(self, x: Any) -> Array:
         array = np.asarray(x)
         if array.dtype.hasobject and hasattr(x, "to_numpy"):  # Columns of mixed or nullable types.
             return x.to_numpy(float, na_value=np.nan)
+        if array.dtype.hasobject and is_scipy_sparse(x):
+            return x.toarray()
         return array
 
     def kind(self, dtype: Any) -> str:
         return "integer" if dtype.kind in "iub" else str(dtype.name)
+
+    def is_boolean(self, dtype: Any) -> bool:
+        return bool(dtype.kind == "b")
 
     def default_float(self, other: Array) -> Any:
         return self.float64
@@ -59,8 +69,14 @@ class _NumPy(Namespace):
     def reshape(self, x: Array, shape: tuple[int, ...]) -> Array:
         return x.reshape(shape)
 
-    def with_last_axis(self, x: Array) -> Array:
-        return x[..., None] if x.ndim else x
+    def broadcast_rows(self, x: Array, other: Array) -> Array:
+        return x if x.shape[:-1] == other.shape[:-1] else super().broadcast_rows(x, other)
+
+    def argsort(self, x: Array, *, axis: int, stable: bool) -> Array:
+        return x.argsort(axis, stable=stable)
+
+    def take_along_axis(self, x: Array, index: Array, *, axis: int) -> Array:
+        return x[index] if x.ndim == 1 else np.take_along_axis(x, index, axis)
 
     def minimum(self, a: Array, b: Array) -> Array:
         if type(a) is type(b) is not np.ndarray and a <= b:
@@ -97,8 +113,17 @@ class _NumPy(Namespace):
 
     def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
         total = np.array(base)
-        np.add.at(total, (*np.indices(index.shape, sparse=True)[:-1], index), values)
+        self.add_into(total, index, values)
         return total
+
+    def is_writable(self, x: Any, values: Array) -> bool:
+        return isinstance(x, np.ndarray) and x.flags.writeable
+
+    def add_into(self, x: Array, index: Array | None, values: Array) -> None:
+        if index is None:
+            x += values
+        else:
+            np.add.at(x, index if x.ndim == 1 else (*np.indices(index.shape, sparse=True)[:-1], index), values)
 
     def spread(self, background: Array, size: int, index: Array, values: Array) -> Array:
         out = np.zeros((*background.shape, size), values.dtype)

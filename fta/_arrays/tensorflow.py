@@ -94,11 +94,27 @@ class _TensorFlow(QuietNamespace):
     def take_along_axis(self, x: Array, index: Array, *, axis: int) -> Array:
         return tf.gather(x, index, axis=axis, batch_dims=x.shape.rank - 1)
 
+    def refuses_bad_indices(self, index: Array) -> bool:
+        return bool(tf.executing_eagerly() and "CPU" in index.device)
+
+    def _positions(self, index: Array) -> Array:
+        """An index along the last axis, with the place on every other axis stacked before it."""
+        *rows, _ = sizes = self.shape(index)
+        places = [self.arange(size, index)[(..., *[None] * (len(rows) - axis))] for axis, size in enumerate(rows)]
+        return tf.stack([*(tf.broadcast_to(place, sizes) for place in places), index], axis=-1)
+
     def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
-        size = tf.size(base, index.dtype)
-        starts = tf.range(0, size, tf.shape(base, index.dtype)[-1], dtype=index.dtype)
-        flat = index + tf.reshape(starts, (*self.shape(index)[:-1], 1))
-        return base + tf.reshape(tf.math.unsorted_segment_sum(values, flat, size), self.shape(base))
+        return tf.tensor_scatter_nd_add(base, self._positions(index), values)
+
+    def is_writable(self, x: Any, values: Array) -> bool:
+        return isinstance(x, tf.Variable)
+
+    def add_into(self, x: Array, index: Array | None, values: Array) -> None:
+        if index is None:
+            x.assign_add(values)
+        else:
+            x.gather_nd(self._positions(index))  # This refuses a bad index before anything is added.
+            x.scatter_nd_add(self._positions(index), values)
 
 
 TENSORFLOW = _TensorFlow("TensorFlow", tf)

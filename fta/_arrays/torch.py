@@ -160,6 +160,9 @@ class _Torch(QuietNamespace):
     def merge_last_axes(self, x: Array) -> Array:
         return x.flatten(-2)
 
+    def refuses_bad_indices(self, index: Array) -> bool:
+        return self.execution(index) not in (Execution.TORCH_GRAPH, Execution.UNKNOWN)
+
     def take_rows(self, table: Array, index: Array) -> Array:
         if table.ndim == 2:
             return torch.embedding(table, index)
@@ -178,7 +181,21 @@ class _Torch(QuietNamespace):
         return x.gather(axis, index)
 
     def scatter_add(self, base: Array, index: Array, values: Array) -> Array:
-        return base.scatter_add(-1, index, values)
+        total = base.scatter_add(-1, index, values)
+        # A DTensor that is split along its last axis comes back whole.
+        return total.redistribute(placements=base.placements) if hasattr(base, "placements") else total
+
+    def is_writable(self, x: Any, values: Array) -> bool:
+        if type(x) not in _PLAIN_TYPES or self.execution(x) is Execution.UNKNOWN:
+            return False
+        return not (torch.is_grad_enabled() and (x.requires_grad or values.requires_grad))
+
+    def add_into(self, x: Array, index: Array | None, values: Array) -> None:
+        if index is None:
+            x.add_(values)
+        else:
+            x.gather(-1, index)  # This refuses a bad index before anything is added.
+            x.scatter_add_(-1, index, values)
 
 
 TORCH = _Torch("PyTorch", array_api_compat.torch)

@@ -21,30 +21,30 @@ class Direction(NamedTuple):
     scale: Array | None
 
 
+def _scaled(xp: Namespace, indices: Array | None, x: Array, rates: Array | None, scale: Array | None) -> Direction:
+    x = x if scale is None else x / scale[..., None]
+    values = x if rates is None else rates * x
+    return Direction(indices, values, xp.dot(x, values), scale)
+
+
 def direction_of(xp: Namespace, x: Array | Sparse, rates: Array | None) -> Direction:
     """The direction for features without repeated indices. `rates` has an entry for each of their values."""
     indices, x = x if isinstance(x, Sparse) else (None, x)
     if rates is not None:
         x, rates = same_rank(xp, x, rates)
-
-    def scaled_by(scale: Array | None) -> Direction:
-        scaled = x if scale is None else x / scale[..., None]
-        values = scaled if rates is None else rates * scaled
-        return Direction(indices, values, xp.dot(scaled, values), scale)
-
     limit = 2.0**400 if xp.is_double(x) else 2.0**40
     if xp.values_are_readable:
-        unscaled = scaled_by(None)
+        unscaled = _scaled(xp, indices, x, rates, None)
         if xp.known_to_hold(unscaled.q < limit):
             return unscaled
     if xp.static_shape(x)[-1] == 0:
-        return scaled_by(None)
+        return _scaled(xp, indices, x, rates, None)
     lengths = xp.abs(xp.stop_gradient(x))  # q is the sum of their squares.
     if rates is not None:
         lengths = at_most_largest(xp, lengths * xp.sqrt(xp.stop_gradient(rates)))
     peak = xp.max(lengths, axis=-1)
     # Dividing by 1 rounds nothing. A compiler may multiply by 1 / scale instead, so that must be a normal number.
-    return scaled_by(xp.where(peak > limit, peak / 16, xp.like(1.0, peak)))
+    return _scaled(xp, indices, x, rates, xp.where(peak > limit, peak / 16, xp.like(1.0, peak)))
 
 
 def along(xp: Namespace, direction: Direction, size: Array, error: Array) -> Array | Sparse:

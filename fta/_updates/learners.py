@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
-from fta._arrays import Array, shared_namespace
+import numpy as np
+
+from fta._arrays import NUMPY, Array, shared_namespace
 from fta._arrays.arguments import broadcasts, equal_sizes, per_vector, same_rank
-from fta._arrays.sparse import Sparse, merge_repeats
+from fta._arrays.sparse import Sparse, from_scipy, is_ready_for, is_scipy_sparse, merge_repeats
 from fta._updates.direction import Direction, direction_of
 from fta._updates.overflow import at_most_largest, product
 from fta_plumbing.arguments import NUMBERS, check_range
@@ -70,7 +72,8 @@ class Learners:
             check_range(name, given, 0, high)
         elif self.xp.values_are_readable and array.size:
             check_range(name, array.min(), 0, high)
-            check_range(name, array.max(), 0, high)
+            if high < math.inf:
+                check_range(name, array.max(), 0, high)
         return array
 
     def weighted_alpha(self, alpha: Any, importance: Any) -> Array:
@@ -96,61 +99,98 @@ class Learners:
         fits = equal_sizes(self.xp.shape(array), self.sizes if per_weight else self.sizes[:-1])
         return self._only_if(fits, name, array, "Pass the state that the last call returned, or start a new one.")
 
-    def indices(self, name: str, value: Any) -> Array:
+    def _indices(self, name: str, given: Any) -> Array:
+        """Integers as indices. Where their values can be read, they are refused if out of range."""
         xp = self.xp
-        array = xp.as_array(value) if xp.owns(value) else xp.from_host(value, self.w)
-        if xp.kind(array.dtype) != "integer" and 0 not in xp.static_shape(array):
+        given = xp.from_host(given, self.w) if xp.is_compiling() and not xp.owns(given) else given
+        on_host = xp.values_are_readable or not xp.owns(given)
+        library, array = (NUMPY, np.asarray(given)) if on_host else (xp, xp.as_array(given))
+        if (library.kind(array.dtype) != "integer" or library.is_boolean(array.dtype)) and 0 not in array.shape:
             raise TypeError(f"{name} must hold integers, but it has dtype {array.dtype}.")
-        return xp.as_index(array)
+        if not on_host:
+            return xp.as_index(array)
+        if array.size:  # On a few numbers, argmin is several times as quick as min.
+            lowest, highest, size = array.item(array.argmin()), array.item(array.argmax()), self.shape[-1]
+            if lowest < 0 or (size is not None and highest >= size):
+                wrong = f"{name}={lowest if lowest < 0 else highest}"
+                raise IndexError(f"{wrong} is out of range: {self.name} has shape {self.shape}.")
+        return xp.from_host(array.astype(np.intp, copy=False), self.w)
+
+    def _spoiled_if_out_of_range(self, x: Sparse) -> Sparse:
+        """Where nothing can raise an error, a bad index would read or move some other weight. It gets a NaN instead."""
+        xp = self.xp
+        if xp.values_are_readable or xp.refuses_bad_indices(x.indices):
+            return x
+        size = self.sizes[-1]
+        inside = (x.indices >= 0) & (x.indices < (xp.as_index(size) if self.shape[-1] is None else size))
+        one = xp.like(1.0, x.values)
+        # The root of -1, since jax_debug_nans would object to a NaN that is only kept ready.
+        return Sparse(
+            xp.where(inside, x.indices, xp.zeros_like(x.indices)), x.values * xp.sqrt(xp.where(inside, one, -one))
+        )
+
+    def _sparse(self, name: str, x: Sparse) -> Sparse:
+        xp = self.xp
+        indices, values = self._indices(f"{name}.indices", x.indices), xp.like(x.values, self.w)
+        shape, other = xp.static_shape(indices), xp.static_shape(values)
+        if shape != other or not shape or None in shape:
+            values = xp.only_if(
+                bool(shape) and equal_sizes(xp.shape(indices), xp.shape(values)),
+                values,
+                lambda: (
+                    f"{name}.indices has shape {shape}, but {name}.values has shape {other}. Both must be (..., m)."
+                ),
+            )
+        if len(shape) > 1:
+            indices, values = self._one_per_learner(name, indices, 1), self._one_per_learner(name, values, 1)
+        return self._spoiled_if_out_of_range(Sparse(indices, values))
 
     def features(self, name: str, x: Any) -> Array | Sparse:
         """A feature vector for each learner, or for all."""
-        xp = self.xp
-        if not isinstance(x, Sparse):
+        if isinstance(x, Sparse):
+            return x if is_ready_for(self.w, x) else self._sparse(name, x)
+        from_matrix = type(x) is not np.ndarray and is_scipy_sparse(x)
+        if not from_matrix:
             x = self._array(name, x)
-            x = self._only_if(equal_sizes(xp.shape(x)[-1:], self.sizes[-1:]), name, x, "Their last axes must agree.")
-            return self._one_per_learner(name, x, 1)
-        indices, values = self.indices(f"{name}.indices", x.indices), xp.like(x.values, self.w)
-        shape, other = xp.static_shape(indices), xp.static_shape(values)
-        values = xp.only_if(
-            bool(shape) and equal_sizes(xp.shape(indices), xp.shape(values)),
-            values,
-            lambda: f"{name}.indices has shape {shape}, but {name}.values has shape {other}. Both must be (..., m).",
-        )
-        return Sparse(self._one_per_learner(name, indices, 1), self._one_per_learner(name, values, 1))
+        shape = self.xp.static_shape(x)
+        if shape == self.shape and None not in shape and not from_matrix:
+            return x
+        x = self._only_if(equal_sizes(self.xp.shape(x)[-1:], self.sizes[-1:]), name, x, "Their last axes must agree.")
+        return self._sparse(name, from_scipy(x)) if from_matrix else self._one_per_learner(name, x, 1)
 
     def one_hot(self, name: str, state: Any) -> Sparse:
         """The features of a table's state."""
-        size = self.shape[-1]
-        if isinstance(state, NUMBERS) and size is not None and not 0 <= state < size:
-            raise IndexError(f"{name}={state} is out of range: {self.name} has shape {self.shape}.")
-        index = self._one_per_learner(name, self.indices(name, state), 0)[..., None]
-        return Sparse(index, self.xp.astype(index == index, self.w.dtype))
+        index = self._one_per_learner(name, self._indices(name, state), 0)[..., None]
+        return self._spoiled_if_out_of_range(Sparse(index, self.xp.astype(index == index, self.w.dtype)))
 
     # Computing with them
 
     def _for_each(self, x: Array) -> Array:
         """Broadcast (..., m) to every learner."""
-        xp = self.xp
-        if xp.static_shape(x)[:-1] == self.shape[:-1] and None not in self.shape:
-            return x
-        return xp.broadcast_to(x, (*self.sizes[:-1], xp.shape(x)[-1]))
+        return x if len(self.shape) == 1 else self.xp.broadcast_rows(x, self.w)
+
+    def _whole(self, x: Array) -> Array:
+        """Broadcast (..., n) to the weights' shape."""
+        return x if self.xp.static_shape(x) == self.shape and None not in self.shape else self._for_each(x)
 
     def entries(self, table: Array, indices: Array) -> Array:
         """Each learner's entries of a `per_weight` table."""
         xp = self.xp
-        if not len(table.shape):
+        if xp.static_shape(table)[-1:] in ((), (1,)):
             return table
-        if table is not self.w:
-            table = xp.broadcast_to(table, (*xp.shape(table)[:-1], self.sizes[-1]))
-        if len(table.shape) == 1:
-            return xp.take_unchecked(table, indices)
-        return xp.take_along_axis(self._for_each(table), self._for_each(indices), axis=-1)
+        return self._gather(xp.broadcast_to(table, (*xp.shape(table)[:-1], self.sizes[-1])), indices)
+
+    def _gather(self, table: Array, indices: Array) -> Array:
+        if len(table.shape) > 1:
+            table, indices = self._whole(table), self._for_each(indices)
+        elif len(indices.shape) > 1:
+            return self.xp.take_rows(table, indices)
+        return self.xp.take_along_axis(table, indices, axis=-1)
 
     def dot(self, table: Array, x: Array | Sparse) -> Array:
         """table · x for each learner, where `table` has the weights' shape."""
         if isinstance(x, Sparse):
-            return self.xp.dot(self.entries(table, x.indices), x.values)
+            return self.xp.dot(self._gather(table, x.indices), x.values)
         return self.xp.dot(table, x)
 
     def predict(self, x: Array | Sparse) -> Array:
@@ -196,6 +236,8 @@ class Learners:
 
     def step(self, change: Array | Sparse) -> Array | Sparse:
         """Every learner's change, in the caller's dtype."""
+        if len(self.shape) == 1 and self.dtype is self.w.dtype:
+            return change
         if isinstance(change, Sparse):
-            return Sparse(self._for_each(change.indices), self.step(change.values))
-        return self.xp.cast(self._for_each(change), self.dtype)
+            return Sparse(self._for_each(change.indices), self.xp.cast(self._for_each(change.values), self.dtype))
+        return self.xp.cast(self._whole(change), self.dtype)

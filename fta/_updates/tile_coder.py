@@ -119,7 +119,7 @@ class TileCoder:
         offsets, strides, tiling = (xp.load(table, cell) for table in self._tables)
         tile = (cell[..., None, :] + xp.with_rank(offsets, len(shape) + 1)) // self.tilings
         indices = xp.sum(tile * xp.with_rank(strides, len(shape) + 1), axis=-1) + xp.with_rank(tiling, len(shape))
-        value = xp.where(xp.any(xp.isnan(x), axis=-1), xp.like(math.nan, x), xp.like(1.0, x))
+        value = 1 + xp.sum(xp.where(xp.isnan(x), x, zero), axis=-1)
         return Sparse(indices, xp.cast(xp.astype(indices >= 0, x.dtype) * value[..., None], dtype))
 
     def __reduce__(self) -> tuple[Any, ...]:

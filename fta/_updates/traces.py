@@ -144,5 +144,5 @@ def td_lambda_update(
         overlap = finite_beside_zero(xp, learners.dot(eligibility, x), decay)
         change = credit(xp, eligibility, step, overlap, past=revision, present=error)
         eligibility = credit(xp, eligibility, step, overlap, past=discount * decay, present=discount)
-        trace = Trace(xp.cast(eligibility, learners.dtype), xp.cast(next_prediction, learners.dtype))
-        return learners.updated(change), trace
+    trace = Trace(xp.cast(eligibility, learners.dtype), xp.cast(next_prediction, learners.dtype))
+    return learners.updated(change), trace

@@ -105,12 +105,13 @@ def tune_rates(
         a = learners.weighted_alpha(rho, importance)
 
         evidence = per_vector(xp, product(xp, a, error), x * memory)
-        strength, reach = xp.abs(evidence), at_most_largest(xp, rates * x * x)
+        strength, reach = at_most_largest(xp, xp.abs(evidence)), at_most_largest(xp, rates * x * x)
         fading = xp.minimum(per_vector(xp, _FORGETTING * a, reach), one)
         normalizer = xp.maximum(strength, normalizer + fading * (strength - normalizer))
-        growth = evidence / xp.where(normalizer > 0, normalizer, one)
+        growth = xp.clip(evidence / xp.where(normalizer > 0, normalizer, one), -1.0, 1.0)
         growth = xp.where(reach > _SATURATED, xp.minimum(growth, zero), growth)
-        rates = rates * xp.exp(per_vector(xp, learners.bounded("meta_rate", meta_rate), growth))
+        growth = per_vector(xp, learners.bounded("meta_rate", meta_rate), growth)
+        rates = at_most_largest(xp, rates * xp.exp(growth))
 
         # The update that follows moves each weight by error * step, and wears its memory down by its own share.
         step = squared_error_change(xp, rule, a, one, direction_of(xp, x, rates))

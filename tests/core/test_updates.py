@@ -61,8 +61,16 @@ def test_a_rule_of_ones_own_gets_a_and_q(xp):
 
 @pytest.mark.parametrize("rule", RULES, ids=repr)
 def test_rules_survive_pickling(rule):
-    assert pickle.loads(pickle.dumps(rule)) == rule
+    stored = pickle.dumps(rule, 0)
+    assert pickle.loads(stored) == rule
+    assert b"_" not in stored.replace(b"step_rules", b"")
     assert eval(repr(rule), vars(step_rules)) == rule
+
+
+def test_a_pickled_loss_names_its_public_path():
+    stored = pickle.dumps(fta.quantile(0.3), 0)
+    assert stored.startswith(b"cfta\nquantile\n")
+    assert pickle.loads(stored) == fta.quantile(0.3)
 
 
 def test_a_sweep_equals_its_learners_one_by_one(xp):
@@ -74,9 +82,10 @@ def test_a_sweep_equals_its_learners_one_by_one(xp):
         assert_allclose(swept[i, j], w[i, j] + size * (1 + 0.9 * w[i, j] @ x_next - w[i, j] @ x) * x, atol=2e-6)
 
 
-def test_repeated_sparse_indices_are_merged(xp):
-    x = fta.Sparse(xp.integers([0, 0]), xp([1, 1]))
-    assert xp.numpy(fta.sgd_update(xp([0, 0]), x, 1.0, alpha=1e9)).tolist() == [0.5, 0]
+@pytest.mark.parametrize("repeats", [1, 64])
+def test_repeated_sparse_indices_are_merged(xp, repeats):
+    x = fta.Sparse(xp.integers([0, 1, 0] * repeats), xp([1, 0, 1] * repeats))
+    assert xp.numpy(fta.sgd_update(xp([0, 0]), x, repeats, alpha=1e9)).tolist() == [0.5, 0]
 
 
 def test_indices_shared_with_the_next_state_are_merged(xp):
@@ -139,6 +148,51 @@ def test_no_importance_or_no_features_changes_nothing(xp, loss, importance, feat
     assert_array_equal(xp.numpy(w), np.float32([1e20, -2]))
 
 
+def test_zero_times_infinity_is_zero(xp):
+    for alpha, importance in [(math.inf, 0), (0, math.inf), (xp(math.inf), 0.0), (math.inf, xp(0))]:
+        w = fta.sgd_update(xp([1, -2]), xp([1, 1]), 5.0, alpha=alpha, importance=importance)
+        assert xp.numpy(w).tolist() == [1, -2]
+    w, _ = fta.td_lambda_update(xp([1, -2]), None, xp([1, 1]), 5.0, 1.0, xp([1, 1]), alpha=math.inf, lam=1, rho=0)
+    assert xp.numpy(w).tolist() == [1, -2]
+    assert xp.numpy(fta.follow_on(xp([math.inf, math.inf]), xp([1, 0]), xp([0, 1]), 0.5)).tolist() == [0.5, 0.5]
+    assert fta.follow_on(math.inf, 1, 0) == fta.follow_on(2, math.inf, 0) == 1
+
+
+@pytest.mark.parametrize("loss", ["logistic", "hinge"])
+def test_the_negative_class_is_minus_one_or_zero_or_false(xp, loss):
+    def learned(y):
+        return xp.numpy(fta.sgd_update(xp([[0, 0], [0, 0]]), xp([1, 1]), y, alpha=0.1, loss=loss))
+
+    expected = learned(xp([-1, 1]))
+    assert expected[0, 0] == -expected[1, 0] < -0.04
+    for y in (xp([0, 1]), xp.integers([0, 1]), xp.integers([False, True]), [0, 1]):
+        assert_array_equal(learned(y), expected)
+    for y in (0, False, np.False_):
+        assert_array_equal(learned(y), expected[[0, 0]])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("name", ["sgd", "td", "residual_gradient"])
+@pytest.mark.parametrize("rates", [0.5, [0.0, 4.0, 0.25], [[1.0], [9.0]], [[0.0, 4.0, 0.25], [1.0, 2.0, 3.0]]], ids=str)
+def test_rates_are_a_change_of_the_features_units(name, sparse, rates):
+    w, x, x_next = np.array([[1.0, 2.0, 3.0], [0.5, 0.0, -1.0]]), np.array([1.0, -2.0, 3.0]), np.array([0.5, 0.0, 1.0])
+    direction = x - 0.5 * x_next if name == "residual_gradient" else x
+    error = 2 - w @ (x if name == "sgd" else x - 0.5 * x_next)
+    root = np.broadcast_to(np.sqrt(rates), w.shape)
+    expected = w + root * fta.sgd_step(0 * w, root * direction, error, alpha=0.1)
+    if sparse:
+        x, x_next = fta.Sparse([2, 0, 1, 2], [1.0, 1.0, -2.0, 2.0]), fta.Sparse([0, 2], [0.5, 1.0])
+    arguments = (w, x, 2.0) if name == "sgd" else (w, x, 2.0, 0.5, x_next)
+    assert_allclose(getattr(fta, f"{name}_update")(*arguments, alpha=0.1, rates=rates), expected)
+    assert_allclose(fta.add_step(w.copy(), getattr(fta, f"{name}_step")(*arguments, alpha=0.1, rates=rates)), expected)
+
+
+@pytest.mark.parametrize(("feature", "rate"), [(1e20, 1), (1e10, 1e30), (1e30, 1e30), (1e30, 1e-30)])
+def test_rates_reach_the_target_where_q_overflows(xp, feature, rate):
+    w = fta.sgd_update(xp([0, 0]), xp([feature, feature]), 4.0, alpha=1.0, rates=xp([rate, 3 * rate]))
+    assert_allclose(xp.numpy(w) * feature, [1, 3], rtol=1e-5)
+
+
 def test_the_schedule_and_the_trace(xp):
     assert xp.numpy(fta.decayed_alpha(0.5, xp.integers([0, 100, 300]), 100)).tolist() == [0.5, 0.25, 0.125]
     assert xp.numpy(fta.follow_on(xp([3, 3]), 2.0, xp([0.5, 0]), 0.25)).tolist() == [3.25, 0.25]
@@ -165,7 +219,16 @@ def test_a_minibatch_for_one_learner_is_refused(xp):
         ({"x": np.ones(3)}, ValueError, r"x has shape \(3,\), but w has shape \(2,\)"),
         ({"x": fta.Sparse([0, 1], [1.0])}, ValueError, r"indices has shape \(2,\), but x.values has shape \(1,\)"),
         ({"x": fta.Sparse([0.5], [1.0])}, TypeError, "x.indices must hold integers"),
-        ({"x": fta.Sparse([2], [1.0])}, IndexError, "index 2 is out of bounds"),
+        ({"x": fta.Sparse([2], [1.0])}, IndexError, "x.indices=2 is out of range"),
+        ({"x": fta.Sparse(np.array([-1]), np.ones(1))}, IndexError, "x.indices=-1"),
+        (
+            {"x": fta.Sparse(np.array([True, False]), np.ones(2))},
+            TypeError,
+            "must hold integers, but it has dtype bool",
+        ),
+        ({"rates": np.ones(3)}, ValueError, r"rates has shape \(3,\), but w has shape \(2,\)"),
+        ({"rates": [1.0, -1.0]}, ValueError, "rates=-1"),
+        ({"w": np.zeros((2, 2)), "y": [1, 2], "loss": "hinge"}, ValueError, "y=2"),
         ({"w": 0.0}, ValueError, r"w must have shape \(..., n\)"),
         ({"rule": "sliding"}, TypeError, "rule='sliding'"),
         ({"loss": "huber"}, ValueError, "loss='huber'"),
