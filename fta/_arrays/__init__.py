@@ -6,6 +6,8 @@ The rest of the core is written against one class, `Namespace`, and calls its in
 - numpy.py, torch.py, jax.py and tensorflow.py override those that their framework lacks or does better.
 - dispatch.py finds the namespace of a caller's arrays, and imports no framework that the caller has not.
 - arguments.py brings a call's arguments to one dtype, and sparse.py holds sparse vectors.
+- torch_fx.py records a call as one node of a torch.fx graph.
+- lists.py and torch_lists.py do arithmetic on lists of arrays, and list_dispatch.py chooses between them.
 """
 
 from fta._arrays.dispatch import as_fx_node, constant, is_fx_proxy, namespace_of, shared_namespace, traceable, untraced

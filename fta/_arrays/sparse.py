@@ -36,7 +36,7 @@ class Sparse(NamedTuple):
 
 
 def is_ready_for(vector: Any, x: Sparse) -> bool:
-    """Whether these are one NumPy vector and entries of it that need no conversion. It is quick, for loops in Python."""
+    """Whether these are one NumPy vector and entries of it that need no conversion. It suits a Python loop."""
     indices, values = x
     return (
         type(vector) is type(indices) is type(values) is np.ndarray

@@ -8,4 +8,6 @@ An update (sgd.py, td.py, traces.py) goes through three stages:
 
 tuning.py and schedule.py give an update its `rates` and its `alpha`. weights.py predicts and adds a step, and
 tile_coder.py makes sparse features. overflow.py holds the guards that all of them use against 0 * inf.
+
+network.py and network_td.py are the steps for whole networks, on the groups of parameters in groups.py.
 """

@@ -1,5 +1,7 @@
 """What the built-in step rules share, and how they apply to a direction that had to be scaled down."""
 
+import copy
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -48,4 +50,7 @@ class Rule(ABC):
         return type(self).__name__.strip("_").lower() + (f"({arguments})" if arguments else "")
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        return repr(self)  # A rule without arguments is stored as its public name.
+        # A rule without arguments is stored as its public name. pickle allows that only for the very object of that
+        # name, which one from a pickle of version 0.1.0 is not.
+        public = getattr(sys.modules[type(self).__module__], repr(self))
+        return repr(self) if self is public else (copy.copy, (public,))

@@ -3,11 +3,11 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fta._arrays import Array, Sparse, constant, namespace_of, traceable
+from fta._arrays import Array, Constant, Sparse, constant, namespace_of, traceable
 from fta._arrays.arguments import equal_sizes
 from fta_plumbing.arguments import read_count, read_number
 
@@ -24,6 +24,14 @@ def _offsets(inputs: int, tilings: int) -> Array:
     """
     paces = (pace for pace in itertools.count(1, 2) if math.gcd(pace, tilings) == 1)
     return np.arange(tilings)[::-1, None] * list(itertools.islice(paces, inputs)) % tilings
+
+
+class _Cells(NamedTuple):
+    """For each input: its last cell, its cells per unit of length, and each tiling's shift."""
+
+    last: tuple[int, ...]
+    per_unit: tuple[float, ...]
+    offsets: Constant
 
 
 @dataclass(frozen=True, init=False)
@@ -54,6 +62,8 @@ class TileCoder:
     high: tuple[float, ...]
     tiles: tuple[int, ...]
     tilings: int
+    if TYPE_CHECKING:  # It follows from the others, and is no field.
+        _cells: _Cells
 
     def __init__(self, low: Any, high: Any, tiles: Any, tilings: int) -> None:
         given = [np.atleast_1d(np.asarray(each)) for each in (low, high, tiles)]
@@ -75,16 +85,9 @@ class TileCoder:
                 "Use fewer tiles, or several coders with a few inputs each."
             )
         # The tilings' edges together cut each input into tiles * tilings equal cells.
-        cells = [count * tilings for count in tiles]
-        self._last_cell: tuple[int, ...]
-        self._cells_per_unit: tuple[float, ...]
-        self._tables: tuple[Any, ...]
-        strides = np.array([tilings * math.prod(self._sides[after:]) for after in range(1, inputs + 1)])
-        vars(self).update(
-            _last_cell=tuple(count - 1 for count in cells),
-            _cells_per_unit=tuple(count / width for count, width in zip(cells, widths, strict=True)),
-            _tables=tuple(map(constant, (_offsets(inputs, tilings), strides, np.arange(tilings)))),
-        )
+        last = tuple(count * tilings - 1 for count in tiles)
+        per_unit = tuple(count * tilings / width for count, width in zip(tiles, widths, strict=True))
+        vars(self).update(_cells=_Cells(last, per_unit, constant(_offsets(inputs, tilings))))
 
     @property
     def _sides(self) -> list[int]:
@@ -110,15 +113,18 @@ class TileCoder:
         hair = 1 + (2.0**-52 if xp.is_double(x) else 2.0**-23)
         low, ratio, last = (
             xp.with_rank(xp.like(values, x), len(shape))
-            for values in (self.low, [each * hair for each in self._cells_per_unit], self._last_cell)
+            for values in (self.low, [each * hair for each in self._cells.per_unit], self._cells.last)
         )
         zero = xp.like(0.0, x)
         with xp.ignoring_overflow():
             position = (x - low) * ratio
         cell = xp.as_index(xp.minimum(xp.where(position > 0, position, zero), last))
-        offsets, strides, tiling = (xp.load(table, cell) for table in self._tables)
-        tile = (cell[..., None, :] + xp.with_rank(offsets, len(shape) + 1)) // self.tilings
-        indices = xp.sum(tile * xp.with_rank(strides, len(shape) + 1), axis=-1) + xp.with_rank(tiling, len(shape))
+        offsets = xp.with_rank(xp.load(self._cells.offsets, cell), len(shape) + 1)
+        tile = (cell[..., None, :] + offsets) // self.tilings
+        place = tile[..., 0]
+        for axis in range(1, inputs):
+            place = place * self._sides[axis] + tile[..., axis]
+        indices = place * self.tilings + xp.with_rank(xp.arange(self.tilings, place), len(shape))
         value = 1 + xp.sum(xp.where(xp.isnan(x), x, zero), axis=-1)
         return Sparse(indices, xp.cast(xp.astype(indices >= 0, x.dtype) * value[..., None], dtype))
 

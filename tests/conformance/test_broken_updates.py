@@ -99,6 +99,56 @@ def test_the_exact_level_finds_numerical_faults(kind, function, cause):
     assert report.causes == [cause], report
 
 
+def td_lambda(mistake=None):
+    """True online TD(λ) as textbooks lay it out, with the sliding step in place of α."""
+
+    def update(w, trace, x, reward, discount, x_next, alpha, lam, rho, importance):
+        z, v_old, last_discount = trace or (0 * w, 0, 0)
+        v, v_next = w @ x, w @ x_next
+        a = alpha * rho * (1 if mistake == "no importance" else importance)
+        size = a if mistake == "plain" else sliding(a, x @ x)
+        decay = lam * (1 if mistake == "rho misses the trace" else rho)
+        decay *= 0.9 if mistake == "trace outlives the episode" else last_discount
+        z = decay * z + size * (1 - decay * (z @ x) * (mistake != "accumulating")) * x
+        drift = 0 if mistake == "no old prediction" else v - v_old
+        return w + (reward + discount * v_next - v + drift) * z - size * drift * x, (z, v_next, discount)
+
+    return update
+
+
+def test_an_honest_td_lambda_passes_with_a_trace_of_its_own():
+    report = check(td_lambda(), backends="numpy", kind="td-lambda")
+    assert report.passed, report
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (td_lambda("plain"), "plain step"),
+        (td_lambda("accumulating"), "on policy, with one λ and one discount"),
+        (td_lambda("no old prediction"), "on policy, with one λ and one discount"),
+        (td_lambda("trace outlives the episode"), "episodes that end"),
+        (td_lambda("rho misses the trace"), "off policy"),
+        (td_lambda("no importance"), "importance ignored"),
+        (lambda *arguments: td_lambda()(*arguments)[0], "(w, trace)"),
+    ],
+)
+def test_a_broken_td_lambda_is_caught_at_the_first_thing_that_it_gets_wrong(function, words):
+    report = check(function, backends="numpy", kind="td-lambda")
+    assert not report.passed
+    assert words in str(report)
+
+
+@pytest.mark.parametrize("cut_off", [None, "alpha", "lam"])
+def test_td_lambda_needs_both_gradients_at_the_exact_level(cut_off):
+    def update(*arguments):
+        named = dict(zip(("alpha", "lam", "rho", "importance"), arguments[6:], strict=True))
+        return fta.td_lambda_update(*arguments[:6], **{k: v.detach() if k == cut_off else v for k, v in named.items()})
+
+    result = cases(update, backends="torch", kind="td-lambda", level="exact")[0].run()
+    assert [finding.cause for finding in result.findings] == (["no gradient"] if cut_off else [])
+
+
 def test_a_step_size_without_a_gradient_is_caught():
     function = batched(lambda a, q: fta.step_rules.sliding(a.detach(), q))
     case = cases(function, backends="torch", kind="sgd", level="exact", checks="update-gradients")[0]

@@ -30,7 +30,7 @@ def test_the_capped_rule_is_swifttd_without_its_tuning(alpha, eta):
 
 
 def test_the_plain_rule_is_true_online_emphatic_td():
-    """The expected weights follow Sutton 2015, "True Online Emphatic TD(λ): Quick Reference and Implementation Guide"."""
+    """The expected weights follow the equations of true online emphatic TD(λ) in Sutton 2015."""
     w, trace, emphasis = np.zeros(4), None, 1.0
     expected, before, dutch, follow_on = np.zeros(4), np.zeros(4), np.zeros(4), 0.0
     for (x, reward, x_next), rho in zip(TRANSITIONS, [0.5, 1.5, 0.0, 1.0, 2.0] * 12, strict=True):
@@ -123,7 +123,7 @@ def test_traces_and_tuned_rates_are_the_state_of_a_compiled_loop(loop):
 
 
 def test_tuning_with_the_plain_rule_is_autostep():
-    """The expected weights follow table 1 of Mahmood et al. 2012, at rates too low for its cap."""
+    """The expected weights follow the algorithm of Mahmood et al. 2012, at rates too low for its cap."""
     w, tuned = np.zeros(4), fta.TunedRates.start(np.zeros(4), 0.005)
     expected, rates, memory, peak = np.zeros(4), np.full(4, 0.005), np.zeros(4), np.zeros(4)
     for x in STATES:

@@ -86,12 +86,14 @@ def _runs() -> Runs:
     return Runs(*(np.asarray(field, np.float32) for field in runs))
 
 
-def _exact(variant: Variant, runs: Runs, **nudges: Callable[[Decimal], Decimal]) -> Any:
+def _decimals(runs: Runs) -> Runs:
+    return Runs(*(np.frompyfunc(Decimal, 1, 1)(field.astype(object)) for field in runs))
+
+
+def _exact(variant: Variant, runs: Runs) -> Any:
     """The weights after each step as Decimals, with shape (learners, steps, features)."""
-    runs = Runs(*(np.frompyfunc(Decimal, 1, 1)(field.astype(float)) for field in runs))
-    runs = runs._replace(**{name: nudge(getattr(runs, name)) for name, nudge in nudges.items()})
     weights = []
-    for w, rates, *fields in zip(*runs, strict=True):
+    for w, rates, *fields in zip(*_decimals(runs), strict=True):
         transitions = [Transition(*each) for each in zip(*fields, strict=True)]
         weights.append(forward_view(variant.rule, w, rates if variant.rates else [Decimal(1)] * FEATURES, transitions))
     return np.array(weights, object)
@@ -107,11 +109,14 @@ def _answers(variant: Variant) -> Any:
 def _slopes() -> tuple[Any, Any]:
     """The slopes of the last weights' sum, as every log(alpha) rises and as every λ does, by central differences."""
     h = Decimal("1e-20")
+
+    def slope(name: str, moved: Callable[[Any, Decimal], Any]) -> Any:
+        up, down = (_exact(Variant(), runs._replace(**{name: moved(getattr(runs, name), by)})) for by in (h, -h))
+        return longdouble((up - down)[:, -1].sum(axis=-1) / (2 * h))
+
     with localcontext(PRECISE):
-        in_alpha = [_exact(Variant(), _runs(), alpha=lambda alpha, by=by: alpha * (1 + by)) for by in (h, -h)]  # type: ignore[misc]
-        in_lam = [_exact(Variant(), _runs(), lam=lambda lam, by=by: lam + by) for by in (h, -h)]  # type: ignore[misc]
-        first, second = (longdouble((up - down)[:, -1].sum(axis=-1) / (2 * h)) for up, down in (in_alpha, in_lam))
-    return first, second
+        runs = _decimals(_runs())
+        return slope("alpha", lambda alpha, by: alpha * (1 + by)), slope("lam", lambda lam, by: lam + by)
 
 
 def _library_update(variant: Variant, rates: Any, order: Any) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""The study's figure and findings. A setting is always chosen on the runs marked `chooses`, and judged on the others."""
+"""The study's figure and findings. A setting is chosen on the runs marked `chooses`, and judged on the others."""
 
 from typing import Any
 

@@ -12,7 +12,7 @@ _NEGLIGIBLE = 1e-5
 
 
 class Setting(NamedTuple):
-    """The first rate, the step size of the rates' own learning, and the bound on a step. The first two have no units."""
+    """The first rate, the step size of the rates' own learning, and the bound on a step, all without units."""
 
     size: float
     meta_step: float
