@@ -23,7 +23,7 @@ with needing("sklearn", "fta_streaming.sklearn"):
 
 __all__ = ["AutoClassifier", "AutoRegressor", "FTAFeatures"]
 
-_PASSES, _SHORTEST_PASS = 3, 200
+_PASSES, _SHORTEST_PASS = 2, 300
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
@@ -140,7 +140,7 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
         return column_or_1d(check_array(y, dtype=np.float64, ensure_2d=False, input_name="y"), warn=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, and take three shuffled passes. A row's weight sets how often it is drawn."""
+        """Start afresh, and take two shuffled passes. A row's weight sets how often it is drawn."""
         self._fit(X, y, sample_weight)
         return self
 
@@ -177,7 +177,7 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
         return y
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, and take three shuffled passes. A row's weight sets how often it is drawn."""
+        """Start afresh, and take two shuffled passes. A row's weight sets how often it is drawn."""
         self.classes_ = np.unique(self._fit(X, y, sample_weight))
         return self
 

@@ -1,18 +1,19 @@
 """A mean and a standard deviation that follow drift, and that one wild value cannot spoil.
 
 These are plain functions of numbers, which Numba can compile as they stand. `own` is an array that starts with the
-five moments.
+six moments.
 """
 
 import math
 
 from fta_streaming._inputs import Floats
 
-COUNT, MEAN, DEVIATION, REACH, HELD, MOMENTS = range(6)
+COUNT, MEAN, DEVIATION, REACH, HELD, FAR_IN_A_ROW, MOMENTS = range(7)
 
 _MEMORY = 1000.0  # Examples.
 _LEAST_REACH = 4.0  # Standard deviations.
 _REACH_FADES = 1 - 1 / 2000
+_NEW_LEVEL = 30  # After this many values in a row beyond the least reach, the old moments only mislead.
 _LARGEST = 1e300  # No difference of two values overflows.
 
 
@@ -34,8 +35,10 @@ def reach(own: Floats) -> float:
 def include(own: Floats, value: float, weight: float) -> None:
     """Take in a value whose weight is at most 1."""
     value = min(max(value, -_LARGEST), _LARGEST)
-    if own[COUNT] == 0:
-        own[COUNT], own[MEAN], own[HELD] = weight, value, value
+    far = 0 < _LEAST_REACH * own[DEVIATION] < abs(value - own[MEAN])
+    own[FAR_IN_A_ROW] = own[FAR_IN_A_ROW] + weight if far else 0.0
+    if own[COUNT] == 0 or own[FAR_IN_A_ROW] >= _NEW_LEVEL:
+        own[COUNT], own[MEAN], own[HELD], own[DEVIATION], own[REACH] = weight, value, value, 0.0, 0.0
         return
     if own[DEVIATION] == 0 and value != own[MEAN]:
         # There is no scale yet to judge by. The first value that differs is held, and of two the nearer is believed.

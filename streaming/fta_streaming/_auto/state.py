@@ -38,13 +38,13 @@ class State(NamedTuple):
 
     Attributes
     ----------
-    inputs : (slots, 7)
+    inputs : (slots, 8)
         Each input's moments, its share of the first rates, and the last step that had it.
     projections : (slots, 2, HIDDEN)
         Its weight in each hidden unit, and a fading sum of that weight's squared gradients.
     heads : (outputs, features, 6)
         Each weight, the fields of its `fta.TunedRates`, its recent average, and the steps that have had it.
-    totals : (11,)
+    totals : (12,)
         The target's moments, the steps taken, the sharpness of probabilities, and each opinion's recent loss.
     """
 
