@@ -171,6 +171,7 @@ def test_a_step_makes_no_array_that_grows_with_the_tiles_or_the_keys(kind, rest)
         learner, x = kind(Tiling(-4, 4, tiles)), {0: 0.5, 3: -1.0}
         learner.learn(dict.fromkeys(range(keys), 1.0), *rest)
         learner.learn(x, *rest)
+        learner.predict(x)
         tracemalloc.start()
         learner.predict(x)
         learner.learn(x, *rest)
@@ -187,9 +188,10 @@ def test_a_step_makes_no_array_that_grows_with_the_tiles_or_the_keys(kind, rest)
 def test_importing_needs_only_numpy(python):
     source = """
         import sys
-        sys.modules["river"] = None
+        sys.modules["river"] = sys.modules["numba"] = None
         import fta_streaming
         fta_streaming.Regressor().learn([1.0], 2.0)
+        fta_streaming.AutoClassifier().learn_many([{"a": 1.0, "b": "c"}] * 2, "x y".split())
         print([name for name in ("torch", "jax", "tensorflow", "sklearn", "pandas") if name in sys.modules])
         try:
             import fta_streaming.river

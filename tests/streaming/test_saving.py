@@ -57,7 +57,8 @@ def test_continuing_gives_the_bits_of_an_unbroken_run(examples, saved, tmp_path,
     assert saved(loaded) == saved(unbroken)
 
 
-def test_another_process_continues_with_the_same_bits(path, python):
+def test_another_process_continues_with_the_same_bits(path, python, monkeypatch):
+    monkeypatch.setenv("FTA_KERNELS", "0")  # It would spend seconds on compiling.
     source = """
         import sys, fta_streaming
         learner = fta_streaming.Regressor.load(sys.argv[1])
@@ -153,6 +154,21 @@ def test_a_save_that_fails_leaves_the_old_file(path, python):
     before = path.read_bytes()
     assert python(source, path) == "failed\n"
     assert path.read_bytes() == before
+    assert [each.name for each in path.parent.iterdir()] == ["model"]
+
+
+def test_kills_during_a_save_leave_the_old_file_and_at_most_one_draft(path, python):
+    source = """
+        import os, sys, fta_streaming
+        os.fsync = lambda _: os._exit(0)  # The process ends with the draft written, and cleans nothing up.
+        fta_streaming.AutoRegressor().save(sys.argv[1])
+    """
+    before = path.read_bytes()
+    for _ in range(2):
+        python(source, path)
+    assert path.read_bytes() == before
+    assert len([each for each in path.parent.rglob("*") if each.is_file()]) == 2
+    Regressor().save(path)
     assert [each.name for each in path.parent.iterdir()] == ["model"]
 
 

@@ -70,7 +70,7 @@ def _error_against_speed(group: str, runs: Any) -> Panel:
     ]
     title = f"Geometric means over the {len(ratios)} {group} streams"
     return Panel(
-        title, "examples a second", "error over the best rival's", lines, "xy", levels={"best rival on each stream": 1}
+        title, "examples a second", "error over the best rival's", lines, "x", levels={"best rival on each stream": 1}
     )
 
 

@@ -151,8 +151,10 @@ class AutoLearner:
 
     def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
         self._slots = Slots({read_key(parse_key(key)): slot for slot, key in enumerate(header["keys"])})
-        self._state = state.blank(len(header["keys"]), len(header["classes"]) if self._classifies else 1)
-        self._columns = parse_key(header["columns"])
+        if len(self._slots) < len(header["keys"]):
+            raise ValueError("an input is named twice")
+        self._state = state.blank(len(self._slots), len(header["classes"]) if self._classifies else 1)
+        self._columns = None if header["columns"] is None else tuple(map(read_key, parse_key(header["columns"])))
         _file.fill(self._arrays(), arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:

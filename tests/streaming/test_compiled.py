@@ -1,0 +1,93 @@
+"""The compiled loops take the steps of the NumPy definitions."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from fta import Tiling, step_rules
+from fta._layer_support import kernels_enabled
+from fta_streaming import AutoClassifier, AutoRegressor, Regressor, TDPredictor
+from fta_streaming._auto import definition
+
+pytestmark = pytest.mark.skipif(not kernels_enabled(), reason="needs the compiled loops")
+
+
+def assert_same(compiled, plain):
+    for (name, ours), theirs in zip(compiled.items(), plain.values(), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize(("kind", "target"), [(AutoRegressor, 1), (AutoClassifier, 2)])
+def test_the_learners_that_need_no_settings(kind, target, mixed, on_numpy):
+    def run():
+        learner, made = kind(), []
+        for example, importance in zip(mixed, itertools.cycle([1, 0.2, 1, 300, 1]), strict=False):
+            made.extend(learner._predict_one(example[0]))
+            learner.learn(example[0], example[target], importance=importance)
+        assert (learner._loops is definition) != kernels_enabled()
+        return learner._arrays() | {"predictions": made}
+
+    assert_same(run(), on_numpy(run))
+
+
+def test_rates_that_have_saturated(on_numpy):
+    def run():
+        learner = AutoRegressor()
+        learner.learn_many([[0], [1], [2], [3]], [0, 1, 2, 3])
+        learner._state.heads[..., definition.RATE] = 30
+        learner.learn_many([[1], [2]] * 5, np.arange(10.0))
+        return learner._arrays()
+
+    assert_same(run(), on_numpy(run))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (Regressor, {}),
+        (Regressor, {"tiling": (Tiling(-1, 1, 7), Tiling(-3, 3, 5, 2.0)), "rule": step_rules.plain}),
+        (Regressor, {"tiling": (Tiling([-1, 0], [1, 2], 6), Tiling(-1, 1, 2, 0)), "projections": 2}),
+        (TDPredictor, {"standardize": False, "projections": 3}),
+        (TDPredictor, {"lam": 0.8, "alpha": 0.3}),
+    ],
+)
+def test_the_learners_with_fixed_features(kind, settings, examples, on_numpy, monkeypatch):
+    def run():
+        learner, made = kind(**settings), []
+        for step, ((x, y), (x_next, _)) in enumerate(itertools.pairwise(examples)):
+            made.append(learner.predict(x))
+            if kind is Regressor:
+                learner.learn(x, y, importance=y / 30)
+            else:
+                learner.learn(x, y, 0.9 * (step % 9 > 0), x_next, importance=y / 30, rho=step % 5 / 3)
+        return learner._arrays() | {"predictions": made}
+
+    plain, by_definition = on_numpy(run), []
+    learning = type(Regressor()._features).learning
+    monkeypatch.setattr(
+        type(Regressor()._features), "learning", lambda *both: by_definition.append(1) or learning(*both)
+    )
+    assert_same(run(), plain)
+    assert len(by_definition) <= 5  # Only an example with a new key, and there are five keys.
+
+
+@pytest.mark.parametrize("lam", [0, 0.5])
+def test_an_overflow_with_known_keys_is_refused_and_leaves_no_trace(lam, saved):
+    learner = TDPredictor(rule=step_rules.plain, lam=lam)
+    learner.learn([1.0], 1, 0.5, [2.0])
+    learner.alpha = 1e200
+    before = saved(learner)
+    with pytest.raises(OverflowError, match="lower alpha"):
+        learner.learn([3.0], 1e200, 0.5, [2.0])
+    assert saved(learner) == before
+
+
+def test_the_loops_are_not_cached_on_disk():
+    from numba.core.caching import NullCache
+    from numba.core.dispatcher import Dispatcher
+
+    from fta_streaming._compiled import auto, linear
+
+    loops = [each for module in (auto, linear) for each in vars(module).values() if isinstance(each, Dispatcher)]
+    assert {type(each._cache) for each in loops} == {NullCache}
