@@ -8,7 +8,7 @@ from flax import nnx
 
 import fta
 from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen
-from fta_flax._dense import dense
+from fta_flax._calls import dense, rescaled
 
 
 class FTA(nnx.Module):
@@ -50,13 +50,17 @@ class FTA(nnx.Module):
 class AutoFTA(nnx.Module):
     """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -4 to 4.
 
-    Its `state` is an `nnx.BatchStat`. As with `nnx.BatchNorm`, `eval()` or `use_running_average=True` freezes it.
+    Its `state` is an `nnx.BatchStat`. As with `nnx.BatchNorm`, `eval()` or `use_running_average=True` freezes it,
+    `axis_name` names the axis of `pmap` or `shard_map` whose replicas share it, and places where the call's `mask` is
+    false do not count.
 
     Examples
     --------
     >>> AutoFTA(20)(jnp.ones((32, 64))).shape
     (32, 1280)
     """
+
+    axis_name: Any = None
 
     def __init__(
         self,
@@ -66,9 +70,10 @@ class AutoFTA(nnx.Module):
         ramp: str = "paper",
         axis: int = -1,
         use_running_average: bool = False,
+        axis_name: Any = None,
     ) -> None:
         self.tiling, self.axis = fta.Tiling(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp), axis
-        self.use_running_average = use_running_average
+        self.use_running_average, self.axis_name = use_running_average, axis_name
         self.state = nnx.BatchStat(jnp.zeros(2))
 
     def set_view(self, use_running_average: bool | None = None) -> None:
@@ -76,11 +81,11 @@ class AutoFTA(nnx.Module):
         if use_running_average is not None:
             self.use_running_average = use_running_average
 
-    def __call__(self, z: Any, use_running_average: bool | None = None) -> jax.Array:
+    def __call__(self, z: Any, use_running_average: bool | None = None, *, mask: Any = None) -> jax.Array:
         training = not (self.use_running_average if use_running_average is None else use_running_average)
-        scaled, state = fta.rescale(jnp.asarray(z), self.state[...], training=training)
-        if training:
-            self.state[...] = state
+        scaled, state = rescaled(self, z, self.state[...], training, mask)
+        if state is not None:
+            self.state.set_value(state)
         out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
         return out
 

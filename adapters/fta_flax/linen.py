@@ -10,7 +10,7 @@ from flax import linen as nn
 
 import fta
 from fta._layer_support import AUTO_BOUND, Tilings, each_tiling, feature_count, frozen
-from fta_flax._dense import dense
+from fta_flax._calls import dense, rescaled
 
 __all__ = ["FTA", "AutoFTA", "FTALinear"]
 
@@ -36,6 +36,7 @@ class FTA(nn.Module):
     ramp: str = "paper"
     axis: int = -1
     _further: tuple[fta.Tiling, ...] = ()
+    _first: fta.Tiling | None = None  # Only a subclass of Tiling, which holds more than the settings above.
 
     def __post_init__(self) -> None:
         settings = (self.low, self.high, self.tiles, self.eta)
@@ -48,11 +49,12 @@ class FTA(nn.Module):
     def from_tiling(cls, tiling: Tilings, **kwargs: Any) -> Self:
         """The layer for a tiling, or for a tuple of them. It takes `axis` and `name`."""
         first, *further = each_tiling(tiling)
-        return cls(first.low, first.high, first.tiles, first.eta, first.ramp, _further=tuple(further), **kwargs)
+        settings = first.low, first.high, first.tiles, first.eta, first.ramp
+        return cls(*settings, _further=tuple(further), _first=None if type(first) is fta.Tiling else first, **kwargs)
 
     @property
     def tiling(self) -> Tilings:
-        first = _remembered(self.low, self.high, self.tiles, self.eta, ramp=self.ramp)
+        first = self._first or _remembered(self.low, self.high, self.tiles, self.eta, ramp=self.ramp)
         return (first, *self._further) if self._further else first
 
     def __call__(self, z: Any) -> jax.Array:
@@ -63,8 +65,9 @@ class FTA(nn.Module):
 class AutoFTA(nn.Module):
     """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -4 to 4.
 
-    Its state is in the collection "batch_stats". Give `use_running_average` here or in the call, as for
-    `linen.BatchNorm`: True freezes the state.
+    Its state is in the collection "batch_stats". As for `linen.BatchNorm`, give `use_running_average` here or in the
+    call: True freezes the state. `axis_name` names the axis of `pmap` or `shard_map` whose replicas share it, and
+    places where the call's `mask` is false do not count.
 
     Examples
     --------
@@ -79,6 +82,7 @@ class AutoFTA(nn.Module):
     ramp: str = "paper"
     axis: int = -1
     use_running_average: bool | None = None
+    axis_name: Any = None
 
     def __post_init__(self) -> None:
         _remembered(-AUTO_BOUND, AUTO_BOUND, self.tiles, self.eta, ramp=self.ramp)  # Refuse bad settings now.
@@ -89,12 +93,12 @@ class AutoFTA(nn.Module):
         return _remembered(-AUTO_BOUND, AUTO_BOUND, self.tiles, self.eta, ramp=self.ramp)
 
     @nn.compact
-    def __call__(self, z: Any, use_running_average: bool | None = None) -> jax.Array:
+    def __call__(self, z: Any, use_running_average: bool | None = None, *, mask: Any = None) -> jax.Array:
         frozen_state = nn.merge_param("use_running_average", self.use_running_average, use_running_average)
         training = not (frozen_state or self.is_initializing())
         variable = self.variable("batch_stats", "state", jnp.zeros, 2)
-        scaled, state = fta.rescale(jnp.asarray(z), variable.value, training=training)
-        if training:
+        scaled, state = rescaled(self, z, variable.value, training, mask)
+        if state is not None:
             variable.value = state
         out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
         return out

@@ -6,9 +6,9 @@ import keras
 
 import fta
 from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, tiling_from_json, tiling_to_json
+from fta._training import rescale_in_layer
+from fta_keras._tiled import Activation, Shape, Tiled, spread_mask
 from fta_plumbing.arguments import check_range
-
-Shape = tuple[int | None, ...]
 
 
 def _from_config(config: Any) -> Any:
@@ -20,23 +20,8 @@ def _read_penalty(penalty: float) -> float:
     return float(penalty)
 
 
-def _tiled_shape(input_shape: Shape, tiling: Tilings, axis: int) -> Shape:
-    if not -len(input_shape) <= axis < len(input_shape):
-        raise ValueError(f"axis={axis} is out of range for inputs of shape {input_shape}.")
-    shape = list(input_shape)
-    units = shape[axis]
-    shape[axis] = None if units is None else feature_count(tiling, units)
-    return tuple(shape)
-
-
-def _add_penalty(layer: Any, z: Any, axis: int) -> None:
-    if layer.penalty:
-        wide = keras.ops.cast(z, layer.variable_dtype)  # A sum over units overflows float16.
-        layer.add_loss(layer.penalty * keras.ops.mean(fta.out_of_bounds_penalty(wide, layer.tiling, axis=axis)))
-
-
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
-class FTA(keras.layers.Layer):  # type: ignore[misc]
+class FTA(Activation):
     """The Fuzzy Tiling Activation: (..., d) gives (..., d * tiles). It has no weights and needs no input size.
 
     The first arguments are those of `fta.Tiling`.
@@ -46,7 +31,8 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
     axis : int
         The axis of the units.
     penalty : float
-        The weight with which the batch mean of `fta.out_of_bounds_penalty` joins the model's loss.
+        The weight with which the batch mean of `fta.out_of_bounds_penalty` joins the model's loss. Masked steps do not
+        count.
 
     Examples
     --------
@@ -67,9 +53,8 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.tiling: Tilings = fta.Tiling(low, high, tiles, eta, ramp=ramp)
+        self.tiling = fta.Tiling(low, high, tiles, eta, ramp=ramp)
         self.axis, self.penalty = axis, _read_penalty(penalty)
-        self.supports_masking = axis == -1
 
     @classmethod
     def from_tiling(cls, tiling: Tilings, **kwargs: Any) -> Self:
@@ -78,13 +63,8 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
         layer.tiling = frozen(tiling)
         return layer
 
-    def call(self, inputs: Any) -> Any:
-        z = keras.ops.convert_to_tensor(inputs)
-        _add_penalty(self, z, self.axis)
-        return fta.activate(z, self.tiling, axis=self.axis)
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return _tiled_shape(input_shape, self.tiling, self.axis)
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        return self._activate(self._take(inputs, mask))
 
     def get_config(self) -> dict[str, Any]:
         settings = tiling_to_json(self.tiling)
@@ -100,10 +80,11 @@ class FTA(keras.layers.Layer):  # type: ignore[misc]
 
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
-class AutoFTA(keras.layers.Layer):  # type: ignore[misc]
+class AutoFTA(Activation):
     """FTA whose bounds set themselves: `fta.rescale`, and then FTA from -4 to 4.
 
     Its one weight, `state`, changes only in a call with `training=True`, and only while the layer is trainable.
+    Masked steps do not count, and the replicas of a distribution strategy share one state.
 
     Examples
     --------
@@ -116,22 +97,20 @@ class AutoFTA(keras.layers.Layer):  # type: ignore[misc]
     ) -> None:
         super().__init__(**kwargs)
         self.tiling, self.axis = fta.Tiling(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp), axis
-        self.supports_masking = axis == -1
 
     def build(self, input_shape: Shape) -> None:
-        dtype = "float64" if self.variable_dtype == "float64" else "float32"
-        self.state = self.add_weight((2,), "zeros", dtype, trainable=False, autocast=False, name="state")
+        self.state = self.add_weight((2,), "zeros", self._wide_dtype, trainable=False, autocast=False, name="state")
 
-    def call(self, inputs: Any, training: bool | None = None) -> Any:
-        z, state = keras.ops.convert_to_tensor(inputs), keras.ops.convert_to_tensor(self.state)
+    def _has_side_effects(self) -> bool:
+        return True
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        z, state = self._take(inputs, mask), keras.ops.convert_to_tensor(self.state)
         training = bool(training and self.trainable)
-        scaled, state = fta.rescale(z, state, training=training)
-        if training:
+        scaled, state = rescale_in_layer(self, z, state, training=training, mask=spread_mask(mask, z))
+        if state is not None:
             self.state.assign(state)
-        return fta.activate(scaled, self.tiling, axis=self.axis)
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return _tiled_shape(input_shape, self.tiling, self.axis)
+        return self._activate(scaled)
 
     def get_config(self) -> dict[str, Any]:
         settings = {name: getattr(self.tiling, name) for name in ("tiles", "eta", "ramp")}
@@ -139,7 +118,7 @@ class AutoFTA(keras.layers.Layer):  # type: ignore[misc]
 
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
-class FTALinear(keras.layers.Dense):  # type: ignore[misc]
+class FTALinear(Tiled, keras.layers.Dense):  # type: ignore[misc]
     """FTA, then a dense layer, through `fta.linear`: (..., d) gives (..., units).
 
     It takes the other arguments of `keras.layers.Dense` by name, and `penalty` as `FTA` does. Its kernel has shape
@@ -165,11 +144,18 @@ class FTALinear(keras.layers.Dense):  # type: ignore[misc]
         super().build((*input_shape[:-1], feature_count(self.tiling, units)))
         self.input_spec = keras.InputSpec(min_ndim=2, axes={-1: units})
 
-    def call(self, inputs: Any, training: bool | None = None) -> Any:
-        z, kernel = keras.ops.convert_to_tensor(inputs), keras.ops.convert_to_tensor(self.kernel)
-        _add_penalty(self, z, -1)
-        bias = keras.ops.convert_to_tensor(self.bias) if self.use_bias else None
-        return self.activation(fta.linear(z, self.tiling, kernel, bias))
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        kernel = self._computed(self.kernel)
+        bias = self._computed(self.bias) if self.use_bias else None
+        return self.activation(self._computed(fta.linear(self._take(inputs, mask), self.tiling, kernel, bias)))
+
+    def quantize(self, mode: str | None = None, type_check: bool = True, *args: Any, **kwargs: Any) -> None:
+        """Quantize the kernel, as `Dense` does. The layer then computes every tile's output."""
+        super().quantize(mode, type_check and type(self) is not FTALinear, *args, **kwargs)
+
+    def quantized_call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        features = self._activate(self._take(inputs, mask))
+        return self._computed(super().quantized_call(features, training=training))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "tiling": tiling_to_json(self.tiling), "penalty": self.penalty}

@@ -1,15 +1,17 @@
 """Layers that hold settings and weights, and call the core."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any, Self
+from typing import Any, NoReturn, Self, cast
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 import fta
 from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, keep_on_torch_device
+from fta._training import rescale_in_layer
 from fta_torch._foreign import take_foreign_edges
+from fta_torch._fx import as_one_node
+from fta_torch._stored_tiling import record_tiling, warn_of_another_tiling
 
 
 class _Tiled(nn.Module):
@@ -22,6 +24,21 @@ class _Tiled(nn.Module):
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self._prepare(fn(torch.empty(0)).device)
         return super()._apply(fn, recurse)  # type: ignore[no-untyped-call,no-any-return]
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        record_tiling(destination, prefix, self.tiling)
+        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        metadata = arguments[0]
+        warn_of_another_tiling(metadata, prefix, self.tiling)
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise NotImplementedError(
+            "torch.jit.script cannot compile the layers of fta_torch. "
+            "Use torch.export.export(model, (example,)) to save a model that runs without Python."
+        )
 
 
 class FTA(_Tiled):
@@ -59,12 +76,16 @@ class FTA(_Tiled):
         return layer
 
     def forward(self, z: Tensor) -> Tensor:
+        if isinstance(z, fx.Proxy):
+            return cast(Tensor, as_one_node(self, z))
         out: Tensor = fta.activate(z, self.tiling, axis=self.axis)
         return out
 
     def extra_repr(self) -> str:
-        settings = asdict(self.tiling) if isinstance(self.tiling, fta.Tiling) else {"tiling": self.tiling}
-        return ", ".join(f"{name}={value!r}" for name, value in (settings | {"axis": self.axis}).items())
+        if not isinstance(self.tiling, fta.Tiling):
+            return f"tiling={self.tiling!r}, axis={self.axis}"
+        settings = [f"{name}={getattr(self.tiling, name)!r}" for name in ("low", "high", "tiles", "eta", "ramp")]
+        return ", ".join([*settings, f"axis={self.axis}"])
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
         error_messages = arguments[-1]
@@ -77,6 +98,9 @@ class AutoFTA(nn.Module):
 
     Training mode updates the buffer `running_state`, and `eval()` freezes it. No cast to half precision rounds it.
 
+    The replicas of a DistributedDataParallel or FSDP model share one state, so each must call the layer equally often
+    in training. Pass `process_group` to name the processes that share it yourself, as for `nn.SyncBatchNorm`.
+
     Examples
     --------
     >>> layer = AutoFTA(20)
@@ -85,9 +109,19 @@ class AutoFTA(nn.Module):
     """
 
     running_state: Tensor
+    process_group: Any = None
 
-    def __init__(self, tiles: int = 20, eta: float | None = None, *, ramp: str = "paper", axis: int = -1) -> None:
+    def __init__(
+        self,
+        tiles: int = 20,
+        eta: float | None = None,
+        *,
+        ramp: str = "paper",
+        axis: int = -1,
+        process_group: Any = None,
+    ) -> None:
         super().__init__()
+        self.process_group = process_group
         self.activation = FTA(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp, axis=axis)
         # Stable-Baselines3 copies the buffers named running_* to its target networks.
         self.register_buffer("running_state", torch.zeros(2, dtype=torch.float32))
@@ -107,11 +141,29 @@ class AutoFTA(nn.Module):
             self.running_state = before.to(self.running_state.device)
         return self
 
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        key, error_messages = prefix + "running_state", arguments[-1]
+        stored = state_dict.get(key)
+        if isinstance(stored, Tensor) and stored.element_size() < 4:
+            state_dict[key] = stored.float()  # With `assign=True`, the buffer takes its dtype.
+            if not (stored.is_meta or stored.isfinite().all()):
+                error_messages.append(f'"{key}" is not finite: {stored.dtype} cannot hold it. Save it in float32.')
+        super()._load_from_state_dict(state_dict, prefix, *arguments)
+
+    def _replicas(self) -> Any:
+        if self.process_group is None and getattr(self, "_is_fsdp_managed_module", False):
+            return torch.distributed.group.WORLD
+        return self.process_group
+
     def forward(self, z: Tensor) -> Tensor:
-        scaled, state = fta.rescale(z, self.running_state, training=self.training)
+        if isinstance(z, fx.Proxy):
+            return cast(Tensor, as_one_node(self, z))
+        scaled, state = rescale_in_layer(self, z, self.running_state, training=self.training, replicas=self._replicas())
         out: Tensor = self.activation(scaled)
-        if self.training:
+        if state is not None and state.dtype == self.running_state.dtype:
             self.running_state.copy_(state)
+        elif state is not None:  # FSDP casts buffers to half precision without calling `_apply`.
+            self.running_state = state
         return out
 
 
@@ -145,6 +197,8 @@ class FTALinear(_Tiled):
     reset_parameters = nn.Linear.reset_parameters
 
     def forward(self, z: Tensor) -> Tensor:
+        if isinstance(z, fx.Proxy):
+            return cast(Tensor, as_one_node(self, z))
         out: Tensor = fta.linear(z, self.tiling, self.weight.T, self.bias)
         device = z.device.type
         if device != "meta" and torch.is_autocast_enabled(device) and out.dtype != torch.float64:

@@ -19,9 +19,21 @@ def _read_state(xp: Namespace, state: Array | None, z: Array) -> Array:
     return xp.stop_gradient(state)
 
 
-def _including(xp: Namespace, state: Array, z: Array) -> Array:
+def squares_of(xp: Namespace, z: Array, mask: Array | None = None) -> tuple[Array, Array]:
+    """The sum of a batch's squares, and their number. Only places where `mask`, broadcast to `z`, is true count."""
+    z = xp.stop_gradient(z)
+    if mask is None:
+        number = xp.like(math.prod(xp.shape(z)), z)
+    else:
+        z, number = xp.where(mask, z, 0.0), xp.sum(xp.astype(xp.broadcast_to(mask, xp.shape(z)), z.dtype))
     with xp.ignoring_overflow():
-        square = xp.cast(xp.sum(z * z) / xp.like(math.prod(xp.shape(z)), z), state.dtype)
+        return xp.sum(z * z), number
+
+
+def including(xp: Namespace, state: Array, total: Array, number: Array) -> Array:
+    """The state after one more batch, from its `squares_of`."""
+    with xp.ignoring_overflow():
+        square = xp.cast(total / number, state.dtype)
         count, mean = state[:1] + 1, state[1:]
         return xp.where(xp.isfinite(square), xp.concat([count, mean + (square - mean) / count], axis=0), state)
 
@@ -61,7 +73,7 @@ def rescale(z: Array, state: Array | None = None, *, training: bool = True) -> t
     z, dtype = xp.widen(z, "z")
     state = _read_state(xp, state, z)
     if training:
-        state = _including(xp, state, xp.stop_gradient(z))
+        state = including(xp, state, *squares_of(xp, z))
     mean = state[1]
     divisor = xp.sqrt(xp.where(xp.is_zero(mean), xp.like(1.0, mean), mean))
     with xp.ignoring_overflow():

@@ -1,4 +1,4 @@
-"""The call that the NNX and Linen `FTALinear` share."""
+"""The calls that the NNX and Linen layers share."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from flax.linen.dtypes import promote_dtype
 
 import fta
 from fta._layer_support import Tilings
+from fta._training import rescale_in_layer
 
 
 def dense(z: Any, tiling: Tilings, kernel: jax.Array, bias: jax.Array | None, dtype: Any) -> jax.Array:
@@ -16,3 +17,11 @@ def dense(z: Any, tiling: Tilings, kernel: jax.Array, bias: jax.Array | None, dt
     _, kernel, bias = promote_dtype(z, kernel, bias, dtype=dtype)
     out: jax.Array = fta.linear(z, tiling, kernel, bias).astype(kernel.dtype)
     return out
+
+
+def rescaled(layer: Any, z: Any, state: Any, training: bool, mask: Any) -> tuple[jax.Array, jax.Array | None]:
+    """The scaled `z`, and the state to store if it has changed. A restored checkpoint may hold NumPy arrays."""
+    mask = None if mask is None else jnp.asarray(mask, bool)
+    return rescale_in_layer(
+        layer, jnp.asarray(z), jnp.asarray(state), training=training, mask=mask, replicas=layer.axis_name
+    )

@@ -1,0 +1,10 @@
+"""`rescale` as a layer needs it, inside a training loop that may split a batch over replicas or run a call twice.
+
+- running_scale.py is the one step that every framework's `AutoFTA` takes.
+- loop.py declares what that step asks of a training loop, and torch.py, tensorflow.py and jax.py answer.
+- recent.py remembers the state that each recent call used, for activation checkpointing.
+"""
+
+from fta._training.running_scale import rescale_in_layer
+
+__all__ = ["rescale_in_layer"]

@@ -1,0 +1,48 @@
+"""One call of an `AutoFTA` layer's running scale."""
+
+from typing import Any
+
+from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._tiles.rescale import including, rescale, squares_of
+from fta._training import recent
+from fta._training.loop import Loop
+
+
+def _loop_of(xp: Namespace) -> Loop:
+    if xp.name == "PyTorch":
+        import fta._training.torch
+
+        return fta._training.torch.LOOP
+    if xp.name == "TensorFlow":
+        import fta._training.tensorflow
+
+        return fta._training.tensorflow.LOOP
+    if xp.name == "JAX":
+        import fta._training.jax
+
+        return fta._training.jax.LOOP
+    return Loop()
+
+
+@traceable
+def rescale_in_layer(
+    layer: Any, z: Array, state: Array, *, training: bool, mask: Array | None = None, replicas: Any = None
+) -> tuple[Array, Array | None]:
+    """`rescale`, in which a batch counts once however it is split or repeated.
+
+    It returns the scaled `z`, and the state for the layer to store, or None if that stays as it is. Places where `mask`
+    is false do not count. `replicas` is a process group in PyTorch, and an axis name in JAX.
+    """
+    xp = namespace_of(state)
+    state, _ = xp.widen(state, "state")  # Tools that cast a whole model to half precision do not spare the state.
+    if not training or namespace_of(z) is not xp:  # `rescale` names the two frameworks in its error.
+        return rescale(z, state, training=False)[0], None
+    loop = _loop_of(xp)
+    total, number = squares_of(xp, xp.widen(z, "z")[0], mask)
+    if loop.is_recomputing():
+        return rescale(z, recent.recall(xp, layer, total, state), training=False)[0], None
+    state = loop.pinned(including(xp, xp.stop_gradient(state), *loop.summed((total, number), replicas)))
+    home = loop.home(state)
+    if home is not None:
+        recent.remember(xp, layer, home, total, state)
+    return rescale(z, state, training=False)[0], state
