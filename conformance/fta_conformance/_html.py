@@ -109,7 +109,8 @@ def page(
     _add(body, "h1", f"Conformance of {subject}")
     _add(body, "p", verdict, id="verdict", class_="fail" if findings["Failures"] else "pass")
     _matrix(body, *matrix)
-    _add(body, "p", " ".join(remarks))
+    for remark in remarks:
+        _add(body, "p", remark)
     for title, found in findings.items():
         if found:
             _add(body, "h2", title)

@@ -76,7 +76,7 @@ def _linen(tiling: Any, sizes: Sizes, *, fused: bool) -> Function:
     return run
 
 
-def _keras_runs_on(backend: str) -> bool:
+def keras_runs_on(backend: str) -> bool:
     # Importing Keras imports its backend, which can be slow or missing. So ask only if it is likely to be this one.
     if os.environ.get("KERAS_BACKEND", "tensorflow") != backend or importlib.util.find_spec("keras") is None:
         return False
@@ -91,7 +91,7 @@ def build(backend: str, tiling: Any, sizes: Sizes) -> dict[str, Function]:
     makers = {"PyTorch": _torch} if backend == "torch" else {}
     if backend == "jax" and importlib.util.find_spec("flax"):
         makers |= {"Flax NNX": _nnx, "Flax Linen": _linen}
-    if _keras_runs_on(backend):
+    if keras_runs_on(backend):
         makers["Keras"] = _keras
     return {
         f"In {library} with {'FTALinear' if fused else 'FTA'}": make(tiling, sizes, fused=fused)

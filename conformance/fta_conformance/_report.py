@@ -72,14 +72,18 @@ class Report:
         for result in (each for each in self.results if each.status == status):
             for finding in result.findings:
                 found.setdefault(str(finding), (finding, []))[1].append(result)
+        return [(finding, self._cells(results)) for finding, results in found.values()]
 
-        def names(every: Iterable[str]) -> str:
-            return ", ".join(dict.fromkeys(every))
-
-        return [
-            (finding, f"{names(r.check for r in results)} on {names(f'{r.backend} {r.mode}' for r in results)}")
-            for finding, results in found.values()
-        ]
+    def _cells(self, results: Sequence[Result]) -> str:
+        """Exactly these cells of the matrix, in words. A backend stands for all of its modes."""
+        modes = Counter(backend for backend, _ in self._matrix()[0])
+        checks_at: dict[str, list[str]] = {}
+        for check in dict.fromkeys(result.check for result in results):
+            columns = dict.fromkeys((result.backend, result.mode) for result in results if result.check == check)
+            found = Counter(backend for backend, _ in columns)
+            names = [backend if found[backend] == modes[backend] else f"{backend} {mode}" for backend, mode in columns]
+            checks_at.setdefault(", ".join(dict.fromkeys(names)), []).append(check)
+        return "; ".join(f"{', '.join(checks)} on {place}" for place, checks in checks_at.items())
 
     def _matrix(self) -> tuple[list[tuple[str, str]], dict[str, list[Result]]]:
         rows: dict[str, list[Result]] = {}
@@ -96,7 +100,7 @@ class Report:
             remarks.append(
                 f"{setting} trades accuracy for speed. " + (f"See: {changed}." if changed else "It changed no result.")
             )
-        return remarks + [f"Skipped: {reason}" for reason in dict.fromkeys(str(f) for f, _ in self._findings("skip"))]
+        return remarks + [f"Skipped: {where}. {reason}" for reason, where in self._findings("skip")]
 
     def _verdict(self) -> str:
         count = Counter(result.status for result in self.results)

@@ -3,11 +3,13 @@
 import multiprocessing
 import os
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from typing import IO
 
 from fta_conformance._cases import Case, Result
 from fta_conformance._findings import Finding
@@ -36,13 +38,37 @@ def _in_processes(chosen: Sequence[Case]) -> Iterator[tuple[Case, Result]]:
                 yield futures[future], futures[future].result("fail", Finding("The process for this backend crashed."))
 
 
-def run(chosen: Sequence[Case]) -> list[Result]:
-    """The results, in the order of the cases. Progress goes to standard error."""
+@contextmanager
+def _standard_error_to(log: IO[bytes]) -> Iterator[None]:
+    """Redirect the descriptor itself: frameworks log from C++, and processes that start meanwhile inherit it."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    os.dup2(log.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(original, 2)
+        os.close(original)
+
+
+def _finished(chosen: Sequence[Case], log: IO[bytes]) -> Iterator[tuple[Case, Result]]:
+    """Each case as it ends. What is logged while they run goes to `log`."""
     shared = chosen[0].candidate is None and len({case.backend for case in chosen} - {"numpy", "strict"}) > 1
+    running = _in_processes(chosen) if shared else ((case, case.run()) for case in chosen)
+    while True:
+        with _standard_error_to(log):
+            done = next(running, None)
+        if done is None:
+            return
+        yield done
+
+
+def _with_progress(chosen: Sequence[Case], finished: Iterator[tuple[Case, Result]]) -> list[Result]:
     left, started = Counter((case.backend, case.mode) for case in chosen), time.monotonic()
     results: dict[str, Result] = {}
     failed = Counter[tuple[str, str]]()
-    for case, result in _in_processes(chosen) if shared else ((case, case.run()) for case in chosen):
+    for case, result in finished:
         results[str(case)] = result
         left[case.backend, case.mode] -= 1
         failed[case.backend, case.mode] += result.status == "fail"
@@ -53,3 +79,17 @@ def run(chosen: Sequence[Case]) -> list[Result]:
             outcome = "FAILED" if failed[case.backend, case.mode] else "ok"
             print(f"{progress} {case.backend} {case.mode}: {outcome}", file=sys.stderr, flush=True)
     return [results[str(case)] for case in chosen]
+
+
+def run(chosen: Sequence[Case]) -> list[Result]:
+    """The results, in the order of the cases. Progress goes to standard error.
+
+    Whatever else is written there is held back. It follows the progress if a case failed, or a candidate ran.
+    """
+    with tempfile.TemporaryFile() as log:
+        results = _with_progress(chosen, _finished(chosen, log))
+        log.seek(0)
+        logged = log.read().decode(errors="backslashreplace").strip()
+    if logged and (chosen[0].candidate is not None or any(result.status == "fail" for result in results)):
+        print(f"\nLogged during the run:\n{logged}\n", file=sys.stderr, flush=True)
+    return results

@@ -10,14 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fta
 import fta_flax
+from fta._layer_support import MovedTiling
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
 Z = np.random.default_rng(0).uniform(-24, 24, (7, 4)).astype(np.float32)
 
 
-@pytest.mark.parametrize(
-    "tiling", [USUAL, (USUAL, FINE), fta.Tiling([-1, -2, -3, -4], 20, 5)], ids=["one", "two", "units"]
-)
+@pytest.mark.parametrize("tiling", [USUAL, (fta.Tiling([-1, -2, -3, -4], 20, 5), FINE)], ids=["one", "several"])
 def test_fta_has_no_state_under_jit_vmap_and_scan(tiling):
     layer, module = fta_flax.FTA.from_tiling(tiling), fta_flax.linen.FTA.from_tiling(tiling)
     assert layer.tiling == module.tiling == tiling
@@ -30,7 +29,7 @@ def test_fta_has_no_state_under_jit_vmap_and_scan(tiling):
         jax.jit(module.apply)({}, Z),
         jax.vmap(module.apply, (None, 0))({}, Z),
         jax.lax.scan(lambda _, z: (None, module.apply({}, z)), None, Z)[1],
-        pickle.loads(pickle.dumps(layer))(Z),
+        jax.jit(pickle.loads(pickle.dumps(layer)).__call__)(Z),
     ]
     for out in outputs:
         assert_array_equal(out, fta.activate(Z, tiling))
@@ -59,7 +58,7 @@ def test_a_linen_ensemble():
     ensemble = linen.vmap(
         fta_flax.linen.FTALinear, in_axes=None, axis_size=2, variable_axes={"params": 0}, split_rngs={"params": True}
     )(3, FINE)
-    out, variables = ensemble.init_with_output(jax.random.key(0), Z)
+    out, variables = jax.jit(ensemble.init_with_output)(jax.random.key(0), Z)
     assert_allclose(out, fta.activate(Z, FINE) @ np.asarray(variables["params"]["kernel"]), atol=1e-6)
 
 
@@ -86,8 +85,9 @@ def test_a_model_first_called_under_jit_trains():
 
 def test_bfloat16_compute_does_not_round_the_input():
     layer = fta_flax.FTALinear(4, 3, FINE, dtype=jnp.bfloat16, rngs=nnx.Rngs(0))
-    assert (layer(Z).dtype, layer.kernel[...].dtype) == (jnp.bfloat16, jnp.float32)
-    assert_allclose(layer(Z).astype(float), fta.activate(Z, FINE) @ np.asarray(layer.kernel[...]), atol=3e-3)
+    out = jax.jit(layer.__call__)(Z)
+    assert (out.dtype, layer.kernel[...].dtype) == (jnp.bfloat16, jnp.float32)
+    assert_allclose(np.float32(out), fta.activate(Z, FINE) @ np.asarray(layer.kernel[...]), atol=3e-3)
 
 
 @pytest.mark.parametrize("layer", [fta_flax.FTA, fta_flax.linen.FTA])
@@ -125,3 +125,23 @@ def test_linen_auto_fta_learns_its_scale_in_training_and_not_in_init():
 def test_auto_fta_refuses_bad_settings_when_it_is_made(layer):
     with pytest.raises(ValueError, match="tiles=0"):
         layer(0)
+
+
+def test_a_state_that_was_cast_to_bfloat16_goes_on_counting():
+    layer, module, half = fta_flax.AutoFTA(), fta_flax.linen.AutoFTA(), jnp.array([256, 1], jnp.bfloat16)
+    layer.state.set_value(half)
+    layer(np.ones_like(Z))
+    _, changed = module.apply({"batch_stats": {"state": half}}, np.ones_like(Z), False, mutable=True)
+    assert layer.state[...].tolist() == changed["batch_stats"]["state"].tolist() == [257, 1]
+
+
+def test_masked_places_do_not_count_whatever_they_hold():
+    layer = fta_flax.AutoFTA()
+    layer([[3.0, 3.0], [np.nan, np.inf]], mask=[[True], [False]])
+    layer([[5.0, 5.0], [5.0, 5.0]], mask=[[False], [False]])
+    assert layer.state[...].tolist() == [1, 9]
+
+
+def test_linen_keeps_given_thresholds():
+    moved = MovedTiling(0, 2, 2, 1, thresholds=np.float32([[-1, 0], [0, 1], [1, 2], [2, 3]]) + 0.25)
+    assert fta_flax.linen.FTA.from_tiling(moved).clone().tiling is moved

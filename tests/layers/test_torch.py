@@ -5,11 +5,13 @@ import pickle
 import numpy as np
 import onnxruntime
 import pytest
+import safetensors.torch
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 
 import fta
+from fta._layer_support import MovedTiling
 from fta_conformance._probes import PLAIN, special_probe
 from fta_conformance._reference.floats import FLOAT32
 from fta_torch import FTA, AutoFTA, FTALinear
@@ -80,22 +82,12 @@ def test_a_model_made_on_the_meta_device():
 
 
 @pytest.mark.parametrize("make", [FTA.from_tiling, lambda tiling: FTALinear(16, 3, tiling)], ids=["FTA", "FTALinear"])
-def test_twenty_layers_compile_whole_at_three_batch_sizes(make):
-    for eta in np.linspace(0, 5, 20).tolist():
+def test_more_layers_than_the_recompile_limit_compile_whole_at_three_batch_sizes(make):
+    for eta in np.linspace(0, 5, torch._dynamo.config.recompile_limit + 2).tolist():
         layer = make(fta.Tiling(-20, 20, 20, eta))
         compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
         for batch in (1, 7, 64):
             torch.testing.assert_close(compiled(Z[:batch]), layer(Z[:batch]))
-
-
-def test_a_compiled_model_trains():
-    model = nn.Sequential(FTA(-20, 20, 2), FTALinear(32, 3, FINE))
-    z = Z.clone().requires_grad_()
-    compiled, eager = (
-        torch.autograd.grad(each(z).sum(), [z, *model.parameters()])
-        for each in (torch.compile(model, fullgraph=True), model)
-    )
-    torch.testing.assert_close(compiled, eager, atol=1e-4, rtol=1e-5)
 
 
 @pytest.mark.parametrize("ramp", ["paper", "continuous"])
@@ -118,10 +110,9 @@ def test_per_sample_gradients_with_torch_func():
     assert_array_equal(gradients["weight"][:, 0].detach(), fta.activate(Z.numpy(), USUAL))
 
 
-@pytest.mark.parametrize("strict", [False, True])
-def test_export_with_any_batch_size(strict):
+def test_strict_export_with_any_batch_size():
     model = nn.Sequential(FTA(-20, 20, 2), FTALinear(32, 3, FINE))
-    program = torch.export.export(model, (Z[:4],), dynamic_shapes=[{0: torch.export.Dim("batch")}], strict=strict)
+    program = torch.export.export(model, (Z[:4],), dynamic_shapes=[{0: torch.export.Dim("batch")}], strict=True)
     file = io.BytesIO()
     torch.export.save(program, file)
     torch.testing.assert_close(torch.export.load(io.BytesIO(file.getvalue())).module()(Z), model(Z))
@@ -136,12 +127,6 @@ def test_onnx_has_the_references_outputs(tmp_path):
     case = special_probe(PLAIN[3], FLOAT32)
     out = run_in_onnxruntime(FTA(*case.setting.arguments), torch.tensor(case.z), tmp_path / "fta.onnx")
     assert_array_equal(out, case.values.reshape(len(case.z), -1))
-
-
-@pytest.mark.parametrize("tiling", [USUAL, FINE], ids=["dense", "gathered"])
-def test_onnx_of_fta_linear(tiling, tmp_path):
-    layer = FTALinear(16, 3, tiling)
-    assert_allclose(run_in_onnxruntime(layer, Z, tmp_path / "linear.onnx"), layer(Z).detach(), atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -185,16 +170,105 @@ def test_a_cast_does_not_round_the_scale(dtype):
     assert layer.train()(Z.to(dtype)).dtype == dtype
 
 
-def test_auto_fta_called_twice_before_backward_and_compiled():
-    def run(wrap):
-        layer, z = AutoFTA(), Z.clone().requires_grad_()
-        call = wrap(layer)
-        outputs = call(z), call(3 * z[:7]), call(z[:9])
-        return outputs, torch.autograd.grad(sum(out.square().sum() for out in outputs), z), layer.running_state
+def test_onnx_of_fta_linear_and_auto_fta(tmp_path):
+    class Branches(nn.ModuleList):
+        def forward(self, z):
+            return torch.cat([branch(z) for branch in self], dim=-1)
 
-    torch.testing.assert_close(run(lambda layer: torch.compile(layer, fullgraph=True)), run(lambda layer: layer))
+    model = Branches([FTALinear(16, 3, USUAL), FTALinear(16, 3, FINE), trained_auto_fta()])
+    assert_allclose(run_in_onnxruntime(model, Z, tmp_path / "model.onnx"), model(Z).detach(), atol=1e-6)
 
 
-def test_onnx_of_auto_fta(tmp_path):
-    layer = trained_auto_fta()
-    assert_allclose(run_in_onnxruntime(layer, Z, tmp_path / "auto.onnx"), layer(Z), atol=1e-6)
+def test_channels_keep_the_memory_format_of_the_input():
+    z = torch.randn(2, 3, 5, 5)
+    for layer in (FTA(-1, 1, 4, axis=1), AutoFTA(4, axis=1)):
+        assert layer(z).view(2, -1).shape == (2, 300)
+        assert layer(z.to(memory_format=torch.channels_last)).is_contiguous(memory_format=torch.channels_last)
+
+
+# torch.fx and TorchScript
+
+EACH_LAYER = pytest.mark.parametrize(
+    "make", [lambda: FTA(-20, 20, 20), lambda: FTALinear(16, 3, USUAL), AutoFTA], ids=["FTA", "FTALinear", "AutoFTA"]
+)
+
+
+@EACH_LAYER
+def test_fx_keeps_a_layer_whole(make):
+    model = nn.Sequential(nn.Linear(16, 16), make()).eval()
+    traced = torch.fx.symbolic_trace(model)
+    assert [node.target for node in traced.graph.nodes if node.op == "call_module"] == ["0", "1"]
+    assert list(traced.state_dict()) == list(model.state_dict())
+    assert torch.equal(pickle.loads(pickle.dumps(traced))(Z), model(Z))
+
+
+@EACH_LAYER
+def test_fx_traces_a_layer_by_itself(make):
+    layer = make()
+    assert torch.equal(torch.fx.symbolic_trace(copy.deepcopy(layer))(Z), layer(Z))
+
+
+def test_fx_runs_a_hook_once():
+    model = nn.Sequential(FTA(-20, 20, 20))
+    model[0].register_forward_hook(lambda layer, inputs, out: out + 1)
+    assert_array_equal(torch.fx.symbolic_trace(model)(Z), fta.activate(Z.numpy(), USUAL) + 1)
+
+
+@EACH_LAYER
+def test_script_is_refused_with_the_alternative(make):
+    for model in (make(), nn.Sequential(nn.ReLU(), nn.Sequential(make()))):
+        with pytest.raises(NotImplementedError, match=r"Use torch\.export"):
+            torch.jit.script(model)
+
+
+# The tiling of a state dict
+
+
+def through_a_file(state_dict):
+    file = io.BytesIO()
+    torch.save(state_dict, file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def moved(shift):
+    return MovedTiling(0, 2, 2, 1, thresholds=np.float32([[-1, 0], [0, 1], [1, 2], [2, 3]]) + shift)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("make", [FTA.from_tiling, lambda tiling: FTALinear(2, 3, tiling)], ids=["FTA", "FTALinear"])
+@pytest.mark.parametrize(
+    ("saved", "other", "message"),
+    [
+        (USUAL, fta.Tiling(-1, 1, 20), r'has \(low=-20.0, high=20.0.*layer "1" has \(low=-1.0, high=1.0'),
+        (USUAL, fta.Tiling(-20, 20, 20, ramp="continuous"), "'paper'.*'continuous'"),
+        (fta.Tiling([-1, -2], 1, 20), fta.Tiling([-1, -3], 1, 20), r"-2.0\).*-3.0\)"),
+        ((USUAL, FINE), (FINE, USUAL), "tiles=20.* and .*tiles=400"),
+        (moved(0), moved(0.25), "thresholds"),
+    ],
+    ids=["bounds", "ramp", "units", "order", "thresholds"],
+)
+def test_a_state_dict_of_another_tiling_warns(make, saved, other, message):
+    stored = through_a_file(nn.Sequential(nn.Linear(2, 2), make(saved)).state_dict())
+    nn.Sequential(nn.Linear(2, 2), make(saved)).load_state_dict(stored)
+    model = nn.Sequential(nn.Linear(2, 2), make(other))
+    with pytest.warns(UserWarning, match=message):
+        model.load_state_dict(stored)
+    assert torch.equal(model[0].weight, stored["0.weight"])
+
+
+def test_a_state_dict_of_another_auto_fta_warns():
+    with pytest.warns(UserWarning, match="eta=0.4.*eta=1.0"):
+        AutoFTA(20, 1.0).load_state_dict(AutoFTA(20).state_dict())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_state_dict_holds_only_what_a_dense_layer_has():
+    fused, dense = FTALinear(2, 3, USUAL), nn.Linear(40, 3)
+    fused.load_state_dict(dense.state_dict())
+    assert torch.equal(fused.weight, dense.weight)
+    dense.load_state_dict(fused.state_dict())
+    fused.load_state_dict(safetensors.torch.load(safetensors.torch.save(fused.state_dict())))
+
+
+def test_given_thresholds_stay_out_of_the_repr():
+    assert repr(FTA.from_tiling(moved(0))) == repr(FTA(0, 2, 2, 1))

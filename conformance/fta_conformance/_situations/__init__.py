@@ -1,0 +1,59 @@
+"""The layers in the situations of ordinary training, one module for each layer library.
+
+Every module builds the same model. It has three branches on one input, and joins their outputs along the last axis:
+
+    ours        FTA, dense    |  FTALinear     |  AutoFTA, dense
+    built in    ReLU, dense   |  ReLU, dense   |  batch normalization, dense
+
+A situation is a function that builds one of the two, uses it in some way, and returns what it observed. Each module
+lists its own in `SITUATIONS`, beside the plain call that has to observe the same.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fta
+from fta_conformance._probes import generator
+from fta_conformance._reference.floats import FLOAT32, Format
+
+Observed = dict[str, Any]
+"""NumPy arrays, by a name that a finding can use."""
+
+Run = Callable[[bool], Observed]
+"""Its argument says whether to use our layers or the built-in ones."""
+
+
+class Situation(NamedTuple):
+    name: str
+    run: Run
+    plain: Run
+    slow: bool = False
+    precision: Format = FLOAT32
+
+
+BRANCHES = ("FTA", "FTALinear", "AutoFTA")
+UNITS, OUTPUTS, AUTO_TILES = 4, 2, 20
+TILING = fta.Tiling(-4, 4, 200)
+"""Its tiles are so narrow that rounding the inputs to bfloat16 moves some of them to other tiles."""
+
+
+def weight(*shape: int) -> Any:
+    return (generator("situations", shape).standard_normal(shape) / 4).astype(np.float32)
+
+
+X = 12 * weight(4, 3, UNITS)
+"""A batch of sequences. Some of its numbers are outside the tiling."""
+
+LATER = 3 * X[::-1].copy()
+"""A second batch, on another scale."""
+
+
+def by_branch(out: Any) -> Observed:
+    parts = np.split(np.asarray(out, np.float32), len(BRANCHES), axis=-1)
+    return {f"the output of {name}": part for name, part in zip(BRANCHES, parts, strict=True)}
+
+
+def joined(arrays: Any) -> Any:
+    return np.concatenate([np.asarray(each, np.float32).ravel() for each in arrays])
