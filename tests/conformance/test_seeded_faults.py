@@ -39,12 +39,17 @@ FAULTS = {
     "numpy-eager-updates": [
         ("_NEWTON_STEPS = 5", "_NEWTON_STEPS = 2"),
         ("else 2.0**40", "else float('inf')"),
-        ("return merge_repeats(self.xp, x) if", "return x if"),
+        ("x = merge_repeats(self.xp, x)", "pass"),
         ("x.values, kappa, None", "x.values, kappa * 0 + 1, None"),
-        ("discount_previous * rho_previous * previous", "discount_previous * previous"),
+        ("product(xp, discount_previous, rho_previous)", "discount_previous"),
     ],
     "numpy-eager-update-properties": [("(1 - xp.exp(-u))", "(1.001 - xp.exp(-u))")],
-    "numpy-eager-trajectory": [("return base + change", "return base * (1 - 1e-6) + change")],
+    "numpy-eager-trajectory": [("return base + self.xp.with_rank(", "return base * (1 - 1e-6) + self.xp.with_rank(")],
+    "numpy-eager-traces": [
+        ("present - past * overlap, step", "present, step"),
+        ("target - earlier_prediction", "target - learners.predict(x)"),
+        ("past=discount * decay", "past=decay"),
+    ],
     "numpy-kernel-outputs": [("z[row, unit] >= ends[", "z[row, unit] > ends[")],
     "strict-eager-outputs": [
         ("self.where(x > high, high, x)", "x"),
