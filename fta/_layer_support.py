@@ -12,6 +12,7 @@ from fta._tiles.rescale import AUTO_BOUND
 from fta._tiles.settings import MAX_TILES, MAX_UNIT_TILES, read_decimal, read_per_unit
 from fta._tiles.tables import Tables
 from fta._tiles.tiling import PerUnit, Tiling, Tilings, each_tiling
+from fta._training import rescale_in_layer
 from fta._updates.groups import Group, check_rule, one_number
 from fta._updates.network import History, check_settings, network_step
 from fta._updates.network_td import TDHistory, network_td_step
@@ -47,6 +48,7 @@ __all__ = [
     "one_number",
     "read_decimal",
     "read_per_unit",
+    "rescale_in_layer",
     "tiling_from_json",
     "tiling_to_json",
     "traceable",
