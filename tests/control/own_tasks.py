@@ -59,6 +59,25 @@ class Aim(gymnasium.Env):
         return self.shown.copy(), -float((action - 4 - self.shown)[0] ** 2), True, False, {}
 
 
+class Climb(gymnasium.Env):
+    """It counts its steps in one array, and declares no bounds."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+
+    def __init__(self, actions):
+        self.action_space, self.height = actions, np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.height[:] = 0
+        return self.height, {}
+
+    def step(self, action):
+        self.height += 1
+        return self.height, 0.0, False, False, {}
+
+
+gymnasium.register("Climb-v0", Climb, kwargs={"actions": spaces.Box(0, 9, (1,), np.int64)}, disable_env_checker=True)
 gymnasium.register("Forever-v0", Forever, max_episode_steps=5)
 gymnasium.register("Once-v0", Forever, kwargs={"ends": True})
 gymnasium.register("Match-v0", Match, max_episode_steps=10, disable_env_checker=True)

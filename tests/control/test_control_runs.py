@@ -128,6 +128,7 @@ def test_network_files_that_cannot_be_used_say_why(reproduce, tmp_path):
         ("dqn", {"environments": "Pendulum-v1"}, "DQN needs Discrete actions"),
         ("dqn", {"environments": "FrozenLake-v1"}, "a Box is needed"),
         ("ddpg", {"environments": "CartPole-v1"}, "DDPG needs a bounded Box"),
+        ("ddpg", {"environments": "own_tasks:Climb-v0"}, "DDPG needs a Box of floats"),
         ("dqn", {"variants": "gelu"}, "variants must be one of"),
         ("dqn", {"first_units": 0}, "first_units must be"),
         ("sensitivity", {"widths": 1e-9}, "tiles"),
@@ -150,3 +151,7 @@ def test_inputs_without_declared_bounds_get_finite_ones():
     assert (low[0], high[0]) == pytest.approx((-4.8, 4.8))
     assert -5 < low[1] < -0.5
     assert 0.5 < high[1] < 5
+
+
+def test_the_first_observation_counts_though_its_array_is_reused():
+    assert np.concatenate(observation_range("own_tasks:Climb-v0")).tolist() == [0, 1000]

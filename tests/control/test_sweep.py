@@ -14,7 +14,7 @@ import fta_tf1
 from fta import Tiling
 from fta_experiments import Network
 from fta_experiments._control.layers import forward, initial
-from fta_experiments._sweep import main
+from fta_experiments._sweep import agents, main, results
 from fta_experiments._sweep.agents import plan
 from fta_experiments._sweep.file import Sweep
 
@@ -136,6 +136,7 @@ def test_results_have_the_authors_names_and_units(command, tmp_path):
     command(sweep, "--steps", 150)
     assert (tmp_path / "out" / "jobs" / "00001.npz").stat().st_mtime_ns == finished
     assert list(pd.read_csv(tmp_path / "out" / "results.csv")["seed"]) == [0, 1]
+    command(json.loads(json.dumps(sweep), parse_int=float), "--steps", 150)
     assert "--steps was 150" in command(sweep, status=2).err
 
 
@@ -159,6 +160,71 @@ def test_names_stay_inside_the_folder_and_unread_settings_get_a_notice(command, 
     said = command(sweep, 0, "--steps", 10).err
     assert all(words in said for words in ("alhpa is no setting", "nrun has no effect", "ends before it can learn"))
     assert {path.parent.parent for path in tmp_path.rglob("*_run_0*")} == {tmp_path / "out"}
+
+
+def test_a_block_that_nothing_reads_is_named(command):
+    said = command(content() | {"Cartpole-v1": {"batchSize": 4}, "DDPG": {}, "Hopper-v2": {}}, "--list").err
+    assert "The block Cartpole-v1 has no effect. If it is meant for CartPole-v1" in said
+    assert "does not list their names: DDPG, Hopper-v2." in said
+    assert command(content() | {"CartPole-v1": {}}, "--list").err == ""
+
+
+@pytest.mark.parametrize("bounded", [True, False])
+def test_state_bounded_gets_a_notice_where_it_would_matter(saved, capsys, bounded):
+    plan(Sweep(saved(content() | {"CartPole-v1": {"stateBounded": bounded}})).job(0), None)
+    assert ("stateBounded has no effect" in capsys.readouterr().err) == bounded
+
+
+def test_whole_numbers_written_as_floats_give_the_same_plan(saved):
+    sweep = content("TCDQN", n_tiles=4, n_tilings=1, fta_input_max=2, usetanh=1)
+    whole, floats = (
+        plan(Sweep(saved(json.loads(json.dumps(sweep), parse_int=kind))).job(1), None) for kind in (int, float)
+    )
+    assert whole[:2] == floats[:2]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"saveName": "mine"}, {"saveName": "mine"}),
+        ({}, {"saveName": "DQN"}),
+        ({"saveName": "a/b"}, {"saveName": "A:B"}),
+        ({"saveName": "mine"}, {"sweeps": {"saveName": ["mine", "other"]}}),
+    ],
+)
+def test_agents_that_would_write_the_same_files_are_refused(command, tmp_path, first, second):
+    sweep = content() | {
+        "agent_names": ["DQN", "TCDQN"],
+        "DQN": {"sweeps": {}} | first,
+        "TCDQN": {"sweeps": {}} | second,
+    }
+    for index in ((), (0,)):
+        assert "DQN on CartPole-v1 and TCDQN on CartPole-v1 would both write" in command(sweep, *index, status=2).err
+    assert not (tmp_path / "out").exists()
+
+
+def million(**swept):
+    sweep = content() | {"nruns": 1, "agent_names": ["DQN"]}
+    sweep["DQN"]["sweeps"] |= {key: list(range(1, 101)) for key in ("n_h1", "n_h2", "planningSteps")} | swept
+    return sweep
+
+
+@pytest.mark.parametrize("sweep", [content() | {"nruns": 10**6}, million()], ids=["runs", "settings"])
+def test_a_million_jobs_are_not_planned_before_the_first_starts(command, monkeypatch, sweep):
+    planned, real = [], agents._plan
+
+    def ctrl_c(job, plan):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(agents, "_plan", lambda *arguments: planned.append(1) or real(*arguments))
+    monkeypatch.setattr(results, "run", ctrl_c)
+    assert "0/1000000" in command(sweep, status=130).err
+    assert len(planned) <= 101
+
+
+def test_one_bad_value_among_a_million_settings_is_refused_first(command, tmp_path):
+    assert "n_h2 must be from 1" in command(million(n_h2=[*range(1, 100), 0]), status=2).err
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -74,6 +74,8 @@ def check(name: str, *, discrete: bool) -> None:
         raise ValueError(f"DQN needs Discrete actions, but {name} has {actions}. For a Box, use DDPG.")
     if not discrete and not (isinstance(actions, spaces.Box) and actions.is_bounded()):
         raise ValueError(f"DDPG needs a bounded Box of actions, but {name} has {actions}. For Discrete ones, use DQN.")
+    if not discrete and not np.issubdtype(actions.dtype, np.floating):
+        raise ValueError(f"DDPG needs a Box of floats, but {name} has {actions}, which would truncate its actions.")
 
 
 @cache
@@ -86,7 +88,7 @@ def observation_range(name: str) -> tuple[Any, Any]:
     environment: Any = make(name)
     with environment:
         environment.action_space.seed(0)
-        seen = [environment.reset(seed=0)[0]]
+        seen = [np.array(environment.reset(seed=0)[0])]  # Copies, since an environment may reuse its array.
         low, high = environment.observation_space.low, environment.observation_space.high
         declared = np.maximum(np.abs(low), np.abs(high)) < 1e30
         for _ in range(0 if declared.all() else 1000):

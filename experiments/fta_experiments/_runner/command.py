@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from fta_plumbing.console import escape_unencodable
 from fta_plumbing.extras import MissingExtra
 
 
@@ -34,6 +35,7 @@ def run_command(
     parser: argparse.ArgumentParser, command: Callable[[argparse.Namespace], None], arguments: Sequence[str] | None
 ) -> int:
     """The command's exit status. What the user can put right gets a message, and no traceback."""
+    escape_unencodable()
     try:
         command(parser.parse_intermixed_args(arguments))
         sys.stdout.flush()

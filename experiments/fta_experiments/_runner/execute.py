@@ -3,10 +3,12 @@
 import importlib
 import multiprocessing
 import os
-from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import CancelledError, ProcessPoolExecutor, as_completed
+import sys
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 from tqdm import tqdm
@@ -15,8 +17,14 @@ from fta_experiments._extras import require
 from fta_experiments._runner.store import Store
 from fta_experiments._runner.worker import follow_parent, perform
 
-Tasks = Mapping[int, Callable[[], dict[str, Any]]]
+Task = Callable[[], dict[str, Any]]
+Tasks = Mapping[int, Task]
+"""A task is looked up shortly before it runs, so a mapping may make its tasks on demand."""
+_Queue = Iterator[tuple[int, Task]]
 _Results = Generator[tuple[int, dict[str, Any], dict[str, Any]], None, None]
+
+_MOST_ON_WINDOWS = 61  # Python refuses a larger pool there.
+_QUEUED_ON_CLUSTER = 10_000
 
 
 def _cores() -> int:
@@ -27,16 +35,24 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _locally(tasks: Tasks, processes: int) -> _Results:
+def process_count(asked: int | None, jobs: int) -> int:
+    return min(asked or _cores(), jobs, _MOST_ON_WINDOWS if sys.platform == "win32" else jobs)
+
+
+def _locally(tasks: _Queue, processes: int) -> _Results:
     if processes == 1:
-        yield from (perform(*task) for task in tasks.items())
+        yield from (perform(*task) for task in tasks)
         return
     others = set(multiprocessing.active_children())
     # A forked copy of a process that has used JAX can deadlock.
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), follow_parent) as pool:
         try:
-            for future in as_completed([pool.submit(perform, *task) for task in tasks.items()]):
-                yield future.result()
+            running: set[Future[Any]] = set()
+            while running := running | {
+                pool.submit(perform, *task) for task in islice(tasks, 2 * processes - len(running))
+            }:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
         except BaseException as error:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
@@ -45,26 +61,30 @@ def _locally(tasks: Tasks, processes: int) -> _Results:
             raise
 
 
-def _on_cluster(tasks: Tasks, address: str) -> _Results:
+def _on_cluster(tasks: _Queue, address: str) -> _Results:
     require("cluster")
     distributed = importlib.import_module("distributed")
 
     with distributed.Client(address, set_as_default=False) as client:
         # The scheduler gives a lost worker's jobs to another. Results come back here, so no shared disk is needed.
-        futures = [client.submit(perform, *task, pure=False) for task in tasks.items()]
+        submitted = (client.submit(perform, *task, pure=False) for task in tasks)
+        futures = distributed.as_completed(list(islice(submitted, _QUEUED_ON_CLUSTER)), loop=client.loop)
         try:
-            for future in distributed.as_completed(futures, loop=client.loop):
+            for future in futures:
                 yield future.result()
                 future.release()
+                futures.update(list(islice(submitted, 1)))
         except (distributed.KilledWorker, CancelledError) as error:
             raise OSError(f"The cluster at {address} gave up a job. Finished jobs are saved. {error}") from error
 
 
 def execute(store: Store, tasks: Tasks, processes: int | None, scheduler: str | None) -> None:
-    left = {index: task for index, task in tasks.items() if not store.has(index)}
+    finished = store.finished()
+    left = [index for index in tasks if index not in finished]
     if not left:
         return
-    results = _on_cluster(left, scheduler) if scheduler else _locally(left, min(processes or _cores(), len(left)))
+    queue = ((index, tasks[index]) for index in left)
+    results = _on_cluster(queue, scheduler) if scheduler else _locally(queue, process_count(processes, len(left)))
     progress = tqdm(total=len(tasks), initial=len(tasks) - len(left), unit="job", smoothing=0)
     with closing(results), progress:
         for result in results:

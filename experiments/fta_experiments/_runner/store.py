@@ -25,34 +25,53 @@ def write_json(path: Path, value: Any) -> None:
     write_file(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
 
 
+def _digest(config: Any) -> str:
+    return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
+
+
+def _unpack(content: bytes) -> dict[str, Any]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        # NumPy may stop reading before a member's checksum, and a damaged directory may hide the last members.
+        declared = int.from_bytes(content[-12:-10], "little")
+        if archive.testzip() or len(archive.namelist()) != declared:
+            raise zipfile.BadZipFile
+    return dict(np.load(io.BytesIO(content)))
+
+
 class Store:
     """The finished jobs of one experiment with one set of settings. It refuses a folder that holds any other."""
 
     def __init__(self, folder: Path, experiment: str, settings: Mapping[str, Any]) -> None:
         self.folder = folder
         config = json.loads(json.dumps({"format": FORMAT, "experiment": experiment, "settings": settings}))
-        self._digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
+        stored = config
         path = folder / "config.json"
         if path.exists():
-            self._check(path, config)
+            stored = self._check(path, config)
         elif foreign := [name for name in _REPORT_FILES if (folder / name).exists()]:
             raise ValueError(f"{folder} holds a {foreign[0]} but no config.json. Choose another folder with --out.")
         else:
             write_json(path, config)
+        # Equal settings may be spelled in two ways, as 1 and 1.0. Jobs are saved under the folder's spelling.
+        self._digests = _digest(stored), _digest(config)
 
-    def _check(self, path: Path, config: dict[str, Any]) -> None:
+    def _check(self, path: Path, config: dict[str, Any]) -> Any:
+        """The folder's own config, if it equals this one."""
+
         def flat(whole: dict[str, Any]) -> dict[str, Any]:
             return {"format": whole["format"], "experiment": whole["experiment"], **whole["settings"]}
 
         try:
-            old, new = flat(json.loads(path.read_bytes())), flat(config)
-        except (ValueError, KeyError, TypeError) as error:
+            stored = json.loads(path.read_bytes())
+            old, new = flat(stored), flat(config)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise ValueError(f"{path} was not written by this program. Choose another folder with --out.") from error
         if changed := [name for name in new | old if old.get(name) != new.get(name)]:
             changes = "; ".join(f"{name} was {old.get(name)} and is now {new.get(name)}" for name in changed[:3])
             raise ValueError(
                 f"{self.folder} holds results of other settings: {changes}. Choose another folder with --out."
             )
+        return stored
 
     def _path(self, index: int) -> Path:
         return self.folder / "jobs" / f"{index:05}.npz"
@@ -60,25 +79,32 @@ class Store:
     def has(self, index: int) -> bool:
         return self._path(index).exists()
 
+    def finished(self) -> set[int]:
+        return {
+            int(path.stem)
+            for path in self.folder.glob("jobs/*.npz")
+            if path.stem.isdecimal() and path == self._path(int(path.stem))
+        }
+
     def save(self, index: int, columns: Mapping[str, Any], about: Mapping[str, Any]) -> None:
         """Store a job's result. Bytes are the contents of a file, whose path in the folder is their name."""
         files = {name: value for name, value in columns.items() if isinstance(value, bytes)}
         for name, value in files.items():
             write_file(self.folder / name, value)
         content, arrays = io.BytesIO(), {name: value for name, value in columns.items() if name not in files}
-        np.savez_compressed(content, about=json.dumps({"config": self._digest, **about}), **arrays)
+        np.savez_compressed(content, about=json.dumps({"config": self._digests[0], **about}), **arrays)
         write_file(self._path(index), content.getvalue())
 
     def load(self, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """A job's columns, and where and how long it ran."""
         path = self._path(index)
+        content = path.read_bytes()
         try:
-            with path.open("rb") as file:
-                columns = dict(np.load(file))
+            columns = _unpack(content)
             about = json.loads(columns.pop("about").item())
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except Exception as error:  # One changed bit can raise a dozen kinds, from zipfile, zlib and NumPy.
             raise ValueError(f"{path} is damaged. Delete it, and the same command will run that job again.") from error
         # Two commands can start in an empty folder at once, and files can be copied in.
-        if about.pop("config") != self._digest:
+        if about.pop("config") not in self._digests:
             raise ValueError(f"{path} was run with other settings than {self.folder / 'config.json'}. Move it away.")
         return columns, about

@@ -23,6 +23,7 @@ _PACKAGES = (
     "highway-env",
     "river",
     "scikit-learn",
+    "statsmodels",
     "vowpalwabbit",
 )
 # Without this, XLA dispatches each operation of a loop's body on its own, which takes longer than a linear update.

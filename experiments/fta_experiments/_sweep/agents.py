@@ -125,6 +125,8 @@ def _plan(job: SweepJob, steps: int | None) -> Plan:
     unread = (job.params.keys() - _KNOWN) | (job.block.keys() - {*SHARED, *_WITHOUT_EFFECT, "EpisodeSamples"})
     for key in sorted(unread):
         notice(f"{key} is no setting that fta-sweep reads, so it has no effect.")
+    if job.params.get("stateBounded") or job.block.get("stateBounded"):
+        notice("stateBounded has no effect here. The authors' program rescales observations by their bounds.")
     training: Any = _training(DqnTraining if discrete else DdpgTraining, params, job, steps)
     training.give_notice()
     sizes, unit = _settings(Baselines, params), "tanh" if _flag(params, "usetanh") else "relu"

@@ -3,7 +3,6 @@
 import argparse
 import json
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from fta_experiments._control.notice import notice
@@ -27,14 +26,14 @@ def _run(sweep: Sweep, indices: range, options: argparse.Namespace) -> None:
     from fta_experiments._runner.execute import execute
     from fta_experiments._runner.outputs import collect
     from fta_experiments._sweep.agents import plan
-    from fta_experiments._sweep.results import run
+    from fta_experiments._sweep.results import Tasks, check_file_names
 
-    # Every job is planned first, so that a bad one is refused now and not hours later.
-    jobs = {index: sweep.job(index) for index in indices}
-    tasks = {index: partial(run, job, plan(job, options.steps)) for index, job in jobs.items()}
+    check_file_names(sweep)
+    for index in sweep.jobs_to_check() if options.index is None else indices:
+        plan(sweep.job(index), options.steps)  # A bad setting is refused now, and not hours later.
     folder = options.out or Path("results", options.file.stem + (f"-{options.steps}-steps" if options.steps else ""))
     store = Store(folder, "sweep", {**sweep.content, "--steps": options.steps})
-    execute(store, tasks, options.jobs, options.scheduler)
+    execute(store, Tasks(sweep, indices, options.steps), options.jobs, options.scheduler)
     if options.index is None:
         collect(store, indices)
     elif store.load(options.index)[0]["diverged"]:
@@ -45,8 +44,8 @@ def _run(sweep: Sweep, indices: range, options: argparse.Namespace) -> None:
 def _sweep(options: argparse.Namespace) -> None:
     sweep = Sweep(options.file)
     indices = chosen_jobs(options.index, sweep.jobs)
-    for key in sweep.unknown_keys():
-        notice(f"{key} has no effect at the top level of {options.file}.")
+    for message in sweep.notices():
+        notice(message)
     if options.list:
         _list(sweep, indices)
     else:

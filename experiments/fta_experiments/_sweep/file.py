@@ -1,12 +1,14 @@
 """A sweep file, and its jobs in the authors' numbering."""
 
+import difflib
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 SHARED = ("warmUpSteps", "bufferSize", "batchSize", "evalEverySteps", "numEvalEpisodes", "maxTotalSamples")
-_MOST_JOBS = 10**7
+_MOST_JOBS, _MOST_CHECKED = 10**7, 1000
 
 
 class SweepJob(NamedTuple):
@@ -67,10 +69,41 @@ class Sweep:
                 raise ValueError(f"{self._path}: {agent} must sweep {key} over a list of values, but has {values!r}.")
         return swept
 
-    def unknown_keys(self) -> list[str]:
-        """Top-level keys that nothing reads, other than the blocks of agents and environments."""
-        known = {*SHARED, "environment_names", "agent_names", "nruns"}
-        return [key for key, value in self.content.items() if key not in known and not isinstance(value, dict)]
+    def notices(self) -> Iterator[str]:
+        """What stands at the top level, and is not read."""
+        names = [*self._environments, *self._agents]
+        without_block, unused = {name.lower(): name for name in names if name not in self.content}, []
+        for key, value in self.content.items():
+            if key in (*SHARED, "environment_names", "agent_names", "nruns", *names):
+                continue
+            if not isinstance(value, dict):
+                yield f"{key} has no effect at the top level of {self._path}."
+            elif close := difflib.get_close_matches(key.lower(), without_block, 1, 0.8):
+                yield f"The block {key} has no effect. If it is meant for {without_block[close[0]]}, spell it so."
+            else:
+                unused.append(key)
+        if unused:
+            yield f"These blocks have no effect, as the sweep does not list their names: {', '.join(unused)}."
+
+    def saved_names(self) -> Iterator[tuple[str, str, Any]]:
+        """Each environment and agent, with each name that the agent's files have."""
+        for environment in self._environments:
+            for agent in self._agents:
+                names = self._swept(agent).get("saveName", [self._block(agent).get("saveName", agent)])
+                yield from ((environment, agent, name) for name in names)
+
+    def jobs_to_check(self) -> Iterator[int]:
+        """The first run of every setting. If they are too many, of enough settings to hold each swept value."""
+        every, first = self.jobs // int(self._runs) <= _MOST_CHECKED, 0
+        for agent, count in [*zip(self._agents, self._counts, strict=True)] * len(self._environments):
+            sizes = [len(values) for _, values in sorted(self._swept(agent).items())]
+            strides = [math.prod(sizes[:place]) for place in range(len(sizes))]
+            diagonal = (
+                sum(step % size * stride for size, stride in zip(sizes, strides, strict=True))
+                for step in range(max(sizes, default=1))
+            )
+            yield from (first + setting for setting in (range(math.prod(sizes)) if every else diagonal))
+            first += count
 
     def varied(self, job: SweepJob) -> dict[str, Any]:
         """The settings that tell this job from the same agent's other settings."""

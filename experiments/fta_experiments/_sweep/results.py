@@ -1,16 +1,19 @@
 """One job's run, with its results under the authors' file names."""
 
 import json
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fta_experiments._control.interaction import file_name, train
 from fta_experiments._control.measures import SAMPLES
+from fta_experiments._runner.execute import Task
 from fta_experiments._runner.experiment import Columns
 from fta_experiments._runner.store import FORMAT
-from fta_experiments._sweep.agents import Plan
-from fta_experiments._sweep.file import SweepJob
+from fta_experiments._sweep.agents import Plan, plan
+from fta_experiments._sweep.file import Sweep, SweepJob
 
 _COUNTS = {"InstanceSparse": "instance", "OverlapSparse": "overlap"}
 _INTERFERENCE = {"GradDot": "m1", "NegGradDot": "m2", "NegGradDotProp": "m3"}
@@ -28,6 +31,18 @@ def _series(columns: Columns, features: int) -> dict[str, Any]:
     }
 
 
+def check_file_names(sweep: Sweep) -> None:
+    """Refuse a sweep in which one job's files would replace another's, also where file names ignore case."""
+    owners: dict[str, tuple[str, str]] = {}
+    for environment, agent, name in sweep.saved_names():
+        start = file_name(environment, name)
+        if (other := owners.setdefault(start.lower(), (environment, agent))) != (environment, agent):
+            raise ValueError(
+                f"{other[1]} on {other[0]} and {agent} on {environment} would both write the files {start}_*. "
+                "Give each agent its own saveName."
+            )
+
+
 def run(job: SweepJob, plan: Plan) -> Columns:
     folder = file_name(f"{job.environment}results")
     setting = file_name(job.environment, job.params.get("saveName", job.agent), "setting", job.setting)
@@ -41,3 +56,20 @@ def run(job: SweepJob, plan: Plan) -> Columns:
     params = plan.params | {"maxTotalSamples": plan.training.steps, "format": FORMAT}
     files[f"{folder}/{setting}_Params.json"] = json.dumps(params).encode()
     return {"environment": job.environment, "agent": job.agent, "setting": job.setting} | columns | files
+
+
+class Tasks(Mapping[int, Task]):
+    """The chosen jobs. Each is planned when it is about to run, since there may be millions."""
+
+    def __init__(self, sweep: Sweep, indices: range, steps: int | None) -> None:
+        self._sweep, self._indices, self._steps = sweep, indices, steps
+
+    def __getitem__(self, index: int) -> Task:
+        job = self._sweep.job(index)
+        return partial(run, job, plan(job, self._steps))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._indices)
+
+    def __len__(self) -> int:
+        return len(self._indices)
