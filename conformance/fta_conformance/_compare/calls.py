@@ -62,7 +62,8 @@ def tiling_difference(
         return f"{names[0]} has {len(a)} tilings, and {names[1]} has {len(b)}"
     for first, second in zip(a, b, strict=True):
         ours, theirs = _breakpoints(first), _breakpoints(second)
-        alike = (first.tiles, first.ramp) == (second.tiles, second.ramp)
+        ramps_coincide = first.ramp == second.ramp or np.isin(first.eta, (0, 1)).all()
+        alike = first.tiles == second.tiles and ramps_coincide
         alike &= len(ours) == len(theirs) or 1 in (len(ours), len(theirs))
         if alike and np.all(np.abs(ours - theirs) <= 16 * eps * np.abs(ours).max(axis=1, keepdims=True)):
             continue

@@ -58,9 +58,10 @@ def _account(pair: Pair, gaps: dict[str, Any], jumped: list[Difference], faults:
         worst = max(faults, key=lambda fault: [each[fault.row] for each in gaps.values()]).row
         lines = [f"FAILED: a and b differ on {len(faults):,} of {_rows(count)}, most on row {worst}."]
         lines.append(pair.origin(faults))
-    elif pair.other_tiling:
-        number, settings = pair.other_tiling
-        lines.append(f"FTA call {number + 1} has another tiling, which these rows do not show: {settings}.")
+    elif pair.tiles_same_inputs_differently():
+        lines = [f"FAILED: a and b agree on these {_rows(count)}, but would not on others.", *pair.tiling_remark()]
+    else:
+        lines += pair.tiling_remark()
     lines.append(f"Outputs differ by at most {others['outputs']:.2g}.")
     if pair.without_gradients:
         lines.append(f"Gradients were not compared: there are none from {' or '.join(pair.without_gradients)}.")
@@ -100,7 +101,8 @@ def _compare(pair: Pair, arrays: Sequence[Any]) -> Comparison:
     jump_rows = [each.row for each in jumped]
     largest = float(np.delete(gaps["outputs"], jump_rows).max(initial=0))
     account = tuple(_account(pair, gaps, jumped, faults))
-    return Comparison(not faults, largest, jump_rows, [each.row for each in faults], account)
+    passed = not (faults or pair.tiles_same_inputs_differently())
+    return Comparison(passed, largest, jump_rows, [each.row for each in faults], account)
 
 
 def compare(a: Any, b: Any, inputs: Any) -> Comparison:
@@ -143,7 +145,5 @@ def compare(a: Any, b: Any, inputs: Any) -> Comparison:
         if pair.sample[0].shapes == pair.sample[1].shapes:
             return _compare(pair, arrays)
     ours, theirs = (", ".join(map(str, run.shapes)) for run in pair.sample)
-    account = [f"FAILED: a row's outputs have shape {ours} in a, and {theirs} in b."]
-    if pair.other_tiling:
-        account.append(f"FTA call {pair.other_tiling[0] + 1} has another tiling: {pair.other_tiling[1]}.")
-    return Comparison(False, np.inf, [], list(range(len(arrays[0]))), tuple(account))
+    account = f"FAILED: a row's outputs have shape {ours} in a, and {theirs} in b.", *pair.tiling_remark()
+    return Comparison(False, np.inf, [], list(range(len(arrays[0]))), account)

@@ -31,7 +31,7 @@ def within_rounding(calls: Sequence[Call], row: int, nudged: Sequence[Call], tol
 
     What matters is how far FTA's inputs move. Where a bias outweighs the model's inputs, that takes a larger nudge.
     """
-    if not calls or len(calls) != len(nudged):
+    if not calls or not len(calls) == len(nudged) == len(tolerances):
         return NUDGES <= _UNWATCHED_LIMIT
     near = np.ones(len(NUDGES), bool)
     for call, moved, tolerance in zip(calls, nudged, tolerances, strict=True):

@@ -205,7 +205,9 @@ def _by_trial(name: str, function: Callable[..., Any], sample: Sequence[Any], li
 def prepare(name: str, model: Any, sample: Sequence[Any], like: Any) -> Model:
     """`sample` is some rows to try it on, and `like` an input as the caller gave it."""
     plain = _known(name, model) or _by_trial(name, model, sample, like)
-    if not np.array_equal(plain.run(sample).outputs, plain.run(sample).outputs, equal_nan=True):
+    # Other rows come between, since a running mean stays where it is while it sees the same batch.
+    first, _, again = (plain.run(rows).outputs for rows in (sample, [x[[0] * len(x)] for x in sample], sample))
+    if not np.array_equal(first, again, equal_nan=True):
         raise ValueError(
             f"{name} gives other outputs each time that it is called. Put its dropout, AutoFTA and batch "
             "normalization in evaluation mode, or pass the model itself in place of a function that calls it."

@@ -21,7 +21,7 @@ class Difference(NamedTuple):
 
     row: int
     kind: str
-    """ "jump", "fault", or "unconfirmed" where FTA's inputs show a jump that no nudge reaches."""
+    """One of "jump", "fault", or "unconfirmed" where FTA's inputs show a jump that no nudge reaches."""
     outputs_differ: bool
     breakpoint: str | None
     first_call: int | None
@@ -67,6 +67,13 @@ class Pair:
             for number, (a, b) in enumerate(zip(self.sample[0].calls, self.sample[1].calls, strict=True)):
                 if text := tiling_difference(a.tilings, b.tilings, self.eps):
                     yield number, text
+
+    def tiles_same_inputs_differently(self) -> bool:
+        """Then the models differ, whether or not any row shows it. With other inputs, they may merely be rescaled."""
+        if self.other_tiling is None:
+            return False
+        earlier = [call <= self.other_tiling[0] for call in self._first_calls(*self.sample).values()]
+        return sum(earlier) < len(self.sample[0].outputs) / 2
 
     def _allowed(self, field: str, a: Run, b: Run) -> Any:
         return np.minimum(*(self.tolerances[field].of(getattr(run, field)) for run in (a, b)))
@@ -116,6 +123,13 @@ class Pair:
         )
         return "unconfirmed" if aligned and breakpoint and stuck else "fault", breakpoint
 
+    def tiling_remark(self) -> list[str]:
+        return (
+            [f"FTA call {self.other_tiling[0] + 1} has another tiling: {self.other_tiling[1]}."]
+            if self.other_tiling
+            else []
+        )
+
     def origin(self, faults: Sequence[Difference]) -> str:
         """Where the faults begin, as far as the FTA calls show."""
         a, b = (run.calls for run in self.sample)
@@ -124,7 +138,7 @@ class Pair:
             return f"No FTA call of {unseen} can be watched, so the first call that differs cannot be named."
         ((number, _),) = Counter(fault.first_call for fault in faults).most_common(1)
         if self.other_tiling and (number is None or self.other_tiling[0] <= number):
-            return f"FTA call {self.other_tiling[0] + 1} has another tiling: {self.other_tiling[1]}."
+            return self.tiling_remark()[0]
         counts = "" if len(a) == len(b) else f"a makes {len(a)} FTA calls, and b makes {len(b)}. "
         if number is not None:
             where = f"between calls {number} and {number + 1}" if number else "before it"
