@@ -7,8 +7,7 @@ import jax.numpy as jnp
 from flax.linen.dtypes import promote_dtype
 
 import fta
-from fta._layer_support import Tilings
-from fta._training import rescale_in_layer
+from fta._layer_support import Tilings, rescale_in_layer
 
 
 def dense(z: Any, tiling: Tilings, kernel: jax.Array, bias: jax.Array | None, dtype: Any) -> jax.Array:

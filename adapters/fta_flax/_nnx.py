@@ -74,7 +74,7 @@ class AutoFTA(nnx.Module):
     ) -> None:
         self.tiling, self.axis = fta.Tiling(-AUTO_BOUND, AUTO_BOUND, tiles, eta, ramp=ramp), axis
         self.use_running_average, self.axis_name = use_running_average, axis_name
-        self.state = nnx.BatchStat(jnp.zeros(2))
+        self.state: Any = nnx.BatchStat(jnp.zeros(2))
 
     def set_view(self, use_running_average: bool | None = None) -> None:
         """What `nnx.view` calls."""
@@ -84,8 +84,10 @@ class AutoFTA(nnx.Module):
     def __call__(self, z: Any, use_running_average: bool | None = None, *, mask: Any = None) -> jax.Array:
         training = not (self.use_running_average if use_running_average is None else use_running_average)
         scaled, state = rescaled(self, z, self.state[...], training, mask)
-        if state is not None:
-            self.state.set_value(state)
+        if state is not None and state.dtype == self.state[...].dtype:
+            self.state[...] = state
+        elif state is not None:  # It was cast to half precision, which writing into it would keep.
+            self.state = self.state.replace(state)
         out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
         return out
 

@@ -5,8 +5,16 @@ from typing import Any, Self
 import keras
 
 import fta
-from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, tiling_from_json, tiling_to_json
-from fta._training import rescale_in_layer
+from fta._layer_support import (
+    AUTO_BOUND,
+    PerUnit,
+    Tilings,
+    feature_count,
+    frozen,
+    rescale_in_layer,
+    tiling_from_json,
+    tiling_to_json,
+)
 from fta_keras._tiled import Activation, Shape, Tiled, spread_mask
 from fta_plumbing.arguments import check_range
 

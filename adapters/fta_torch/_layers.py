@@ -7,8 +7,15 @@ import torch
 from torch import Tensor, fx, nn
 
 import fta
-from fta._layer_support import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, keep_on_torch_device
-from fta._training import rescale_in_layer
+from fta._layer_support import (
+    AUTO_BOUND,
+    PerUnit,
+    Tilings,
+    feature_count,
+    frozen,
+    keep_on_torch_device,
+    rescale_in_layer,
+)
 from fta_torch._foreign import take_foreign_edges
 from fta_torch._fx import as_one_node
 from fta_torch._stored_tiling import record_tiling, warn_of_another_tiling
@@ -27,7 +34,7 @@ class _Tiled(nn.Module):
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         record_tiling(destination, prefix, self.tiling)
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
         metadata = arguments[0]

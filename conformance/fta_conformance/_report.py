@@ -160,12 +160,14 @@ def check(
     checks: str | Iterable[str] | None = None,
     device: str = "cpu",
     thorough: bool = False,
+    ramp: str | None = None,
+    tiling: str | Sequence[float] | None = None,
 ) -> Report:
-    """Run the suite in this process, on the library or on a function of your own.
+    """Run the suite in this process, on the library or on a function or layer of your own.
 
     Parameters
     ----------
-    candidate : function, optional
+    candidate : function, layer class or layer, optional
     backends : names, as a list or with commas
         From "numpy", "strict", "torch", "jax" and "tensorflow". A candidate needs them. For the library, the default
         is all that are installed.
@@ -181,6 +183,10 @@ def check(
         Such as "cpu", "cuda" or "cuda:1".
     thorough : bool
         Every case in every mode, and every float16 and bfloat16 value.
+    ramp : {"paper", "continuous"}
+        The candidate's ramp. The default is a layer's own, or else the paper's.
+    tiling : (low, high, tiles, eta), optional
+        The tiling of a layer that does not have these as attributes.
 
     Examples
     --------
@@ -189,6 +195,14 @@ def check(
     True
     """
     chosen = cases(
-        candidate, backends=backends, kind=kind, level=level, checks=checks, device=device, thorough=thorough
+        candidate,
+        backends=backends,
+        kind=kind,
+        level=level,
+        checks=checks,
+        device=device,
+        thorough=thorough,
+        ramp=ramp,
+        tiling=tiling,
     )
     return report(chosen, (case.run() for case in chosen))

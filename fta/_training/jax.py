@@ -10,7 +10,7 @@ from fta._training.loop import Loop
 
 class _JaxLoop(Loop):
     def summed(self, values: tuple[Array, ...], replicas: Any) -> tuple[Array, ...]:
-        return values if replicas is None else tuple(jax.lax.psum(values, replicas))
+        return values if replicas is None else tuple(jax.lax.psum(values, replicas))  # type: ignore[no-untyped-call]
 
 
 LOOP = _JaxLoop()

@@ -55,7 +55,7 @@ class _TorchLoop(Loop):
     def home(self, x: Array) -> Hashable | None:
         if TORCH.is_compiling() or torch._C._are_functorch_transforms_active():
             return None
-        return type(x), x.device, x.dtype
+        return type(x).__name__, x.device, x.dtype
 
     def pinned(self, state: Array) -> Array:
         if not torch.compiler.is_compiling() or _is_exporting():

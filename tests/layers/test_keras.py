@@ -228,6 +228,8 @@ def test_the_network_and_the_situations_conform(monkeypatch):
     report = fta_conformance.check(backends=BACKEND, checks="network")
     assert report.passed, report
     assert_situations_hold("keras", slow=False)
+    if BACKEND == "jax":
+        assert_situations_hold("keras", slow=True, named="SavedModel")
 
 
 @pytest.mark.skipif(INNER_RUN, reason="This is already such a run.")

@@ -37,7 +37,7 @@ class _Model(NamedTuple):
 class _Nnx(nnx.Module):
     def __init__(self, ours: bool, dtype: Any, **auto: Any) -> None:
         options: dict[str, Any] = {"dtype": dtype, "rngs": nnx.Rngs(0)}
-        dense = partial(nnx.Linear, out_features=OUTPUTS, **options)
+        dense: Any = partial(nnx.Linear, out_features=OUTPUTS, **options)
         if ours:
             self.first = nnx.Sequential(fta_flax.FTA.from_tiling(TILING), dense(TILING.out_features(UNITS)))
             self.second: Any = fta_flax.FTALinear(UNITS, OUTPUTS, TILING, **options)
@@ -78,7 +78,7 @@ def _filled(apply: Callable[..., Any], weights: Any, state: Any) -> _Model:
 
 def _nnx(ours: bool, dtype: Any = None, frozen: bool = False, axis_name: str | None = None) -> _Model:
     shapes = nnx.eval_shape(lambda: _Nnx(ours, dtype, use_running_average=frozen, axis_name=axis_name))
-    graph, weights, state = nnx.split(shapes, nnx.Param, nnx.BatchStat)
+    graph, weights, state, *_ = nnx.split(shapes, nnx.Param, nnx.BatchStat)
 
     def apply(weights: Any, state: Any, x: Any, mask: Any = None) -> Any:
         model = nnx.merge(graph, weights, state, copy=True)
@@ -147,7 +147,7 @@ def _evaluated(make: Any, ours: bool, use: Any = jax.jit) -> Observed:
 
 
 def _exported(function: Any) -> Any:
-    inputs = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("batch"), *X.shape[1:]), X.dtype)
+    inputs = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("batch"), *X.shape[1:]), X.dtype)  # type: ignore[no-untyped-call]
     return jax.export.export(jax.jit(function))(inputs).call
 
 

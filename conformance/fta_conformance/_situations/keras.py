@@ -58,7 +58,7 @@ def _model(ours: bool, dtype: str = "float32", masked: bool = False, scope: Any 
     model = keras.Model(inputs, layers.Concatenate(dtype="float32")(outputs))
     for variable in model.trainable_weights:
         variable.assign(weight(*variable.shape))
-    front.set_weights([np.eye(UNITS), np.float32([5, 0, 0, 0])])
+    front.set_weights([np.eye(UNITS), np.array([5.0, 0, 0, 0])])
     return model
 
 

@@ -123,11 +123,12 @@ def _sharded(ours: bool) -> Observed:
     """A batch that is sharded over a mesh of one process, which takes the same code as a larger mesh."""
     if not distributed.is_available() or distributed.is_initialized():
         raise Skip("It needs a process group of its own.")
+    from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.tensor import Shard, distribute_module, distribute_tensor
 
-    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)  # type: ignore[attr-defined]
     try:
-        mesh = distributed.init_device_mesh("cpu", (1,))
+        mesh = init_device_mesh("cpu", (1,))
         spread = partial(distribute_module, device_mesh=mesh)
         return _trained(ours, spread, lambda x: distribute_tensor(torch.tensor(x), mesh, [Shard(0)]))
     finally:
