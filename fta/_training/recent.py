@@ -17,13 +17,12 @@ _SLACK = 2.0**-20  # A GPU may sum in another order the second time.
 _calls: WeakKeyDictionary[Any, tuple[Hashable, Array]] = WeakKeyDictionary()
 
 
-def _mark(xp: Namespace, total: Array, state: Array) -> Array:
-    total = xp.reshape(xp.cast(total, state.dtype), (1,))
-    return xp.where(xp.isfinite(total), total, -1.0)
+def _comparable(xp: Namespace, totals: Array) -> Array:
+    return xp.where(xp.isfinite(totals), totals, -1.0)
 
 
 def remember(xp: Namespace, layer: Any, home: Hashable, total: Array, state: Array) -> None:
-    rows = xp.concat([_mark(xp, total, state), state], axis=0)[None, :]
+    rows = xp.concat([xp.cast(total, state.dtype)[None], state], axis=0)[None, :]
     earlier_home, earlier = _calls.get(layer, (None, None))
     if earlier is not None and earlier_home == home:
         rows = xp.concat([rows, earlier[: _MOST_CALLS - 1]], axis=0)
@@ -34,8 +33,9 @@ def recall(xp: Namespace, layer: Any, total: Array, state: Array) -> Array:
     """The state of the newest call with this sum of squares, or `state` if no call is remembered."""
     if layer not in _calls:
         return state
-    rows, mark = _calls[layer][1], _mark(xp, total, state)
-    distance = xp.abs(rows[:, :1] - mark)
-    matches = distance <= _SLACK * xp.abs(mark) - xp.max(-distance)
+    rows, wanted = _calls[layer][1], _comparable(xp, xp.cast(total, state.dtype))
+    distance = xp.abs(_comparable(xp, rows[:, :1]) - wanted)
+    least = -xp.max(-distance)
+    matches = distance <= least + _SLACK * xp.abs(wanted)
     newest = matches & (xp.cumulative_sum(xp.astype(matches, rows.dtype), axis=0) == 1)
     return xp.sum(xp.where(newest, rows[:, 1:], 0.0), axis=0)

@@ -78,7 +78,8 @@ def _filled(apply: Callable[..., Any], weights: Any, state: Any) -> _Model:
 
 def _nnx(ours: bool, dtype: Any = None, frozen: bool = False, axis_name: str | None = None) -> _Model:
     shapes = nnx.eval_shape(lambda: _Nnx(ours, dtype, use_running_average=frozen, axis_name=axis_name))
-    graph, weights, state, *_ = nnx.split(shapes, nnx.Param, nnx.BatchStat)
+    parts: Any = nnx.split(shapes, nnx.Param, nnx.BatchStat)
+    graph, weights, state = parts
 
     def apply(weights: Any, state: Any, x: Any, mask: Any = None) -> Any:
         model = nnx.merge(graph, weights, state, copy=True)
