@@ -157,7 +157,8 @@ def _arguments(variant: Variant) -> list[Any]:
     runs, indices = _runs(), []
     if variant.sparse:  # Out of order, and with the first feature split between two entries.
         order, share = np.array([0, *range(FEATURES)[::-1]]), np.array([0.25, *[1] * (FEATURES - 1), 0.75], np.float32)
-        runs, indices = runs._replace(x=runs.x[..., order] * share, x_next=runs.x_next[..., order] * share), [np.tile(order, (len(runs.w), 1))]
+        runs = runs._replace(x=runs.x[..., order] * share, x_next=runs.x_next[..., order] * share)
+        indices = [np.tile(order, (len(runs.w), 1))]
     return [*runs[:2], *(field.swapaxes(0, 1) for field in runs[2:]), *indices]
 
 
