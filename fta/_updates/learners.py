@@ -236,8 +236,8 @@ class Learners:
 
     def step(self, change: Array | Sparse) -> Array | Sparse:
         """Every learner's change, in the caller's dtype."""
-        if len(self.shape) == 1 and self.dtype is self.w.dtype:
-            return change
-        if isinstance(change, Sparse):
-            return Sparse(self._for_each(change.indices), self.xp.cast(self._for_each(change.values), self.dtype))
-        return self.xp.cast(self._whole(change), self.dtype)
+        xp = self.xp
+        if not isinstance(change, Sparse):
+            return xp.cast(self._whole(change), self.dtype)
+        indices = xp.as_index(change.indices)  # In NumPy a copy, since a caller may refill its array.
+        return Sparse(self._for_each(indices), xp.cast(self._for_each(change.values), self.dtype))

@@ -228,6 +228,12 @@ def test_a_step_is_added_in_place_where_that_is_possible(sparse):
     assert fta.add_step(copied[2], step).requires_grad
 
 
+def test_a_step_outlives_the_arrays_that_it_was_made_from():
+    x = fta.Sparse(np.array([1, 0]), np.ones(2))
+    step = fta.sgd_step(np.zeros(2), x, 1.0, alpha=1.0)
+    assert not any(np.shares_memory(*pair) for pair in zip(step, x, strict=True))
+
+
 def test_a_sparse_step_on_one_learner_allocates_nothing_of_its_size():
     import tracemalloc
 
