@@ -2,7 +2,7 @@
 
 An update (sgd.py, td.py, traces.py) goes through three stages:
 
-1. learners.py brings every argument to the framework, dtype and shape of the weights, and makes the predictions.
+1. reader.py brings every argument to the framework, dtype and shape of the weights, and learners.py predicts.
 2. direction.py finds q, with the direction scaled down if q would overflow.
 3. A rule from `fta.step_rules` (built on rule_base.py) sizes the step. losses.py does so for the other losses.
 

@@ -1,0 +1,161 @@
+"""Reading the arguments of one call of an update."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fta._arrays import NUMPY, Array, shared_namespace
+from fta._arrays.arguments import broadcasts, equal_sizes
+from fta._arrays.sparse import Sparse, from_scipy, is_ready_for, is_scipy_sparse
+from fta._updates.overflow import at_most_largest, product
+from fta_plumbing.arguments import NUMBERS, check_range
+
+
+class Reader:
+    """Brings a call's other arguments to the framework and dtype of its weights, and checks their shapes.
+
+    The weights have shape (..., n), and their leading axes are independent learners. What a method returns has either
+    all of those axes or none, since JAX can be set to refuse anything between.
+    """
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        self.name = name = next(iter(arguments))  # The weights come first.
+        self.xp = shared_namespace(arguments)
+        self.w, self.dtype = self.xp.widen(arguments[name], name)
+        self.shape = self.xp.static_shape(self.w)
+        if not self.shape:
+            raise ValueError(f"{name} must have shape (..., n), but it has shape ().")
+        self.sizes = self.xp.shape(self.w) if None in self.shape else self.shape
+
+    def _only_if(self, fits: Any, name: str, x: Array, advice: str) -> Array:
+        if fits is True:
+            return x
+        shape = self.xp.static_shape(x)
+        return self.xp.only_if(
+            fits, x, lambda: f"{name} has shape {shape}, but {self.name} has shape {self.shape}. {advice}"
+        )
+
+    def _one_per_learner(self, name: str, x: Array, own_axes: int) -> Array:
+        """`x`, whose axes before its `own_axes` last ones must broadcast to the learners."""
+        if len(x.shape) == own_axes:
+            return x
+        advice = (
+            f"An update takes one example per learner, and the learners are the leading axes of {self.name}: loop "
+            f"over a minibatch, or give {self.name} a row for each learner."
+        )
+        leading = self.xp.shape(x)[: len(x.shape) - own_axes]
+        x = self._only_if(broadcasts(leading, self.sizes[:-1]), name, x, advice)
+        return self.xp.with_rank(x, len(self.shape) - 1 + own_axes)
+
+    def _array(self, name: str, value: Any) -> Array:
+        if value is None:
+            raise TypeError(f"{name} must be a number or an array, but got {name}=None.")
+        return self.xp.like(value, self.w)
+
+    def number(self, name: str, value: Any) -> Array:
+        """One number for each learner, or for all."""
+        if type(value) is float:
+            return self.xp.like(value, self.w)
+        return self._one_per_learner(name, self._array(name, value), 0)
+
+    def bounded(self, name: str, value: Any, high: float = math.inf) -> Array:
+        """A `number` from 0 to `high`."""
+        return self.in_range(name, value, self.number(name, value), high)
+
+    def in_range(self, name: str, given: Any, array: Array, high: float = math.inf) -> Array:
+        """`array`, once the caller's `given` is known to be from 0 to `high`, or cannot be read."""
+        if isinstance(given, NUMBERS):
+            check_range(name, given, 0, high)
+        elif self.xp.values_are_readable and array.size:
+            check_range(name, array.min(), 0, high)
+            if high < math.inf:
+                check_range(name, array.max(), 0, high)
+        return array
+
+    def weighted_alpha(self, alpha: Any, importance: Any) -> Array:
+        """The rule's a = alpha * importance. It is finite, and 0 if either is."""
+        xp = self.xp
+        check_range("alpha", alpha)
+        check_range("importance", importance)
+        if isinstance(alpha, NUMBERS) and isinstance(importance, NUMBERS):
+            a = xp.like(float(alpha) * float(importance) if alpha and importance else 0.0, self.w)
+        else:
+            a = product(xp, self.number("alpha", alpha), self.number("importance", importance))
+        return a if xp.known_to_hold(a < 1e38) else at_most_largest(xp, a)
+
+    def per_weight(self, name: str, value: Any, unit: str = "weight") -> Array:
+        """One number for each weight, or any shape that broadcasts to that."""
+        array = self._array(name, value)
+        array = self._only_if(broadcasts(self.xp.shape(array), self.sizes), name, array, f"Pass one per {unit}.")
+        return self._one_per_learner(name, array, 1) if len(array.shape) else array
+
+    def carried(self, name: str, value: Any, *, per_weight: bool = True) -> Array:
+        """A piece of state from the last call, with one number for each weight or for each learner."""
+        array = self._array(name, value)
+        fits = equal_sizes(self.xp.shape(array), self.sizes if per_weight else self.sizes[:-1])
+        return self._only_if(fits, name, array, "Pass the state that the last call returned, or start a new one.")
+
+    def _indices(self, name: str, given: Any) -> Array:
+        """Integers as indices. Where their values can be read, they are refused if out of range."""
+        xp = self.xp
+        given = xp.from_host(given, self.w) if xp.is_compiling() and not xp.owns(given) else given
+        on_host = xp.values_are_readable or not xp.owns(given)
+        library, array = (NUMPY, np.asarray(given)) if on_host else (xp, xp.as_array(given))
+        if (library.kind(array.dtype) != "integer" or library.is_boolean(array.dtype)) and 0 not in array.shape:
+            raise TypeError(f"{name} must hold integers, but it has dtype {array.dtype}.")
+        if not on_host:
+            return xp.as_index(array)
+        if array.size:  # On a few numbers, argmin is several times as quick as min.
+            lowest, highest, size = array.item(array.argmin()), array.item(array.argmax()), self.shape[-1]
+            if lowest < 0 or (size is not None and highest >= size):
+                wrong = f"{name}={lowest if lowest < 0 else highest}"
+                raise IndexError(f"{wrong} is out of range: {self.name} has shape {self.shape}.")
+        return xp.from_host(array.astype(np.intp, copy=False), self.w)
+
+    def _spoiled_if_out_of_range(self, x: Sparse) -> Sparse:
+        """Where nothing can raise an error, a bad index would read or move some other weight. It gets a NaN instead."""
+        xp = self.xp
+        if xp.values_are_readable or xp.refuses_bad_indices(x.indices):
+            return x
+        size = self.sizes[-1]
+        inside = (x.indices >= 0) & (x.indices < (xp.as_index(size) if self.shape[-1] is None else size))
+        one = xp.like(1.0, x.values)
+        # The root of -1, since jax_debug_nans would object to a NaN that is only kept ready.
+        return Sparse(
+            xp.where(inside, x.indices, xp.zeros_like(x.indices)), x.values * xp.sqrt(xp.where(inside, one, -one))
+        )
+
+    def _sparse(self, name: str, x: Sparse) -> Sparse:
+        xp = self.xp
+        indices, values = self._indices(f"{name}.indices", x.indices), xp.like(x.values, self.w)
+        shape, other = xp.static_shape(indices), xp.static_shape(values)
+        if shape != other or not shape or None in shape:
+            values = xp.only_if(
+                bool(shape) and equal_sizes(xp.shape(indices), xp.shape(values)),
+                values,
+                lambda: (
+                    f"{name}.indices has shape {shape}, but {name}.values has shape {other}. Both must be (..., m)."
+                ),
+            )
+        if len(shape) > 1:
+            indices, values = self._one_per_learner(name, indices, 1), self._one_per_learner(name, values, 1)
+        return self._spoiled_if_out_of_range(Sparse(indices, values))
+
+    def features(self, name: str, x: Any) -> Array | Sparse:
+        """A feature vector for each learner, or for all."""
+        if isinstance(x, Sparse):
+            return x if is_ready_for(self.w, x) else self._sparse(name, x)
+        from_matrix = type(x) is not np.ndarray and is_scipy_sparse(x)
+        if not from_matrix:
+            x = self._array(name, x)
+        shape = self.xp.static_shape(x)
+        if shape == self.shape and None not in shape and not from_matrix:
+            return x
+        x = self._only_if(equal_sizes(self.xp.shape(x)[-1:], self.sizes[-1:]), name, x, "Their last axes must agree.")
+        return self._sparse(name, from_scipy(x)) if from_matrix else self._one_per_learner(name, x, 1)
+
+    def one_hot(self, name: str, state: Any) -> Sparse:
+        """The features of a table's state."""
+        index = self._one_per_learner(name, self._indices(name, state), 0)[..., None]
+        return self._spoiled_if_out_of_range(Sparse(index, self.xp.astype(index == index, self.w.dtype)))
