@@ -39,7 +39,7 @@ class TunedRates(NamedTuple):
     @staticmethod
     @traceable
     def start(w: Array, rates: Array) -> "TunedRates":
-        """The state before any example. `rates` broadcasts to `w`, and about 0.3 / (x · x) is a good start."""
+        """The state before any example. `rates` broadcasts to `w`, and about 1 / (x · x) is a good start."""
         learners = Learners({"w": w, "rates": rates})
         xp, given = learners.xp, learners.in_range("rates", rates, learners.per_weight("rates", rates))
         first = xp.zeros_like(learners.w) + xp.with_rank(given, len(learners.shape))

@@ -44,11 +44,11 @@ def test_a_series_is_judged_against_its_own_discounted_future(name):
 
 
 def test_the_command_chooses_on_some_runs_and_reports_others(tmp_path):
-    settings = "problems=five-state-X2,mountain-car methods=sliding,swifttd seeds=2 steps=500 car_steps=40"
+    settings = "problems=five-state-X2,mountain-car methods=true-online,sliding,swifttd seeds=2 steps=500 car_steps=40"
     settings += " sizes=1e-6,0.3 car_sizes=1 swift_sizes=1e-6,0.3 swift_meta_steps=0 swift_etas=1"
     assert main(["traces", "--jobs", "1", "--out", str(tmp_path), *(f"--set={each}" for each in settings.split())]) == 0
     runs = pd.read_csv(tmp_path / "results.csv")
     assert not set(runs[runs["chooses"]]["seed"]) & set(runs[~runs["chooses"]]["seed"])
     claims = json.loads((tmp_path / "claims.json").read_text())
-    assert claims[0]["measured"].count("at 0.3") == 2
+    assert claims[0]["measured"].count("at 0.3") == 3
     assert (tmp_path / "step-sizes.png").exists()

@@ -36,22 +36,18 @@ def _best(runs: Any, problem: str) -> Finding:
     for method in select(runs, problem=problem)["method"].unique():
         own = _tuned(runs, problem, method)
         words.append(f"{method} {estimate(own['error'])} at {own['size'].iloc[0]:g}")
-    return Finding("; ".join(words), None)
+    sliding, rival = (_tuned(runs, problem, method)["error"].mean() for method in ("sliding", "true-online"))
+    return Finding("; ".join(words), sliding <= _CLOSE * rival)
 
 
-def _ranges(runs: Any, problem: str, limit: float) -> Finding:
-    """Compare the two methods' ranges of sizes whose mean error is below `limit`."""
-    widths, words = [], []
+def _good_range(runs: Any, problem: str) -> Finding:
+    limit, widths, words = _GOOD * _tuned(runs, problem, "true-online")["error"].mean(), [], []
     for method in ("sliding", "true-online"):
         means = _means(runs, chooses=False, problem=problem, method=method)
         sizes = means.index[means < limit]
         widths.append(sizes.max() / sizes.min() if len(sizes) else 0)
         words.append(f"{method} from {sizes.min():g} to {sizes.max():g}" if len(sizes) else f"{method} at none")
     return Finding("; ".join(words), widths[0] >= _WIDER * widths[1] if widths[1] else None)
-
-
-def _good_range(runs: Any, problem: str) -> Finding:
-    return _ranges(runs, problem, _GOOD * _tuned(runs, problem, "true-online")["error"].mean())
 
 
 def _divergence(runs: Any, problem: str) -> Finding:
@@ -87,7 +83,7 @@ def report(settings: Any, runs: Any) -> Report:
     claims, new = Claims(), "not in the papers"
     for problem in settings.problems:
         for claim, find in (
-            ("each method's error at its best setting", _best),
+            ("at its best α, sliding is within 10% of true online at its own", _best),
             (f"sliding is near true online's best error over {_WIDER} times as wide a range of α", _good_range),
             ("sliding diverges at no α", _divergence),
             ("self-tuning rates at their default are within 10% of tuned SwiftTD", _against_swift),
