@@ -4,15 +4,16 @@ import sys
 from typing import Any
 
 import fta
-from fta._layer_support import Array, Tilings, namespace_of, traceable
+from fta._layer_support import Array, namespace_of, traceable
 from fta_tf1._settings import Params, Settings
-from fta_tf1._steps import Tile
+from fta_tf1._steps import Tile, step_from_json, step_to_json
 from fta_tf1._translation import counts, draw_bounds, known_bounds, translate
 
 
 class FTA:
     """The authors' `FTA` class, for NumPy, PyTorch, JAX and TensorFlow arrays and for `tf.compat.v1` graphs.
 
+    An input within rounding of a jump takes the side that the original's float32 arithmetic gives it.
     A setting that has no effect gives a warning here, and none in later calls.
 
     Parameters
@@ -30,9 +31,9 @@ class FTA:
     fta_loss : scalar array, or 0.0
         The weighted out-of-bounds penalty of the latest call of `func`, averaged over the batch.
     tiling : fta.Tiling, or a tuple of them
-        What the settings mean to the rest of this library.
+        What the settings mean to the rest of this library, which puts each jump at its exact place.
     drawn_bounds : tuple of float, or None
-        The bound of each of several tilings. No checkpoint holds them, so save them with the settings.
+        The bound of each of several tilings. No weight holds them, so save them or the seed with the settings.
 
     Examples
     --------
@@ -51,8 +52,7 @@ class FTA:
             raise ValueError("The settings need a name, such as 'TCDQN'. One that contains 'RBF' asks for RBF.")
         self.n_tiles, self.n_tilings = counts(settings)
         self.drawn_bounds = (known_bounds(settings) or draw_bounds(settings, seed)) if self.n_tilings > 1 else None
-        self._first, self._last = translate(settings, settings.text("name"), self.drawn_bounds)
-        self.tiling: Tilings = self._last.tiling
+        self._first, self._last, self.tiling = translate(settings, settings.text("name"), self.drawn_bounds)
         self.fta_loss: Any = 0.0
 
     @traceable
@@ -88,3 +88,14 @@ class FTA:
 
     def set_extra_act_strength(self, input: Array, n_h: int) -> None:
         """Do nothing, as the original does without `extra_strength`. The authors' example network calls it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The steps go as plain data, so that a pickle names public classes only.
+        state = dict(vars(self))
+        state["steps"] = [step_to_json(step) for step in (*state.pop("_first"), state.pop("_last"))]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if steps := vars(self).pop("steps", None):  # A pickle of version 0.1.0 holds the steps themselves.
+            self._first, self._last = tuple(map(step_from_json, steps[:-1])), step_from_json(steps[-1])

@@ -1,70 +1,23 @@
 """Working out a network from its weights and the run's settings, and checking that the two agree."""
 
 import re
+from functools import cached_property
 from typing import Any
 
-from fta_tf1._scopes import OTHERWISE, Variables, choose_scope, role_of, scopes_of, weights_in
-from fta_tf1._settings import Settings, read_bounds, warn
-from fta_tf1._steps import Dense, Elementwise, Join, Network, Scale, Step, Weights
-from fta_tf1._translation import counts, known_bounds, translate
+from fta_tf1._bounds import action_bound, drawn_bounds
+from fta_tf1._graph import SavedGraph
+from fta_tf1._scopes import OTHERWISE, Variables, is_target, role_of, scopes_of, weights_in
+from fta_tf1._settings import Settings, warn
+from fta_tf1._steps import Dense, Elementwise, Join, Network, Scale, Step, Tile
+from fta_tf1._translation import counts, translate
 
 _TILED_AGENT = re.compile("TC(DQN|DDPG|NN)")
+# The names that the authors' program takes, but for ModelDDPG, whose actor and critic read the settings differently.
+_KNOWN_AGENT = re.compile(f"^(NoTarget)?(DQN|DDPG)$|DQNSpReg|ModelDQN|{_TILED_AGENT.pattern}")
 
 
-def recognize(
-    variables: Variables, settings: Settings, scope: str | None, action_bound: Any
-) -> tuple[str, Network, Weights]:
-    """The scope that was taken, its network, and its weights."""
-    scope = choose_scope(variables, settings.text("name"), scope)
-    weights = weights_in(variables, scope)
-    role, agent = role_of(scope), _agent(variables, settings, scope)
-    first, second, last = (Dense(*kernel.shape) for kernel, _ in weights)
-    for key, units in (("n_h1", first.outputs), ("n_h2", second.outputs)):
-        if settings.count(key, units) != units:
-            raise ValueError(
-                f"The settings have {key}={settings.count(key)}, but that layer of {scope!r} has {units} units. "
-                "Are they from another run?"
-            )
-    if (scale := settings.number("statescale", 1.0)) != 1:
-        warn(f"statescale={scale} is not part of the network. Divide the states by it, as the authors' DQN agent does.")
-    hidden = Elementwise("tanh" if settings.flag("usetanh") else "relu")
-    states, steps = first.inputs, list[Step]()
-
-    if "TCNN" in agent:
-        states = _tiled_states(settings, first.inputs)
-        steps += _activation(settings, agent, states, first.inputs)
-    steps += [first, hidden]
-
-    is_critic = role == "critic" or ("DDPG" in agent and role != "actor")
-    if is_critic and second.inputs > first.outputs:
-        steps.append(Join(second.inputs - first.outputs))
-    elif is_critic or second.inputs != first.outputs:
-        raise ValueError(
-            f"In {scope!r}, dense has {first.outputs} outputs and dense_1 has {second.inputs} inputs, which does not "
-            f"fit name={agent!r}. {OTHERWISE}"
-        )
-    steps.append(second)
-
-    widens = last.inputs != second.outputs
-    if _tiles_second_layer(settings, agent, role, widens=widens):
-        steps += _activation(settings, agent, second.outputs, last.inputs)
-    elif widens:
-        cause = "sparseactor=0" if role == "actor" and not settings.flag("sparseactor") else f"name={agent!r}"
-        raise ValueError(
-            f"In {scope!r}, dense_1 has {second.outputs} outputs and dense_2 has {last.inputs} inputs, "
-            f"but {cause} puts no tiling between them."
-        )
-    else:
-        steps.append(hidden)
-    steps.append(last)
-
-    if role == "actor":
-        steps += [Elementwise("tanh"), Scale(_action_bound(settings, action_bound, last.outputs))]
-    return scope, Network(states, tuple(steps)), weights
-
-
-def _agent(variables: Variables, settings: Settings, scope: str) -> str:
-    """The agent's name. Agents with a tiling also use it as a scope, so their settings can do without it."""
+def agent_name(variables: Variables, settings: Settings, scope: str) -> str:
+    """Agents with a tiling also use their name as a scope, so their settings can do without it."""
     role = role_of(scope)
     if role == "actor":
         role = next(filter(_TILED_AGENT.search, map(role_of, scopes_of(variables))), "DDPG")
@@ -74,17 +27,115 @@ def _agent(variables: Variables, settings: Settings, scope: str) -> str:
     return agent
 
 
-def _tiles_second_layer(settings: Settings, agent: str, role: str, *, widens: bool) -> bool:
-    if role == "actor":
-        return settings.flag("sparseactor") and (widens or "TC" in agent)  # Plain DDPG ignores the flag.
-    if known := re.search("TCNN|(TC)?(DQN|DDPG)", agent):
-        return bool(known[1]) or (widens and "FTA" in agent)
-    if not widens:
-        raise ValueError(
-            f"name={agent!r} is none of the authors' agents, and the weights do not show where a tiling goes. "
-            f"Set name to DQN, TCDQN, RBFTCDQN, TCNN, DDPG or TCDDPG. {OTHERWISE}"
+def is_critic(agent: str, scope: str) -> bool:
+    return role_of(scope) == "critic" or ("DDPG" in agent and role_of(scope) != "actor")
+
+
+class Architecture:
+    """The network in one scope of a checkpoint."""
+
+    def __init__(self, variables: Variables, settings: Settings, graph: SavedGraph, scope: str) -> None:
+        self._variables, self._settings, self._graph, self._scope = variables, settings, graph, scope
+        self._agent, self._is_actor = agent_name(variables, settings, scope), role_of(scope) == "actor"
+        self.weights = weights_in(variables, scope)
+
+    def network(self, given_action_bound: Any) -> Network:
+        settings = self._settings
+        first, second, last = (Dense(*kernel.shape) for kernel, _ in self.weights)
+        for key, units in (("n_h1", first.outputs), ("n_h2", second.outputs)):
+            if settings.count(key, units) != units:
+                raise ValueError(
+                    f"The settings have {key}={settings.count(key)}, but that layer of {self._scope!r} has {units} "
+                    "units. Are they from another run?"
+                )
+        tiled = self._tiles_second_layer(widens=last.inputs != second.outputs)
+        _warn_of_scaled_states(settings)
+        hidden = Elementwise("tanh" if settings.flag("usetanh") else "relu")
+
+        states, steps = first.inputs, list[Step]()
+        if "TCNN" in self._agent:
+            states = _tiled_states(settings, first.inputs)
+            steps += self._tiling(states, first.inputs)
+        steps += [first, *self._after_first_layer(first, second, hidden, tiled=tiled), second]
+        if tiled:
+            steps += self._tiling(second.outputs, last.inputs)
+        elif last.inputs == second.outputs:
+            steps.append(hidden)
+        else:
+            cause = "sparseactor=0" if self._is_actor and not settings.flag("sparseactor") else f"name={self._agent!r}"
+            raise ValueError(
+                f"In {self._scope!r}, dense_1 has {second.outputs} outputs and dense_2 has {last.inputs} inputs, "
+                f"but {cause} puts no tiling between them."
+            )
+        steps.append(last)
+        if self._is_actor:
+            bound = action_bound(settings, self._graph, self._scope, given_action_bound, last.outputs)
+            steps += [Elementwise("tanh"), Scale(bound)]
+        return Network(states, tuple(steps))
+
+    def _tiles_second_layer(self, *, widens: bool) -> bool:
+        agent = self._agent
+        if _KNOWN_AGENT.search(agent):
+            tiled = bool(re.search("TC(DQN|DDPG)", agent)) or (widens and "FTA" in agent)
+        elif tiled := widens:
+            warn(
+                f"name={agent!r} is none of the authors' agents. Its weights show a tiling, so it is taken for theirs."
+            )
+        else:
+            raise ValueError(
+                f"name={agent!r} is none of the authors' agents that can be loaded, and weights do not show a "
+                "network's activations. If this one is built as that of DQN, TCDQN, RBFTCDQN, TCNN, DDPG or TCDDPG, "
+                f"set name to that. {OTHERWISE}"
+            )
+        return self._settings.flag("sparseactor") and (tiled or widens) if self._is_actor else tiled
+
+    def _after_first_layer(self, first: Dense, second: Dense, hidden: Elementwise, *, tiled: bool) -> list[Step]:
+        """No setting says that a run also tiled its first layer, but the second layer's inputs show it."""
+        critic = is_critic(self._agent, self._scope)
+        actions = self._actions(otherwise=second.inputs - first.outputs) if critic else 0
+        features = second.inputs - actions
+        if (critic and actions < 1) or not (features == first.outputs or (tiled and features > first.outputs)):
+            raise ValueError(
+                f"In {self._scope!r}, dense has {first.outputs} outputs and dense_1 has {second.inputs} inputs, which "
+                f"does not fit name={self._agent!r}. {OTHERWISE}"
+            )
+        steps: list[Step] = [hidden] if features == first.outputs else self._tiling(first.outputs, features)
+        if isinstance(steps[-1], Tile):  # The authors' class keeps only the penalty of its latest call.
+            steps[-1] = Tile(steps[-1].tiling, penalty=0.0)
+        return [*steps, Join(actions)] if critic else steps
+
+    def _actions(self, otherwise: int) -> int:
+        if "actionDim" in self._settings:
+            return self._settings.count("actionDim")
+        actor_bias = self._variables.get("actor/dense_2/bias")
+        return otherwise if actor_bias is None else actor_bias.size
+
+    def _tiling(self, units: int, features: int) -> list[Step]:
+        _check_tiles_fit(self._settings, units, features)
+        return list(self._activation)
+
+    @cached_property
+    def _activation(self) -> list[Step]:
+        settings, bounds = self._settings, None
+        if counts(settings)[1] > 1:
+            # DDPG's critic and TC-NN's target network each have an FTA of their own, which is the second to be made.
+            second = is_critic(self._agent, self._scope) or ("TCNN" in self._agent and is_target(self._scope))
+            bounds = drawn_bounds(settings, self._graph, self._scope, draw=int(second))
+        elif "fta_input_max" not in settings:
+            warn("The settings have no fta_input_max, and the weights do not hold it. Using the agents' default, 1.0.")
+            settings.values["fta_input_max"] = 1.0
+        activation = translate(settings, self._agent, bounds)
+        return [*activation.first, activation.last]
+
+
+def _warn_of_scaled_states(settings: Settings) -> None:
+    if (scale := settings.number("statescale", 1.0)) != 1:
+        warn(f"statescale={scale} is not part of the network. Divide the states by it, as the authors' DQN agent does.")
+    if settings.flag("stateBounded"):
+        warn(
+            "stateBounded=True is not part of the network. Give it (observation - low) / (high - low), with the bounds "
+            "of the observation space, as the authors' environments do."
         )
-    return True
 
 
 def _tiled_states(settings: Settings, features: int) -> int:
@@ -100,7 +151,7 @@ def _tiled_states(settings: Settings, features: int) -> int:
     return tilings if tilings > 1 and settings.flag("individual_tiling") else features // (tiles * tilings)
 
 
-def _activation(settings: Settings, agent: str, units: int, features: int) -> list[Step]:
+def _check_tiles_fit(settings: Settings, units: int, features: int) -> None:
     tiles, tilings = counts(settings)
     individual = tilings > 1 and settings.flag("individual_tiling")
     if individual and tilings != units:
@@ -117,27 +168,3 @@ def _activation(settings: Settings, agent: str, units: int, features: int) -> li
             f"n_tiles={tiles} with n_tilings={tilings} does not fit the weights, which take {features} features "
             f"from {units} units. {fix}"
         )
-    bounds = None
-    if tilings > 1 and (bounds := known_bounds(settings)) is None:
-        raise ValueError(
-            f"The run drew the bounds of its {tilings} tilings at random from {settings.values['fta_input_max']}, and "
-            "a checkpoint does not hold them. Add them to the settings, in order, as the list drawn_bounds."
-        )
-    if tilings == 1 and "fta_input_max" not in settings:
-        warn("The settings have no fta_input_max, and a checkpoint does not hold it. Using the agents' default, 1.0.")
-        settings.values["fta_input_max"] = 1.0
-    first, last = translate(settings, agent, bounds)
-    return [*first, last]
-
-
-def _action_bound(settings: Settings, given: Any, actions: int) -> tuple[float, ...]:
-    name, value = ("actionBound", settings.values.get("actionBound")) if given is None else ("action_bound", given)
-    if value is None:
-        raise ValueError(
-            "The actor's output is a bound times tanh, and neither the checkpoint nor the settings hold that bound. "
-            "Give the environment's action_space.high as action_bound= or --action-bound."
-        )
-    bounds = read_bounds(name, value)
-    if len(bounds) not in (1, actions):
-        raise ValueError(f"{name} must be one number, or one for each of {actions} actions, but got {value!r}.")
-    return bounds

@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 
 from fta_tf1._extras import import_from_extra
 
-_PART = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
+_PART = re.compile(r"(\.index|\.meta|\.data-\d+-of-\d+|-\d{5}-of-\d{5})$")
+"""What follows the prefix. In the oldest format the weights are in the prefix itself, or in numbered shards of it."""
+_TABLE_END = bytes.fromhex("57fb808b247547db")
+"""The last bytes of a TensorFlow table, which an index is, and so is a file of the oldest format."""
 
 
 def read_variables(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
@@ -23,7 +26,7 @@ def read_variables(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
     Parameters
     ----------
     path : str or path
-        The checkpoint's folder, its prefix, or any one of its files.
+        The checkpoint's folder, its prefix, or any one of its files. The oldest format, without an index, is read too.
 
     Returns
     -------
@@ -36,20 +39,24 @@ def read_variables(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
     (1280, 3)
     """
     prefix = find_prefix(path)
-    data = [file for file in files_of(prefix) if file.suffix.startswith(".data-")]
+    index = Path(f"{prefix}.index")
+    data = [file for file in files_of(prefix) if file != index and file.name != f"{prefix.name}.meta"]
     if not data:
         raise FileNotFoundError(
             f"The checkpoint's data file, {prefix}.data-00000-of-00001, is missing. It holds the weights: "
             "copy it next to the .index file."
         )
-    tf = _tensorflow()
+    tf = tensorflow()
     errors = (tf.errors.OpError, RuntimeError, ValueError, IndexError)
     with _plainly_named(prefix) as readable:
         try:
-            reader = tf.train.load_checkpoint(str(readable))
+            shards = "" if index.is_file() or prefix.is_file() else "-?????-of-?????"
+            reader = tf.train.load_checkpoint(f"{readable}{shards}")
             names = sorted(reader.get_variable_to_shape_map())
         except errors as error:
-            raise ValueError(f"{prefix}.index is damaged, or is no index. TensorFlow says: {error}") from error
+            raise ValueError(
+                f"{index if index.is_file() else prefix} is damaged, or is no checkpoint. TensorFlow says: {error}"
+            ) from error
         try:
             return {name: np.asarray(reader.get_tensor(name)) for name in names}
         except errors as error:
@@ -68,7 +75,7 @@ def _plainly_named(prefix: Path) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory() as folder:
         for file in files_of(prefix):
-            shutil.copyfile(file, Path(folder, f"model{file.suffix}"))
+            shutil.copyfile(file, Path(folder, "model" + file.name.removeprefix(prefix.name)))
         yield Path(folder, "model")
 
 
@@ -82,31 +89,44 @@ def find_prefix(path: str | os.PathLike[str]) -> Path:
     if given.name == "checkpoint" and given.is_file():
         return _latest_in(given.parent)
     prefix = Path(_PART.sub("", str(given)))
-    if not Path(f"{prefix}.index").is_file():
+    if not (Path(f"{prefix}.index").is_file() or (prefix.parent.is_dir() and any(map(_is_table, files_of(prefix))))):
         raise FileNotFoundError(
-            f"There is no checkpoint at {given}: {prefix}.index is missing. "
-            "Give the checkpoint's folder, its prefix, or its .index or .data file."
+            f"There is no checkpoint at {given}: {prefix}.index is missing, and no whole file of the oldest format has "
+            "that name. Give the checkpoint's folder, its prefix, or its .index or .data file."
         )
     return prefix
 
 
 def files_of(prefix: Path) -> list[Path]:
-    return sorted(file for file in prefix.parent.iterdir() if _PART.search(file.name) and file.stem == prefix.name)
+    return sorted(
+        file for file in prefix.parent.iterdir() if _PART.sub("", file.name) == prefix.name and file.is_file()
+    )
+
+
+def _is_table(file: Path) -> bool:
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return False
+    with file.open("rb") as opened:
+        opened.seek(max(file.stat().st_size - len(_TABLE_END), 0))
+        return opened.read() == _TABLE_END
 
 
 def _latest_in(folder: Path) -> Path:
-    names = sorted(file.stem for file in folder.glob("*.index") if not file.name.startswith("._"))  # macOS adds those.
+    files = [file for file in folder.iterdir() if not file.name.startswith("._")]  # macOS adds those.
+    names = sorted({_PART.sub("", file.name) for file in files if file.suffix == ".index" or _is_table(file)})
     if not names:
-        raise FileNotFoundError(f"There is no checkpoint in {folder}: it has no .index file.")
+        raise FileNotFoundError(
+            f"There is no checkpoint in {folder}: it has no .index file, and none of the oldest format."
+        )
     if len(names) == 1:
         return folder / names[0]
-    state = _tensorflow().train.get_checkpoint_state(str(folder))
+    state = tensorflow().train.get_checkpoint_state(str(folder))
     # The state file records where the checkpoint was saved, perhaps on another system. Only the name still holds.
-    latest = PureWindowsPath(state.model_checkpoint_path).name if state else None
+    latest = PureWindowsPath(state.model_checkpoint_path).name.partition("-?????-of-")[0] if state else None
     if latest not in names:
         raise ValueError(f"{folder} holds several checkpoints: {', '.join(names)}. Add one of these to the path.")
     return folder / str(latest)
 
 
-def _tensorflow() -> Any:
+def tensorflow() -> Any:
     return import_from_extra("tensorflow", "tensorflow", "Reading a TensorFlow checkpoint")

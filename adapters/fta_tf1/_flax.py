@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import Any
 
 import jax.numpy as jnp
+import optax
 from flax import nnx, serialization
+from flax.traverse_util import unflatten_dict
 
 import fta_flax
+from fta_tf1._adam import BETAS, AdamState, check_shapes, corrected_epsilon
 from fta_tf1._steps import FILE_KEY, Dense, Elementwise, Network, Tile, Weightless, Weights
 
 FORMAT = "msgpack"
-_NATIVE = {"relu": nnx.relu, "sigmoid": nnx.sigmoid, "sin": jnp.sin, "tanh": jnp.tanh}
+_NATIVE = {"sigmoid": nnx.sigmoid, "sin": jnp.sin, "tanh": jnp.tanh}  # nnx.relu cannot be pickled.
 
 
 class Apply(nnx.Module):
@@ -44,14 +47,14 @@ def build(network: Network, weights: Weights) -> nnx.Module:
             return linear
         if isinstance(step, Tile):
             return fta_flax.FTA.from_tiling(step.tiling)
-        return _NATIVE[step.function] if isinstance(step, Elementwise) else Apply(step)
+        return _NATIVE[step.function] if isinstance(step, Elementwise) and step.function in _NATIVE else Apply(step)
 
     branches = [nnx.Sequential(*map(layer, steps)) for steps in network.branches]
     return branches[0] if len(branches) == 1 else Critic(*branches)
 
 
-def save(model: nnx.Module, network: Network, path: Path) -> None:
-    path.write_bytes(serialization.to_bytes({FILE_KEY: network.to_json(), "state": nnx.to_pure_dict(nnx.state(model))}))
+def serialize(model: nnx.Module, network: Network) -> bytes:
+    return serialization.to_bytes({FILE_KEY: network.to_json(), "state": nnx.to_pure_dict(nnx.state(model))})
 
 
 def restore(path: Path) -> nnx.Module:
@@ -62,5 +65,22 @@ def restore(path: Path) -> nnx.Module:
     return build(Network.from_json(stored[FILE_KEY]), [(layer["kernel"], layer["bias"]) for layer in layers])
 
 
-def evaluate(model: Any, inputs: list[Any]) -> Any:
-    return model(*inputs)
+def adam(model: nnx.Module, state: AdamState) -> Any:
+    layers = sorted(path for path, node in nnx.iter_graph(model) if isinstance(node, nnx.Linear))
+    paths = [(*layer, part) for layer in layers for part in ("kernel", "bias")]
+    weights = dict(nnx.to_flat_state(nnx.state(model, nnx.Param)))
+    check_shapes(state, [weights[path].shape for path in paths])
+
+    def as_tree(arrays: list[Any]) -> Any:
+        tree = nnx.state(nnx.clone(model), nnx.Param)
+        nnx.replace_by_pure_dict(tree, unflatten_dict(dict(zip(paths, map(jnp.asarray, arrays), strict=True))))
+        return tree
+
+    def first_state(_: Any) -> Any:
+        return optax.ScaleByAdamState(jnp.int32(state.steps), as_tree(state.mean), as_tree(state.square))
+
+    def scale(gradients: Any, moments: Any, _: Any = None) -> Any:
+        return optax.scale_by_adam(*BETAS, corrected_epsilon(moments.count + 1)).update(gradients, moments)
+
+    continued = optax.GradientTransformation(first_state, scale)
+    return nnx.Optimizer(model, optax.chain(continued, optax.scale(-state.learning_rate)), wrt=nnx.Param)

@@ -1,6 +1,7 @@
 """A ported network in Keras 3, and its .keras file."""
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import keras
 
 import fta_keras
 from fta._layer_support import feature_count
+from fta_tf1._adam import BETAS, EPSILON, AdamState, check_shapes
 from fta_tf1._steps import (
     Dense,
     Elementwise,
@@ -68,13 +70,23 @@ def build(network: Network, weights: Weights) -> Any:
     return model
 
 
-def save(model: Any, network: Network, path: Path) -> None:
-    model.save(path)
+def serialize(model: Any, network: Network) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:  # Keras saves only to a path.
+        model.save(file := Path(folder, "network.keras"))
+        return file.read_bytes()
 
 
 def restore(path: Path) -> Any:
     return keras.saving.load_model(path)
 
 
-def evaluate(model: Any, inputs: list[Any]) -> Any:
-    return model.predict_on_batch(inputs if len(inputs) > 1 else inputs[0])
+def adam(model: Any, state: AdamState) -> Any:
+    check_shapes(state, [tuple(weight.shape) for weight in model.trainable_weights])
+    optimizer = keras.optimizers.Adam(state.learning_rate, *BETAS, EPSILON)  # It places epsilon as TensorFlow 1 does.
+    optimizer.build(model.trainable_weights)
+    optimizer.iterations.assign(state.steps)
+    for kind, arrays in ("momentum", state.mean), ("velocity", state.square):
+        slots = [slot for slot in optimizer.variables if slot.name.endswith(kind)]
+        for slot, array in zip(slots, arrays, strict=True):
+            slot.assign(array)
+    return optimizer

@@ -1,27 +1,37 @@
 """A ported network as a NumPy function."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fta_tf1._adam import AdamState, check_shapes
 from fta_tf1._steps import Dense, Join, Network, Weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Function:
-    """Takes states, and for a critic actions too, with any leading axes. It computes in float32, as the run did."""
+class NumpyNetwork:
+    """What `load` gives for `to="numpy"`. Call it on states, and for a critic on actions too, with any leading axes.
+
+    It computes in float32, as the run did.
+
+    Attributes
+    ----------
+    weights : list of (kernel, bias)
+        Each dense layer's arrays. A kernel is (inputs, outputs).
+
+    Examples
+    --------
+    >>> q = load("tests/tf1/data/acrobot", "tests/tf1/data/Params.json", to="numpy")
+    >>> q([1, 0, 1, 0, 0, 0]).shape, q.weights[-1][0].shape
+    ((3,), (1280, 3))
+    """
 
     network: Network
     weights: Weights
 
     def __call__(self, *inputs: ArrayLike) -> NDArray[Any]:
-        return list(self.trace(*inputs))[-1]
-
-    def trace(self, *inputs: ArrayLike) -> Iterator[NDArray[Any]]:
-        """The input of each step, and then the output."""
         arrays, sizes = [np.asarray(each, np.float32) for each in inputs], self.network.input_sizes
         if [each.shape[-1:] for each in arrays] != [(size,) for size in sizes]:
             names = ("states", "actions")
@@ -29,7 +39,6 @@ class Function:
             raise ValueError(f"The network takes {wanted}, but got shapes {[each.shape for each in arrays]}.")
         x, weights = arrays[0], iter(self.weights)
         for step in self.network.steps:
-            yield x
             if isinstance(step, Dense):
                 kernel, bias = next(weights)
                 x = x @ kernel + bias
@@ -37,7 +46,20 @@ class Function:
                 x = np.concatenate([x, arrays[1]], axis=-1)
             else:
                 x = step(x)
-        yield x
+        return x
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The steps go as JSON, so that a pickle names public classes only.
+        return NumpyNetwork, (None, self.weights), {"json": self.network.to_json()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"network": Network.from_json(state["json"])} if "json" in state else state)
 
 
-build = Function
+build = NumpyNetwork
+Function = NumpyNetwork  # Pickles of version 0.1.0 name this.
+
+
+def adam(model: NumpyNetwork, state: AdamState) -> AdamState:
+    check_shapes(state, [array.shape for pair in model.weights for array in pair])
+    return state

@@ -6,16 +6,21 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from fta_tf1._architecture import recognize
-from fta_tf1._checkpoint import files_of, find_prefix, read_variables
-from fta_tf1._comparison import compare
-from fta_tf1._load import FRAMEWORKS, import_target, restore
-from fta_tf1._numpy import Function
+import numpy as np
+
+import fta_conformance
+from fta_plumbing.console import escape_unencodable
+from fta_plumbing.files import write_whole
+from fta_tf1._checkpoint import files_of, find_prefix
+from fta_tf1._load import FRAMEWORKS, import_target, read_network, restore
+from fta_tf1._numpy import NumpyNetwork
 from fta_tf1._settings import Settings
+
+_INPUTS = 192  # The size of the comparison's own batches, so that JAX compiles for one shape.
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", metavar="FILE", required=True, type=_path, help="the file to write")
     add("--scope", help="the variable scope to take (default: the online network, or DDPG's actor)")
     add("--action-bound", metavar="B", type=float, nargs="+", help="the bound of DDPG's actor, or one for each action")
+    add("--names", metavar="NAME=OWN", type=_pair, nargs="+", help="the checkpoint's own names, as dense=fc1 kernel=w")
     add("--force", action="store_true", help="replace the file if it exists")
     return parser
 
@@ -39,7 +45,15 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, own = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"each must be a pair such as dense=fc1, but got {text!r}")
+    return name, own
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    escape_unencodable()
     arguments = _parser().parse_args(argv)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(f"fta-port: warning: {message}", file=sys.stderr)
@@ -55,6 +69,7 @@ def run() -> int:
     """`main` in a process of its own."""
     # A GPU multiplies float32 matrices at a lower precision, which would fail the comparison.
     os.environ.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")
+    os.environ.setdefault("FTA_KERNELS", "0")  # Compiling them would take longer than the whole check.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     return main()
 
@@ -65,23 +80,31 @@ def _port(arguments: argparse.Namespace) -> None:
     sources = [arguments.params, *files_of(prefix), *prefix.parent.glob("checkpoint")]
     _check_destination(out, to, sources, force=arguments.force)
     target = import_target(to)
-    scope, network, weights = recognize(read_variables(prefix), settings, arguments.scope, arguments.action_bound)
-
-    # The file gets its name only when it is whole and checked.
-    with tempfile.TemporaryDirectory(prefix=".fta-port-", dir=out.parent) as folder:
-        draft = Path(folder, out.name)
-        target.save(target.build(network, weights), network, draft)
-        result = compare(Function(network, weights), partial(target.evaluate, restore(draft, to=to)))
-        if not arguments.force:
-            out.touch(exist_ok=False)  # Another process may have taken the name by now.
-        draft.replace(out)
+    names = dict(arguments.names or ())
+    scope, network, weights = read_network(prefix, settings, arguments.scope, arguments.action_bound, names)
+    content = target.serialize(target.build(network, weights), network)
+    with tempfile.TemporaryDirectory() as folder:
+        (draft := Path(folder, f"draft.{to}")).write_bytes(content)
+        figures = check(NumpyNetwork(network, weights), restore(draft, to=to))
+    write_whole(out, content, replace=arguments.force)
 
     print(f"Wrote the network in scope {scope!r} to {str(out)!r} ({target.FORMAT}).")
-    print(
-        f"Largest difference from the checkpoint in NumPy: {result.difference:.2g} "
-        f"({result.inputs} random inputs, outputs up to {result.largest_output:.3g})."
-    )
+    print(f"Largest difference from the checkpoint in NumPy: {figures}.")
     print("Load it with:\n", *_loading_lines(out, to), sep="\n")
+
+
+def check(reference: NumpyNetwork, ported: Any) -> str:
+    """Compare both on standard normal inputs, and say how they agree. A difference beyond rounding is an error."""
+    generator = np.random.default_rng(0)
+    inputs = tuple(generator.standard_normal((_INPUTS, size), np.float32) for size in reference.network.input_sizes)
+    outputs = reference(*inputs)
+    if not np.isfinite(outputs).all():
+        raise ValueError("The checkpoint's network gives NaN or infinite outputs: the run has diverged.")
+    result = fta_conformance.compare(reference, ported, inputs)
+    if not result.passed:
+        raise ValueError(f"The ported network (b) differs from the checkpoint (a) by more than rounding.\n{result}")
+    rows = _INPUTS - len(result.jump_rows)
+    return f"{result.largest:.2g} ({rows} random inputs, outputs up to {np.abs(outputs).max():.3g})"
 
 
 def _check_destination(out: Path, to: str, sources: list[Path], *, force: bool) -> None:

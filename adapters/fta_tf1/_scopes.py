@@ -10,7 +10,8 @@ from fta_tf1._steps import Weights
 Variables = dict[str, NDArray[Any]]
 
 OTHERWISE = "For another architecture, fta_tf1.read_variables(path) gives the variables by name as NumPy arrays."
-_LAYERS = ("dense", "dense_1", "dense_2")
+LAYERS, PARTS = ("dense", "dense_1", "dense_2"), ("kernel", "bias")
+WEIGHT_NAMES = tuple(f"{layer}/{part}" for layer in LAYERS for part in PARTS)
 
 
 def scopes_of(variables: Variables) -> list[str]:
@@ -23,17 +24,28 @@ def role_of(scope: str) -> str:
     return scope.rpartition("/")[2].removeprefix("target_")
 
 
+def is_target(scope: str) -> bool:
+    return any(part.startswith("target_") for part in scope.split("/"))
+
+
+def weight_names(scope: str) -> list[str]:
+    return [f"{scope}/{name}" if scope else name for name in WEIGHT_NAMES]
+
+
 def choose_scope(variables: Variables, agent: str, scope: str | None) -> str:
     """The scope that was asked for, or else that of the online network which acts."""
     scopes = scopes_of(variables)
     if not scopes:
-        raise ValueError(f"The checkpoint has no dense/kernel. Its variables begin {list(variables)[:6]}. {OTHERWISE}")
+        raise ValueError(
+            f"The checkpoint has no dense/kernel. Its variables begin {list(variables)[:6]}. For three dense layers "
+            f"under other names, give those with names= or --names. {OTHERWISE}"
+        )
     listing = ", ".join(map(repr, scopes))
     if scope is not None:
         if scope.rstrip("/") not in scopes:
             raise ValueError(f"The checkpoint has no network in scope {scope!r}. Its scopes are {listing}.")
         return scope.rstrip("/")
-    online = [each for each in scopes if not any(part.startswith("target_") for part in each.split("/"))]
+    online = [each for each in scopes if not is_target(each)]
     if "actor" in online and ("DDPG" in agent or not agent):
         return "actor"
     if "DDPG" not in agent and agent and agent in online:
@@ -52,15 +64,19 @@ def weights_in(variables: Variables, scope: str) -> Weights:
         for name, value in variables.items()
         if name.startswith(prefix) and not name.startswith(others) and not _is_optimizer_state(name, variables)
     }
-    ranks = {f"{layer}/{part}": rank for layer in _LAYERS for part, rank in (("kernel", 2), ("bias", 1))}
-    if {name: value.ndim for name, value in found.items()} != ranks:
+    if {name: value.ndim for name, value in found.items()} != dict(zip(WEIGHT_NAMES, (2, 1) * 3, strict=True)):
         shapes = ", ".join(f"{name} {value.shape}" for name, value in found.items())
         raise ValueError(f"Scope {scope!r} is not the authors' three dense layers: it holds {shapes}. {OTHERWISE}")
     single = {name: value.astype(np.float32) for name, value in found.items()}
-    return [(single[f"{layer}/kernel"], single[f"{layer}/bias"]) for layer in _LAYERS]
+    return [(single[f"{layer}/kernel"], single[f"{layer}/bias"]) for layer in LAYERS]
+
+
+def owner_of(name: str, variables: Variables) -> str | None:
+    """The variable that this is a slot of. A slot is named after it, under the scope that made the optimizer."""
+    parts = name.split("/")[:-1]
+    return next((owner for start in range(len(parts)) if (owner := "/".join(parts[start:])) in variables), None)
 
 
 def _is_optimizer_state(name: str, variables: Variables) -> bool:
-    """A counter has no axis. A slot is named after its variable, under the scope in which the optimizer was made."""
-    parent = f"/{name}".rpartition("/")[0]
-    return variables[name].ndim == 0 or any(parent.endswith(f"/{other}") for other in variables)
+    """A slot, or a counter, which has no axis."""
+    return variables[name].ndim == 0 or owner_of(name, variables) is not None

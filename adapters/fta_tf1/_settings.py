@@ -19,6 +19,8 @@ _KEYS = (
     "fta_input_max", "fta_input_min", "individual_tiling", "n_h1", "n_h2", "n_tiles", "n_tilings", "name",
     "outofbound_reg", "self_strength", "sparseactor", "stateDim", "statescale", "usetanh",
 )  # fmt: skip
+_RUN_KEYS = ("actionDim", "alpha", "critic_factor", "seed", "stateBounded")
+"""These are read too, but the authors have others of nearly the same spelling, so none is offered as a correction."""
 
 
 def warn(message: str) -> None:
@@ -94,7 +96,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if key in found and key in _KEYS and found[key] != value:
+        if key in found and key in _KEYS + _RUN_KEYS and found[key] != value:
             raise ValueError(f"{key} is given twice, as {found[key]!r} and as {value!r}")
         found[key] = value
     return found

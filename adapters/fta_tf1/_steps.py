@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fta
-from fta._layer_support import Array, Tilings, namespace_of
+from fta._layer_support import Array, Tilings, namespace_of, tiling_from_json
 
 Weights: TypeAlias = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
 """The kernel, (inputs, outputs), and the bias of each `Dense` step."""
@@ -83,7 +83,7 @@ class Radial:
 Weightless: TypeAlias = Elementwise | Clip | Scale | Tile | Radial
 Step: TypeAlias = Dense | Join | Weightless
 
-# Ported files hold these names and the steps' fields, so neither may change.
+# Ported files hold these names and the steps' fields, and pickles this module's path too, so none may change.
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Dense, Join, Elementwise, Clip, Scale, Tile, Radial)}
 FILE_KEY = "fta_tf1.network"
 
@@ -95,7 +95,7 @@ def step_to_json(step: Step) -> dict[str, Any]:
 def step_from_json(fields: dict[str, Any]) -> Any:
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
     if tiling := fields.get("tiling"):
-        fields["tiling"] = fta.Tiling(**tiling) if isinstance(tiling, dict) else tuple(fta.Tiling(**t) for t in tiling)
+        fields["tiling"] = tiling_from_json(tiling)
     return _KINDS[fields.pop("kind")](**fields)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import fta_torch
+from fta_tf1._adam import BETAS, AdamState, check_shapes, corrected_epsilon
 from fta_tf1._steps import FILE_KEY, Dense, Elementwise, Network, Tile, Weightless, Weights
 
 FORMAT = "safetensors"
@@ -63,8 +64,8 @@ def build(network: Network, weights: Weights) -> nn.Module:
     return model
 
 
-def save(model: nn.Module, network: Network, path: Path) -> None:
-    path.write_bytes(safetensors.torch.save(model.state_dict(), {"format": "pt", FILE_KEY: network.to_json()}))
+def serialize(model: nn.Module, network: Network) -> bytes:
+    return safetensors.torch.save(model.state_dict(), {"format": "pt", FILE_KEY: network.to_json()})
 
 
 def restore(path: Path) -> nn.Module:
@@ -74,5 +75,20 @@ def restore(path: Path) -> nn.Module:
     return model
 
 
-def evaluate(model: nn.Module, inputs: list[Any]) -> Any:
-    return model(*map(torch.from_numpy, inputs)).numpy(force=True)
+def adam(model: nn.Module, state: AdamState) -> torch.optim.Adam:
+    weights = list(model.parameters())
+    check_shapes(state, [tuple(weight.shape)[::-1] for weight in weights])
+    optimizer = torch.optim.Adam(weights, state.learning_rate, BETAS, corrected_epsilon(state.steps + 1))
+    for weight, mean, square in zip(weights, state.mean, state.square, strict=True):
+        optimizer.state[weight] = {
+            "step": torch.tensor(float(state.steps), device="cpu"),
+            "exp_avg": weight.new_tensor(mean.T.copy()),
+            "exp_avg_sq": weight.new_tensor(square.T.copy()),
+        }
+    optimizer.register_step_pre_hook(_correct_epsilon)
+    return optimizer
+
+
+def _correct_epsilon(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+    group = optimizer.param_groups[0]
+    group["eps"] = corrected_epsilon(float(optimizer.state[group["params"][-1]].get("step", 0)) + 1)

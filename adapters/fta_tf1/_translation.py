@@ -7,6 +7,7 @@ import numpy as np
 import fta
 from fta._layer_support import MAX_TILES, MAX_UNIT_TILES, Tilings
 from fta_plumbing.arguments import check_range
+from fta_tf1._jumps import with_their_jumps
 from fta_tf1._settings import Settings, read_bounds, warn
 from fta_tf1._steps import Clip, Elementwise, Radial, Tile
 
@@ -18,6 +19,8 @@ class Activation(NamedTuple):
     first: tuple[Elementwise | Clip, ...]
     """The step that `actfunctypeFTA` names, or none."""
     last: Tile | Radial
+    tiling: Tilings
+    """What the settings say. That of a `Tile` also has the authors' jumps."""
 
 
 def counts(settings: Settings) -> tuple[int, int]:
@@ -35,7 +38,7 @@ def known_bounds(settings: Settings) -> tuple[float, ...] | None:
     """The bound of each of several tilings, or None if that is left to chance."""
     _, tilings = counts(settings)
     if "drawn_bounds" not in settings:
-        choices = _choices(settings)
+        choices = bound_choices(settings)
         return choices[:1] * tilings if len(set(choices)) == 1 else None
     bounds = read_bounds("drawn_bounds", settings.values["drawn_bounds"])
     if len(bounds) != tilings:
@@ -43,13 +46,13 @@ def known_bounds(settings: Settings) -> tuple[float, ...] | None:
     return bounds
 
 
-def draw_bounds(settings: Settings, seed: int | None) -> tuple[float, ...]:
-    # The legacy generator makes the draw that the authors' class makes after np.random.seed(seed).
+def draw_bounds(settings: Settings, seed: int | None, draw: int = 0) -> tuple[float, ...]:
+    """The bounds of the authors' class after np.random.seed(seed), when `draw` others have been made before it."""
     generator = np.random if seed is None else np.random.RandomState(seed)
-    return tuple(generator.choice(_choices(settings), counts(settings)[1]).tolist())
+    return tuple(generator.choice(bound_choices(settings), (draw + 1, counts(settings)[1]))[-1].tolist())
 
 
-def _choices(settings: Settings) -> tuple[float, ...]:
+def bound_choices(settings: Settings) -> tuple[float, ...]:
     value = settings.values.get("fta_input_max")
     if not isinstance(value, list | tuple | np.ndarray):
         raise TypeError(f"With n_tilings above 1, fta_input_max must be a list of bounds to draw from, not {value!r}.")
@@ -58,11 +61,14 @@ def _choices(settings: Settings) -> tuple[float, ...]:
 
 def translate(settings: Settings, name: str, bounds: tuple[float, ...] | None) -> Activation:
     """`bounds` has the bound of each of several tilings, and is None for a single one."""
+    radial = "RBF" in name
     if settings.flag("extra_strength"):
-        raise ValueError(
-            "extra_strength is not supported: none of the authors' agents connects that learned gate. "
-            "Set it to false, and multiply the activation's output by a layer of your own."
-        )
+        if not radial and bounds is None:
+            raise ValueError(
+                "extra_strength is not supported with a single tiling: none of the authors' agents connects that "
+                "learned gate. Set it to false, and multiply the activation's output by a layer of your own."
+            )
+        _ignored(settings, "extra_strength", "with RBF" if radial else "with several tilings")
     if settings.flag("self_strength"):
         _ignored(settings, "self_strength", "because nothing reads it")
     if settings.text("actfunctypeFTAstrength", "linear") != "linear":
@@ -70,7 +76,6 @@ def translate(settings: Settings, name: str, bounds: tuple[float, ...] | None) -
     first = settings.text("actfunctypeFTA", "linear")
     if first not in _FIRST:
         raise ValueError(f"actfunctypeFTA must be one of {', '.join(_FIRST)}, but got actfunctypeFTA={first!r}.")
-    radial = "RBF" in name
     penalty = _penalty(settings, first, radial=radial, several=bounds is not None)
     before: tuple[Elementwise | Clip, ...] = () if first in ("linear", "clip") else (Elementwise(first),)
 
@@ -78,17 +83,19 @@ def translate(settings: Settings, name: str, bounds: tuple[float, ...] | None) -
         if radial or first == "clip":
             cause = f"RBF, which name={name!r} asks for," if radial else "actfunctypeFTA='clip'"
             raise ValueError(f"{cause} needs a single range, but got n_tilings={len(bounds)}.")
-        return Activation(before, Tile(_several_tilings(settings, bounds), penalty))
+        exact, theirs = _several_tilings(settings, bounds)
+        return Activation(before, Tile(theirs, penalty), exact)
 
     tiling = _one_tiling(settings)
     if first == "clip":
         before = (Clip(tiling.low, tiling.high),)
     if not radial:
-        return Activation(before, Tile(tiling, penalty))
+        eta = settings.number("fta_eta", (tiling.high - tiling.low) / tiling.tiles)
+        return Activation(before, Tile(with_their_jumps(tiling, eta), penalty), tiling)
     sigma = settings.number("fta_eta", tiling.width)
     if sigma == 0:
         raise ValueError(f"fta_eta must be above 0: name={name!r} asks for RBF, which divides by it.")
-    return Activation(before, Radial(tiling, sigma))
+    return Activation(before, Radial(tiling, sigma), tiling)
 
 
 def _one_tiling(settings: Settings) -> fta.Tiling:
@@ -112,16 +119,19 @@ def _one_tiling(settings: Settings) -> fta.Tiling:
         ) from error
 
 
-def _several_tilings(settings: Settings, bounds: tuple[float, ...]) -> Tilings:
+def _several_tilings(settings: Settings, bounds: tuple[float, ...]) -> tuple[Tilings, Tilings]:
+    """The exact tilings, and the same with the authors' jumps."""
     if "fta_input_min" in settings:
         _ignored(settings, "fta_input_min", "with several tilings, each of which is ± its bound")
     if "fta_eta" in settings:
         _ignored(settings, "fta_eta", "with several tilings, each of which uses its tile width")
     tiles, _ = counts(settings)
     if settings.flag("individual_tiling"):
-        return fta.Tiling([-bound for bound in bounds], bounds, tiles)
-    tilings = {bound: fta.Tiling(-bound, bound, tiles) for bound in set(bounds)}
-    return tuple(tilings[bound] for bound in bounds)
+        per_unit = fta.Tiling([-bound for bound in bounds], bounds, tiles)
+        return per_unit, with_their_jumps(per_unit, eta=None)
+    exact = {bound: fta.Tiling(-bound, bound, tiles) for bound in set(bounds)}
+    theirs = {bound: with_their_jumps(tiling, eta=None) for bound, tiling in exact.items()}
+    return tuple(exact[bound] for bound in bounds), tuple(theirs[bound] for bound in bounds)
 
 
 def _penalty(settings: Settings, first: str, *, radial: bool, several: bool) -> float:

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import fta_tf1
+
 DATA = Path(__file__).parent / "data"
 
 
@@ -48,7 +50,13 @@ def evaluate():
             import keras
 
             return keras.ops.convert_to_numpy(network(inputs if len(inputs) > 1 else inputs[0]))
-        return np.asarray(network(*inputs))
+        if to == "flax":
+            import jax
+
+            # One quick compilation, in place of one for each operation.
+            run = jax.jit(lambda *inputs: network(*inputs), compiler_options={"xla_backend_optimization_level": 0})
+            return np.asarray(run(*inputs))
+        return network(*inputs)
 
     return call
 
@@ -59,6 +67,35 @@ def gives_recorded_q_values(recorded, evaluate):
         np.testing.assert_allclose(evaluate(network, to, recorded["states"]), recorded["q_values"], rtol=0, atol=1e-3)
 
     return check
+
+
+class Recording:
+    """One of the short runs in data/agents."""
+
+    def __init__(self, name, evaluate):
+        self.path, self._evaluate = DATA / "agents" / name, evaluate
+        self.params = json.loads((self.path / "Params.json").read_bytes())
+        self.expected = json.loads((self.path / "expected.json").read_bytes())
+        self.outputs = self.expected["outputs"]
+
+    def load(self, to, scope=None, **changes):
+        bound = self.expected.get("action_bound")
+        return fta_tf1.load(self.path, self.params | changes, to=to, scope=scope, action_bound=bound)
+
+    def inputs(self, scope):
+        states = np.float32(self.expected["states"]) / self.params["statescale"]
+        is_critic = "actions" in self.expected and "actor" not in scope
+        return [states, np.float32(self.expected["actions"])] if is_critic else [states]
+
+    def check(self, network, to, scope=None):
+        scope = scope or self.expected["default_scope"]
+        found, expected = self._evaluate(network, to, *self.inputs(scope)), np.float32(self.outputs[scope])
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5 * max(1, np.abs(expected).max()), err_msg=scope)
+
+
+@pytest.fixture
+def recording(evaluate):
+    return lambda name: Recording(name, evaluate)
 
 
 @pytest.fixture

@@ -1,12 +1,9 @@
-"""The real checkpoint: its Q-values, its policy, and further training, in every target."""
+"""A trained agent's checkpoint: its Q-values and its policy, in every target."""
 
 import gymnasium
-import keras
 import numpy as np
-import optax
 import pytest
 import torch
-from flax import nnx
 
 import fta_flax
 import fta_keras
@@ -14,7 +11,6 @@ import fta_tf1
 import fta_torch
 
 TARGETS = ["numpy", "torch", "keras", "flax"]
-RATE = 1e-5
 
 
 @pytest.mark.parametrize("to", TARGETS)
@@ -56,47 +52,10 @@ def test_every_framework_takes_the_same_actions(acrobot, params, to, evaluate, e
     assert np.mean(chosen == actions) > 0.999  # Rounding in a matrix product can cross one of FTA's jumps.
 
 
-def train_torch(network, states, targets):
-    assert isinstance(network[3], fta_torch.FTA)
-    optimizer = torch.optim.SGD(network.parameters(), RATE)
-    torch.nn.functional.mse_loss(network(torch.from_numpy(states)), torch.from_numpy(targets)).backward()
-    optimizer.step()
-    return [each.numpy(force=True).T for each in network.parameters()]
-
-
-def train_keras(network, states, targets):
-    assert isinstance(network.layers[3], fta_keras.FTA)
-    network.compile(keras.optimizers.SGD(RATE), "mse")
-    network.train_on_batch(states, targets)
-    return network.get_weights()
-
-
-def train_flax(network, states, targets):
-    assert isinstance(network.layers[3], fta_flax.FTA)
-
-    @nnx.jit
-    def step(network, optimizer):
-        optimizer.update(network, nnx.grad(lambda network: ((network(states) - targets) ** 2).mean())(network))
-
-    step(network, nnx.Optimizer(network, optax.sgd(RATE), wrt=nnx.Param))
-    return [np.asarray(each[...]) for layer in network.layers[::2] for each in (layer.kernel, layer.bias)]
-
-
-@pytest.mark.parametrize(("to", "train"), [("torch", train_torch), ("keras", train_keras), ("flax", train_flax)])
-def test_a_training_step_moves_every_weight_and_lowers_the_loss(acrobot, params, recorded, evaluate, to, train):
-    states, targets = np.float32(recorded["states"]), np.float32(recorded["q_values"]) + 1
-    network, variables = fta_tf1.load(acrobot, params, to=to), fta_tf1.read_variables(acrobot)
-    names = [
-        f"NoTargetTCDQN/{layer}/{part}" for layer in ("dense", "dense_1", "dense_2") for part in ("kernel", "bias")
-    ]
-
-    def loss():
-        return np.mean((evaluate(network, to, states) - targets) ** 2)
-
-    before = loss()
-    for name, weight in zip(names, train(network, states, targets), strict=True):
-        assert 0 < np.abs(weight - variables[name]).max() < 0.01, name
-    assert loss() < before
+@pytest.mark.parametrize(("to", "kind"), [("torch", fta_torch.FTA), ("keras", fta_keras.FTA), ("flax", fta_flax.FTA)])
+def test_the_tiling_is_the_frameworks_own_layer(acrobot, params, to, kind):
+    network = fta_tf1.load(acrobot, params, to=to)
+    assert isinstance(getattr(network, "layers", network)[3], kind)
 
 
 def test_loading_leaves_torchs_random_stream_alone(acrobot, params):
@@ -118,7 +77,7 @@ def test_the_numpy_function_takes_one_state_and_names_a_wrong_shape(acrobot, par
         ({"n_tiles": 10}, "n_tiles=10 .* n_tiles=20 would fit"),
         ({"n_tilings": 3}, "n_tiles × n_tilings must be 20"),
         ({"n_tilings": 2, "individual_tiling": True}, "n_tilings=64 would fit"),
-        ({"n_tilings": 2, "n_tiles": 10, "fta_input_max": [1.0, 2.0]}, "does not hold them.*drawn_bounds"),
+        ({"n_tilings": 2, "n_tiles": 10, "fta_input_max": [1.0, 2.0]}, "do not hold them.*drawn_bounds"),
         ({"n_h2": 32}, "n_h2=32, .* has 64 units"),
         ({"name": "DQN"}, "name='DQN' puts no tiling"),
         ({"name": "RBFTCDQN"}, "Only one is RBF"),
@@ -128,11 +87,6 @@ def test_the_numpy_function_takes_one_state_and_names_a_wrong_shape(acrobot, par
 def test_settings_that_do_not_fit_the_weights(acrobot, params, change, message):
     with pytest.raises(ValueError, match=message):
         fta_tf1.load(acrobot, params | change, to="numpy")
-
-
-def test_a_state_scale_outside_the_network_gives_a_warning(acrobot, params):
-    with pytest.warns(UserWarning, match="statescale=255.*Divide the states"):
-        fta_tf1.load(acrobot, params | {"statescale": 255}, to="numpy")
 
 
 def test_an_unknown_target(acrobot, params):

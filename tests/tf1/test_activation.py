@@ -33,7 +33,7 @@ def on_torch(layer, z, cotangent):
 
 
 def on_jax(layer, z, cotangent):
-    @jax.jit
+    @jax.jit(compiler_options={"xla_backend_optimization_level": 0})  # It compiles sooner.
     def run(z):
         (out, penalty), pull = jax.vjp(lambda z: (layer.func(z), layer.fta_loss + 0 * z.sum()), z)
         (gradient,), (penalty_gradient,) = pull((cotangent, 0.0)), pull((0 * cotangent, 1.0))
@@ -184,6 +184,8 @@ def test_after_a_keras_dense_layer_in_a_session():
         (SINGLE | {"outofbound_reg": 0.1, "name": "RBFTCDQN"}, "outofbound_reg.*RBF"),
         (SEVERAL | {"outofbound_reg": 0.1}, "outofbound_reg.*several"),
         (SEVERAL | {"fta_eta": 0.1}, "fta_eta"),
+        (SEVERAL | {"extra_strength": True}, "extra_strength.*several"),
+        (SINGLE | {"extra_strength": True, "name": "RBFTCDQN"}, "extra_strength.*RBF"),
         (SEVERAL | {"fta_input_min": 0.0}, "fta_input_min"),
         (SINGLE | {"fta_etta": 0.1}, "'fta_etta'.*Did you mean 'fta_eta'"),
     ],
@@ -233,4 +235,4 @@ def test_a_bad_setting_is_named(params, message):
 
 
 def test_public_names():
-    assert fta_tf1.__all__ == ["FTA", "load", "read_variables", "restore"]
+    assert fta_tf1.__all__ == ["FTA", "AdamState", "NumpyNetwork", "load", "load_adam", "read_variables", "restore"]

@@ -1,180 +1,162 @@
-"""Every kind of agent, from a `tf.compat.v1` graph that shares no code with the library and is saved by its Saver."""
+"""Real checkpoints of every kind of agent, against the outputs that the authors' program gave on TensorFlow 1.13.1."""
 
+import gzip
 import json
-from functools import cache
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import fta_tf1
+from fta_tf1._load import import_target
 from fta_tf1._port import main
 
-v1 = tf.compat.v1
-RANDOM = np.random.default_rng(0)
-STATES, ACTIONS = RANDOM.normal(size=(16, 3)).astype(np.float32), RANDOM.normal(size=(16, 2)).astype(np.float32)
-TILED = {"n_tiles": 8, "fta_input_max": 2.0, "fta_eta": 0.3}
-DRAWN = {"name": "TCDQN", "n_tiles": 8, "fta_input_max": [1.0, 2.0, 4.0]}
-BOUND = {"actionBound": [2.0, 0.5]}
+DATA = Path(__file__).parent / "data"
+REFUSED = "modelddpg_tanh"
+RUNS = sorted(folder.name for folder in (DATA / "agents").iterdir() if folder.name != REFUSED)
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(has no effect|not part of the network|drawn again):UserWarning")
 
 
-def equation_4(z, bounds, eta=None):
-    """`bounds` broadcasts against (batch, units, tilings, 1)."""
-    width = 2 * np.float32(bounds) / 8
-    left = width * np.arange(8, dtype=np.float32) - bounds
-    distance = tf.nn.relu(left - z[..., None, None]) + tf.nn.relu(z[..., None, None] - width - left)
-    return flat(tf.where(distance <= (width if eta is None else eta), 1 - distance, 0.0))
+def test_every_recording_is_there():
+    assert len(RUNS) == 21
 
 
-def flat(x):
-    return tf.reshape(x, (-1, np.prod(x.shape[1:])))
-
-
-def tiled(z):
-    return equation_4(z, 2.0, 0.3)
-
-
-def radial(z):
-    return flat(tf.exp(-((z[..., None] - np.arange(-2, 2, 0.5, dtype=np.float32)) ** 2) / 0.3))
-
-
-def dense(x, units, name):
-    with v1.variable_scope(name):
-        kernel = v1.get_variable("kernel", initializer=np.float32(RANDOM.normal(0, 0.6, (x.shape[1], units))))
-        return x @ kernel + v1.get_variable("bias", initializer=np.float32(RANDOM.normal(0, 0.3, units)))
-
-
-def q_network(second, first=tf.nn.relu, inputs=tf.identity):
-    return lambda s, a: dense(second(dense(first(dense(inputs(s), 6, "dense")), 4, "dense_1")), 2, "dense_2")
-
-
-def actor(second):
-    return lambda s, a: tf.tanh(q_network(second)(s, a)) * [2.0, 0.5]
-
-
-def critic(second):
-    def network(s, a):
-        hidden = tf.concat([tf.nn.relu(dense(s, 6, "dense")), a], axis=1)
-        return dense(second(dense(hidden, 4, "dense_1")), 1, "dense_2")
-
-    return network
-
-
-RUNS = {
-    "dqn": ({"name": "DQN"}, {"qnn": q_network(tf.nn.relu)}),
-    "tanh": ({"name": "DQNSpReg-L1", "usetanh": 1}, {"DQNSpReg-L1": q_network(tf.tanh, tf.tanh)}),
-    "fta": ({"name": "TCDQN", **TILED}, {"TCDQN": q_network(tiled)}),
-    "sin": ({"name": "TCDQN", "actfunctypeFTA": "sin", **TILED}, {"TCDQN": q_network(lambda z: tiled(tf.sin(z)))}),
-    "clip": (
-        {"name": "TCDQN", "actfunctypeFTA": "clip", **TILED},
-        {"TCDQN": q_network(lambda z: tiled(tf.clip_by_value(z, -2, 2)))},
-    ),
-    "rbf": ({"name": "NoTargetRBFTCDQN", **TILED}, {"NoTargetRBFTCDQN": q_network(radial)}),
-    "tcnn": (
-        {"name": "TCNN", **TILED, "fta_eta": 0.0},
-        {"TCNN": q_network(tf.nn.relu, inputs=lambda s: equation_4(s, 2.0, 0.0))},
-    ),
-    "several": (
-        DRAWN | {"n_tilings": 2, "drawn_bounds": [4.0, 1.0]},
-        {"TCDQN": q_network(lambda z: equation_4(z, np.float32([[4], [1]])))},
-    ),
-    "individual": (
-        DRAWN | {"n_tilings": 4, "individual_tiling": True, "drawn_bounds": [4.0, 1.0, 2.0, 1.0]},
-        {"TCDQN": q_network(lambda z: equation_4(z, np.float32([4, 1, 2, 1])[:, None, None]))},
-    ),
-    "ddpg": ({"name": "DDPG", **BOUND}, {"actor": actor(tf.nn.relu), "critic": critic(tf.nn.relu)}),
-    "tcddpg": (
-        {"name": "TCDDPG", "sparseactor": 1, **TILED, **BOUND},
-        {"actor": actor(tiled), "TCDDPG": critic(tiled)},
-    ),
-    "tcddpg_plain_actor": (
-        {"name": "NoTargetTCDDPG", "sparseactor": 0, **TILED, **BOUND},
-        {"actor": actor(tf.nn.relu), "NoTargetTCDDPG": critic(tiled)},
-    ),
-}
-NETWORKS = [*((run, None) for run in RUNS), ("ddpg", "critic"), ("tcddpg", "TCDDPG"), ("fta", "target_TCDQN")]
-
-
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    """A run's checkpoint, with target networks and Adam's slots, and each scope's outputs."""
-
-    @cache
-    def save(run):
-        with tf.Graph().as_default(), v1.Session() as session:
-            outputs = {}
-            for name, network in RUNS[run][1].items():
-                for scope in name, f"target_{name}":
-                    with v1.variable_scope(scope):
-                        outputs[scope] = network(tf.constant(STATES), tf.constant(ACTIONS))
-            v1.train.AdamOptimizer(name="critic_opt").minimize(tf.reduce_sum(outputs[name]))
-            session.run(v1.global_variables_initializer())
-            prefix = v1.train.Saver().save(session, str(tmp_path_factory.mktemp(run) / "nnmodel.ckpt"))
-            return prefix, session.run(outputs)
-
-    return save
-
-
-@pytest.fixture
-def check(saved, evaluate):
-    def compare(network, to, run, scope):
-        inputs = (STATES, ACTIONS) if scope in ("critic", "TCDDPG") else (STATES,)
-        expected = saved(run)[1][scope or next(iter(RUNS[run][1]))]
-        np.testing.assert_allclose(evaluate(network, to, *inputs), expected, rtol=1e-5, atol=1e-5)
-
-    return compare
-
-
-@pytest.mark.parametrize("to", ["numpy", "torch", "keras", "flax"])
-@pytest.mark.parametrize(("run", "scope"), NETWORKS)
-def test_load_gives_the_graphs_outputs(saved, check, run, scope, to):
-    check(fta_tf1.load(saved(run)[0], RUNS[run][0], to=to, scope=scope), to, run, scope)
+@pytest.mark.parametrize("name", RUNS)
+def test_every_scope_gives_the_recorded_outputs(recording, name):
+    run = recording(name)
+    for scope in None, *run.outputs:
+        run.check(run.load("numpy", scope), "numpy", scope)
 
 
 @pytest.mark.parametrize("to", ["torch", "keras", "flax"])
+@pytest.mark.parametrize("name", RUNS)
+def test_every_framework_gives_the_recorded_outputs(recording, name, to):
+    run = recording(name)
+    for scope in run.outputs:
+        if not scope.startswith("target_"):
+            run.check(run.load(to, scope), to, scope)
+
+
+PORTED = [("fta_pre_clip", None), ("rbf", None), ("fta_individual", None)]
+PORTED += [("ddpg_fta_several", None), ("ddpg_fta_several", "TCDDPG")]
+
+
+@pytest.mark.parametrize(("name", "scope"), PORTED)
+def test_the_command_writes_a_file_that_gives_the_recorded_outputs(recording, tmp_path, name, scope):
+    run, out = recording(name), tmp_path / "network"
+    options = ["--to", "torch", "--out", str(out), "--action-bound", "2", *(["--scope", scope] if scope else [])]
+    assert main([str(run.path), "--params", str(run.path / "Params.json"), *options]) == 0
+    run.check(fta_tf1.restore(out, to="torch"), "torch", scope)
+
+
+@pytest.mark.parametrize("to", ["keras", "flax"])
+@pytest.mark.parametrize(("name", "scope"), PORTED)
+def test_the_other_formats_give_the_recorded_outputs(recording, tmp_path, name, scope, to):
+    """Without the command's own check, for which JAX would compile every operation by itself."""
+    run, out = recording(name), tmp_path / f"network.{to}"
+    out.write_bytes(import_target(to).serialize(run.load(to, scope), run.load("numpy", scope).network))
+    run.check(fta_tf1.restore(out, to=to), to, scope)
+
+
+@pytest.mark.parametrize("name", ["dqn", "tcnn_mountaincar", "rbf", "ddpg", "ddpg_fta_sparseactor"])
+def test_the_scopes_stand_in_for_a_missing_name(recording, name):
+    run = recording(name)
+    run.check(run.load("numpy", name=None), "numpy")
+
+
 @pytest.mark.parametrize(
-    ("run", "scope"),
-    [*((run, None) for run in ("clip", "rbf", "tcnn", "several", "individual", "tcddpg")), ("tcddpg", "TCDDPG")],
-)
-def test_a_ported_file_gives_the_graphs_outputs(saved, check, tmp_path, run, scope, to):
-    settings, out = tmp_path / "Params.json", tmp_path / f"network.{to}"
-    settings.write_text(json.dumps(RUNS[run][0]))
-    options = ["--scope", scope] if scope else []
-    assert main([saved(run)[0], "--params", str(settings), "--to", to, "--out", str(out), *options]) == 0
-    check(fta_tf1.restore(out, to=to), to, run, scope)
-
-
-@pytest.mark.parametrize("run", ["dqn", "tcnn", "rbf", "tcddpg"])
-def test_the_scopes_stand_in_for_a_missing_name(saved, check, run):
-    check(fta_tf1.load(saved(run)[0], RUNS[run][0] | {"name": None, "n_h1": 6}, to="numpy"), "numpy", run, None)
-
-
-def test_the_action_bound_can_be_given(saved, check, tmp_path):
-    prefix, outputs = saved("ddpg")
-    with pytest.raises(ValueError, match="action_bound= or --action-bound"):
-        fta_tf1.load(prefix, {"name": "DDPG", "actionBound": None}, to="numpy")
-    with pytest.raises(ValueError, match="one for each of 2 actions"):
-        fta_tf1.load(prefix, {"name": "DDPG"}, to="numpy", action_bound=[1, 2, 3])
-    network = fta_tf1.load(prefix, RUNS["ddpg"][0], to="numpy", action_bound=1)
-    np.testing.assert_allclose(network(STATES), outputs["actor"] / [2.0, 0.5], atol=1e-5)
-
-    settings, out = tmp_path / "Params.json", tmp_path / "actor.safetensors"
-    settings.write_text('{"name": "DDPG"}')
-    arguments = [prefix, "--params", str(settings), "--to", "torch", "--out", str(out), "--action-bound", "2", "0.5"]
-    assert main(arguments) == 0
-    check(fta_tf1.restore(out, to="torch"), "torch", "ddpg", None)
-
-
-@pytest.mark.parametrize(
-    ("run", "change", "message"),
+    ("name", "message"),
     [
-        ("tcnn", {"n_tiles": 5, "stateDim": 3}, "n_tiles=8 would fit"),
-        ("tcnn", {"n_tiles": 5}, r"would fit at \[1, 2, 3, 4, 6, 8, 12, 24\]: give stateDim"),
-        ("tcddpg", {"sparseactor": 0}, "sparseactor=0 puts no tiling"),
-        ("several", {"drawn_bounds": None}, "does not hold them.*drawn_bounds"),
-        ("dqn", {"name": "Mine"}, "none of the authors' agents"),
+        ("dqn_statescale", "statescale=4.0 .*Divide the states"),
+        ("dqn_statebounded", r"stateBounded=True .*\(observation - low\) / \(high - low\)"),
+        ("rbf_extra_strength", "extra_strength=True has no effect with RBF"),
+        ("tcnn_several", "drawn again with seed=5. Check that it is this run's"),
     ],
 )
-def test_settings_that_do_not_fit(saved, run, change, message):
+def test_what_the_network_leaves_to_the_user_gives_a_warning(recording, name, message):
+    with pytest.warns(UserWarning, match=message):
+        recording(name).load("numpy")
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        (REFUSED, {}, "'ModelDDPG-ValueHC' is none of the authors' agents that can be loaded"),
+        ("dqn", {"name": "DuelingDQN"}, "none of the authors' agents"),
+        ("fta_pre_relu", {"extra_strength": True}, "extra_strength is not supported"),
+        ("fta_both_layers", {"name": "DQN"}, "dense_1 has 160 inputs, which does not fit name='DQN'"),
+        ("tcnn_mountaincar", {"n_tiles": 5}, "n_tiles=20 would fit"),
+        ("tcnn_mountaincar", {"n_tiles": 7, "stateDim": None}, r"would fit at \[1, 2, 4, .*40\]: give stateDim"),
+        ("ddpg_fta_sparseactor", {"sparseactor": 0}, "sparseactor=0 puts no tiling"),
+        ("fta_several", {"seed": None}, "model.meta beside the checkpoint, or add its seed.*drawn_bounds"),
+        ("fta_several", {"seed": -1}, "seed=-1"),
+    ],
+)
+def test_settings_that_do_not_fit(recording, name, change, message):
     with pytest.raises(ValueError, match=message):
-        fta_tf1.load(saved(run)[0], RUNS[run][0] | change, to="numpy")
+        recording(name).load("numpy", **change)
+
+
+def test_drawn_bounds_in_the_settings_come_before_the_seed(recording):
+    run = recording("fta_several")
+    run.check(run.load("numpy", seed=0, drawn_bounds=run.expected["drawn_bounds"]["TCDQN"]), "numpy")
+
+
+def test_the_action_bound_can_be_given_for_each_action(recording, save_variables, evaluate):
+    run = recording("ddpg")
+    with pytest.raises(ValueError, match=r"no model\.meta gives it.*action_bound= or --action-bound"):
+        fta_tf1.load(run.path, run.params, to="numpy")
+    actor = {name: value for name, value in fta_tf1.read_variables(run.path).items() if name.startswith("actor/")}
+    prefix = save_variables({name: np.repeat(x, 2, -1) if "dense_2" in name else x for name, x in actor.items()})
+    with pytest.raises(ValueError, match="one for each of 2 actions"):
+        fta_tf1.load(prefix, run.params, to="numpy", action_bound=[1, 2, 3])
+    for to in "numpy", "torch", "keras", "flax":
+        network = fta_tf1.load(prefix, run.params | {"actionBound": [2.0, 0.5]}, to=to)
+        expected = np.multiply(run.outputs["actor"], [1, 0.25])
+        np.testing.assert_allclose(evaluate(network, to, run.expected["states"]), expected, atol=1e-5)
+
+
+def test_a_critic_with_fta_in_both_layers(recording, save_variables):
+    """The recorded network with FTA in both layers, given an action that adds 1 to every unit of the second."""
+    run = recording("fta_both_layers")
+    variables = fta_tf1.read_variables(run.path)
+    critic = {name.replace("DQN", "DDPG"): x for name, x in variables.items() if name.endswith(("kernel", "bias"))}
+    critic["TCDDPG/dense_1/kernel"] = np.pad(critic["TCDDPG/dense_1/kernel"], ((0, 1), (0, 0)), constant_values=1)
+    critic["TCDDPG/dense_1/bias"] -= 0.25
+    network = fta_tf1.load(save_variables(critic), run.params | {"name": "TCDDPG", "actionDim": 1}, to="numpy")
+    np.testing.assert_allclose(network(run.expected["states"], np.full((16, 1), 0.25)), run.outputs["TCDQN"], atol=1e-4)
+
+
+class TestTheMetaFile:
+    @pytest.fixture
+    def run(self, recording, tmp_path):
+        run = recording("ddpg_fta_several")
+        run.path = shutil.copytree(run.path, tmp_path / "run", copy_function=shutil.copyfile)
+        (run.path / "model.meta").write_bytes(gzip.decompress((DATA / "ddpg_fta_several.meta.gz").read_bytes()))
+        return run
+
+    def test_gives_each_scopes_bounds_whatever_the_seed(self, run):
+        for scope in run.outputs:
+            run.check(fta_tf1.load(run.path, run.params | {"seed": 0}, to="numpy", scope=scope), "numpy", scope)
+
+    @pytest.mark.parametrize("change", [{"drawn_bounds": [1.0, 1.0, 1.0]}, {"actionBound": 3.0}])
+    def test_overrules_the_settings_with_a_warning(self, run, change):
+        with pytest.warns(UserWarning, match=f"have {next(iter(change))}=.* but model.meta has"):
+            run.check(fta_tf1.load(run.path, run.params | change, to="numpy"), "numpy")
+
+    def test_gives_way_to_the_callers_action_bound(self, run):
+        network = fta_tf1.load(run.path, run.params, to="numpy", action_bound=1)
+        np.testing.assert_allclose(2 * network(run.expected["states"]), run.outputs["actor"], atol=1e-5)
+
+    def test_shows_settings_from_another_run(self, run):
+        with pytest.raises(ValueError, match=r"fta_input_max=\[0.5, 2.0\] cannot give"):
+            run.load("numpy", fta_input_max=[0.5, 2.0])
+
+    @pytest.mark.parametrize("content", [b"", json.dumps({"not": "a graph"}).encode(), None])
+    def test_is_passed_over_when_damaged(self, run, content):
+        meta = run.path / "model.meta"
+        meta.write_bytes(meta.read_bytes()[:50_000] if content is None else content)
+        with pytest.warns(UserWarning, match="model.meta is damaged"):
+            run.check(run.load("numpy"), "numpy")

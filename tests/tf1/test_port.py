@@ -1,5 +1,6 @@
 """The command `fta-port`, and the files that it writes."""
 
+import io
 import json
 import re
 import subprocess
@@ -13,8 +14,7 @@ import pytest
 import safetensors.numpy
 
 import fta_tf1
-from fta_tf1._comparison import compare
-from fta_tf1._port import main
+from fta_tf1._port import check, main
 
 FRAMEWORKS = ["torch", "keras", "flax"]
 
@@ -42,6 +42,8 @@ def python(code, *arguments):
 
 def test_the_printed_lines_load_each_file_without_tensorflow(port, folder, recorded, monkeypatch):
     monkeypatch.delenv("KERAS_BACKEND", raising=False)
+    monkeypatch.setenv("FTA_KERNELS", "0")  # Spares the new interpreter their compilation.
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     code = ["import json, sys", "sys.modules['tensorflow'] = None", "import numpy, torch", "found = []"]
     for to in FRAMEWORKS:
         status, printed, _ = port(to, folder / f"""it's a "net"\\n {{0}}.{to}""")
@@ -54,13 +56,34 @@ def test_the_printed_lines_load_each_file_without_tensorflow(port, folder, recor
     assert len(list(folder.iterdir())) == 3
 
 
-def test_the_installed_command(acrobot, params, folder, gives_recorded_q_values):
-    (folder / "Params.json").write_text(json.dumps(params | {"individual_tiling": True}))
+def test_the_installed_command(acrobot, folder):
     command = [Path(sysconfig.get_path("scripts"), "fta-port"), acrobot, "--params", "Params.json", "--to", "keras"]
     done = subprocess.run([*command, "--out", "q.keras"], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert done.stderr.count("fta-port: warning: individual_tiling=True has no effect") == 1
+    assert done.returncode == 1
+    assert re.fullmatch("fta-port: error: .*Params.json.*\n", done.stderr)
+
+
+def test_a_warning_is_one_line_and_keras_itself_opens_the_file(port, params, folder, gives_recorded_q_values):
+    (folder / "Params.json").write_text(json.dumps(params | {"individual_tiling": True}))
+    status, _, error = port("keras", folder / "q.keras", params=folder / "Params.json")
+    assert (status, error.count("fta-port: warning: individual_tiling=True has no effect")) == (0, 1)
     gives_recorded_q_values(keras.saving.load_model(folder / "q.keras"), "keras")
+
+
+def test_an_ascii_console_gets_lines_that_still_name_the_file(port, folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+        assert port("torch", folder / "größe")[0] == 0
+    names = {}
+    exec(console.buffer.getvalue().partition(b"Load it with:")[2], names)
+    assert names["network"][0].in_features == 6
+
+
+def test_other_names(port, folder, acrobot, save_variables, gives_recorded_q_values):
+    variables = fta_tf1.read_variables(acrobot).items()
+    prefix = save_variables({name.replace("kernel", "w").replace("dense/", "fc/"): x for name, x in variables})
+    assert port("torch", folder / "q", "--names", "dense=fc", "kernel=w", checkpoint=prefix)[0] == 0
+    gives_recorded_q_values(fta_tf1.restore(folder / "q", to="torch"), "torch")
 
 
 def test_the_torch_file_is_a_plain_state_dict(port, folder, acrobot):
@@ -110,8 +133,8 @@ def test_a_failed_check_leaves_no_file(port, folder, acrobot, save_variables):
 
 def test_the_check_refuses_a_network_with_another_eta(acrobot, params):
     right, wrong = (fta_tf1.load(acrobot, params | {"fta_eta": eta}, to="numpy") for eta in (2.0, 1.99))
-    with pytest.raises(ValueError, match="differs from the checkpoint"):
-        compare(right, lambda inputs: wrong(*inputs))
+    with pytest.raises(ValueError, match=r"(?s)differs from the checkpoint.*eta is 2.0 in a and 1.99 in b"):
+        check(right, wrong)
 
 
 @pytest.mark.parametrize("to", FRAMEWORKS)

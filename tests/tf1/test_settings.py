@@ -71,5 +71,6 @@ def test_a_missing_bound_is_the_agents_default_and_the_dict_is_left_alone(acrobo
     params = {"name": "TCDQN"}
     with pytest.warns(UserWarning, match="no fta_input_max"):
         network = fta_tf1.load(acrobot, params, to="torch")
-    assert network[3].tiling == fta.Tiling(-1, 1, 20)
+    tiling = network[3].tiling
+    assert (tiling.low, tiling.high, tiling.tiles, tiling.eta) == (-1, 1, 20, 0.1)
     assert params == {"name": "TCDQN"}
