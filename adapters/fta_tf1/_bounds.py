@@ -64,6 +64,6 @@ def action_bound(settings: Settings, graph: SavedGraph, scope: str, given: Any, 
 def _preferring_saved(
     saved: tuple[float, ...], given: tuple[float, ...] | None, key: str, graph: SavedGraph
 ) -> tuple[float, ...]:
-    if given is not None and not np.array_equal(np.float32(saved), np.float32(given)):
+    if given is not None and not np.array_equal(np.array(saved, np.float32), np.array(given, np.float32)):
         warn(f"The settings have {key}={list(given)}, but {graph.path.name} has {list(saved)}, which is used.")
     return saved

@@ -6,7 +6,6 @@ from typing import Any
 import jax.numpy as jnp
 import optax
 from flax import nnx, serialization
-from flax.traverse_util import unflatten_dict
 
 import fta_flax
 from fta_tf1._adam import BETAS, AdamState, check_shapes, corrected_epsilon
@@ -73,7 +72,9 @@ def adam(model: nnx.Module, state: AdamState) -> Any:
 
     def as_tree(arrays: list[Any]) -> Any:
         tree = nnx.state(nnx.clone(model), nnx.Param)
-        nnx.replace_by_pure_dict(tree, unflatten_dict(dict(zip(paths, map(jnp.asarray, arrays), strict=True))))
+        nnx.replace_by_pure_dict(
+            tree, nnx.traversals.unflatten_mapping(dict(zip(paths, map(jnp.asarray, arrays), strict=True)))
+        )
         return tree
 
     def first_state(_: Any) -> Any:

@@ -84,6 +84,10 @@ def test_only_the_programs_files_get_stand_ins(run):
     assert run(files, "app/main.py") == (0, "beside True\nabove True\ninstalled False\n__main__ True\n", "")
 
 
+def test_a_program_keeps_its_own_copy_of_gym(run):
+    assert run({"main.py": "import gym", "gym/__init__.py": "print('mine')"}, "main.py") == (0, "mine\n", "")
+
+
 def test_every_form_of_import(run):
     source = """
         import gym.spaces, numpy.linalg

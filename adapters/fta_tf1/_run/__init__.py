@@ -8,7 +8,6 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType, TracebackType
 
@@ -47,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         del sys.path[0]  # It is this command's folder, where `python` would put the program's.
     files = hooks.ProgramFiles(folder, libraries=sys.path)
     sys.path.insert(0, str(folder))
-    if (own := PathFinder.find_spec("fta", [str(folder)])) and own.loader:
+    if files.have_module("fta"):
         del sys.modules["fta"]  # The program has a module of that name. Ours is loaded by now.
     hooks.hand_out_stand_ins(files)
     if arguments.swap_fta:

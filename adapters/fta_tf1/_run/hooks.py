@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -21,6 +22,7 @@ class ProgramFiles:
     """The files in the program's folder, and those that it reaches by adding to `sys.path`, but no installed one."""
 
     def __init__(self, folder: Path, libraries: Iterable[str]) -> None:
+        self._folder = folder
         searched = {Path(entry).resolve() for entry in libraries}
         installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
         ours = [sys.modules[package].__path__[0] for package in ("fta", "fta_plumbing", "fta_tf1")]
@@ -29,6 +31,11 @@ class ProgramFiles:
             | {Path(root).resolve(): False for root in (*installed, *ours)}
             | {folder: True}
         )
+
+    def have_module(self, name: str) -> bool:
+        """Whether the program brings its own. A plain folder of that name, such as one of results, is none."""
+        spec = PathFinder.find_spec(name, [str(self._folder)])
+        return spec is not None and spec.loader is not None
 
     def include(self, module_globals: Mapping[str, Any] | None) -> bool:
         """The nearest known folder decides, so a virtual environment inside the program's folder is no part of it."""
@@ -59,10 +66,11 @@ _MAKERS: dict[str, Callable[[], StandIn]] = {
 def hand_out_stand_ins(files: ProgramFiles) -> None:
     """Replace the import statement's function. `sys.modules` keeps the real libraries."""
     real_import = builtins.__import__
+    replaced = {package for package in _MAKERS if not files.have_module(package)}
 
     def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         package = name.partition(".")[0]
-        if level or package not in _MAKERS or not files.include(globals):
+        if level or package not in replaced or not files.include(globals):
             return real_import(name, globals, locals, fromlist, level)
         old_tensorflow.refuse_contrib(name, fromlist or ())
         with needing("tf1", f"Running a program that imports {package}"):

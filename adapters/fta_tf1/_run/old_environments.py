@@ -147,8 +147,8 @@ class FromGymnasium(Wrapper):
         return convert_to_done_step_api(self.env.step(action))
 
     def render(self, mode: str = "human") -> Any:
-        self.render_mode = mode
+        self.env.unwrapped.render_mode = mode
         try:
             return self.env.render()
         finally:
-            self.render_mode = None  # Or else every step would draw.
+            self.env.unwrapped.render_mode = None  # Or else every step would draw.

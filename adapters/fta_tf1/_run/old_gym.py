@@ -23,7 +23,7 @@ _own: dict[str, EnvSpec] = {}
 @cache
 def gym() -> StandIn:
     classes = {name: getattr(old_environments, name) for name in _CLASSES}
-    registry = {"make": make, "register": register, "spec": spec}
+    registry: dict[str, Any] = {"make": make, "register": register, "spec": spec}
     seeding = StandIn("gym.utils.seeding", np_random=_np_random)
     return StandIn(
         "gym",
