@@ -25,7 +25,7 @@ def project(acrobot, tmp_path, monkeypatch):
 
 def test_loading():
     session = doctest.DocTestParser().get_doctest("\n".join(blocks("tf1-checkpoints.md", "py")), {}, "page", None, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session)
+    failed, attempted = doctest.DocTestRunner().run(session)
     assert (failed, attempted > 0) == (0, True)
 
 
