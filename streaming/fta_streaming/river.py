@@ -108,7 +108,8 @@ class FTAFeatures(base.Transformer):
 
     def __init__(self, tiling: fta.Tiling | tuple[fta.Tiling, ...] | None = None, standardize: bool = True) -> None:
         self.tiling, self.standardize = tiling, standardize
-        self._tilings, self._scaler = read_tilings(tiling), preprocessing.StandardScaler()
+        self._tilings = read_tilings(tiling)
+        self._scaler: Any = preprocessing.StandardScaler()
         self._bounds = outer_bounds(self._tilings)
         if any(isinstance(each.width, tuple) for each in self._tilings):
             raise ValueError("tiling has bounds for each unit in order, but a dict has no order. Give single bounds.")

@@ -234,7 +234,8 @@ class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        vars(self).pop("scaler_", None)
+        if hasattr(self, "scaler_"):
+            del self.scaler_
         return self.partial_fit(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fta._layer_support import kernels_enabled
-from fta_streaming import AutoClassifier, AutoRegressor
+from fta_streaming import AutoClassifier, AutoRegressor, Regressor
 from fta_streaming._auto import moments
 
 long = pytest.mark.skipif(not kernels_enabled(), reason="thousands of steps are slow without the compiled loops")
@@ -49,6 +49,17 @@ def test_one_wild_value_does_no_lasting_harm(wild, place):
     spoiled_x, spoiled_y = x.copy(), y.copy()
     (spoiled_y if wild == "target" else spoiled_x[:, 0])[place] = 1e6
     assert squared_errors(spoiled_x, spoiled_y, y)[-200:].mean() < 2 * squared_errors(x, y)[-200:].mean()
+
+
+@long
+def test_regressor_still_suffers_from_one_wild_target_as_its_guide_warns():
+    (x, y), errors = curved(10_300), []
+    for wild in (y[100], 1e6):
+        learner = Regressor()
+        for step, (row, target) in enumerate(zip(x[:-200], y, strict=False)):
+            learner.learn(row, wild if step == 100 else target)
+        errors.append(np.mean(([learner.predict(row) for row in x[-200:]] - y[-200:]) ** 2))
+    assert errors[1] > 10 * errors[0]
 
 
 @long

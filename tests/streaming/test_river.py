@@ -7,6 +7,7 @@ from river import checks, datasets, evaluate, linear_model, metrics, preprocessi
 
 import fta_streaming
 from fta import Tiling
+from fta._layer_support import kernels_enabled
 from fta_streaming import Regressor
 from fta_streaming.river import AutoClassifier, AutoRegressor, FTAFeatures, FTARegressor
 
@@ -21,6 +22,7 @@ from fta_streaming.river import AutoClassifier, AutoRegressor, FTAFeatures, FTAR
     ],
     ids=str,
 )
+@pytest.mark.skipif(not kernels_enabled(), reason="thousands of steps are slow without the compiled loops")
 def test_rivers_own_checks_pass_with_none_skipped(model):
     assert not model._unit_test_skips()
     checks.check_estimator(model)

@@ -9,6 +9,7 @@ from sklearn.utils import estimator_checks
 
 import fta
 import fta_streaming
+from fta._layer_support import kernels_enabled
 from fta_streaming.sklearn import AutoClassifier, AutoRegressor, FTAFeatures
 
 
@@ -23,6 +24,7 @@ def table():
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("model", [AutoRegressor(), AutoClassifier(), FTAFeatures()], ids=str)
+@pytest.mark.skipif(not kernels_enabled(), reason="thousands of steps are slow without the compiled loops")
 def test_scikit_learns_own_checks_pass(model):
     estimator_checks.check_estimator(model)
     estimator_checks.check_dataframe_column_names_consistency(type(model).__name__, model)

@@ -27,11 +27,12 @@ def jobs(settings: Streaming) -> list[Job]:
 
 
 def run(settings: Streaming, job: Job) -> Columns:
-    return (comparison if "group" in job else step_sizes).run(settings, job)
+    return (comparison.run if "group" in job else step_sizes.run)(settings, job)
 
 
 def report(settings: Streaming, runs: Any) -> Report:
-    figures, claims = {}, Claims()
+    figures: dict[str, Any] = {}
+    claims = Claims()
     for part, column in ((comparison_report, "group"), (step_report, "alpha")):
         if column in runs:
             figures |= part.figures(own := runs.dropna(subset=column))

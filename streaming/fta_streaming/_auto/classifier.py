@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fta_streaming._auto.examples import read_each
 from fta_streaming._auto.learner import MAX_INPUTS, AutoLearner
-from fta_streaming._inputs import Floats, Observation, is_missing, refuse_masked
+from fta_streaming._inputs import Floats, Indices, Observation, is_missing, refuse_masked
 from fta_streaming._spelling import parse_key
 
 MAX_CLASSES = 1000
@@ -113,7 +113,7 @@ class AutoClassifier(AutoLearner):
 
     def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
         labels = np.fromiter([None, *self._classes], object)
-        chosen = np.pad(probabilities, [(0, 0), (1, 0)]).argmax(axis=1)  # None wins only if every class has 0.
+        chosen: Indices = np.pad(probabilities, [(0, 0), (1, 0)]).argmax(axis=1)  # None wins only if every class has 0.
         if chosen.all() and {type(label) for label in self._classes} in ({int}, {float}, {bool}):
             return np.array(self.classes)[chosen - 1]
         return labels[chosen]

@@ -1,7 +1,7 @@
 """The loops of `AutoRegressor` and `AutoClassifier`. They follow _auto/definition.py."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba.extending import register_jitable
@@ -51,12 +51,12 @@ from fta_streaming._compiled.tiles import (
     unsigned,
 )
 
-for _function in (moments.standard_score, moments.reach, moments.include):
-    register_jitable(**INNER)(_function)
-for _function in (verdict.blend, verdict.announce, verdict.sharpen, verdict.judge):
+_SHARED: list[Any] = [moments.standard_score, moments.reach, moments.include]
+_SHARED += [verdict.blend, verdict.announce, verdict.sharpen, verdict.judge]
+for _function in _SHARED:
     register_jitable(**INNER)(_function)
 
-_LAYOUT, _ENDS, _LINES = joined_tables((TILING,)) or ()
+_LAYOUT, _ENDS, _LINES = cast(tuple[Any, Any, Any], joined_tables((TILING,)))
 _WINDOW = _LINES.shape[1]
 _FORGETTING, _SATURATED = 0.01, 16.0  # Those of `fta.tune_rates`.
 _EXP_SERIES = np.array([1 / math.factorial(n) for n in range(12)][::-1])  # Right to the last digit up to META_RATE.

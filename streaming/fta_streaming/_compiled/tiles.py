@@ -1,8 +1,9 @@
 """What the loops share: `fta.active_tiles` over the core's own tables, and the sliding step."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
@@ -11,11 +12,14 @@ import fta
 from fta._layer_support import double_tables
 from fta_streaming._inputs import Floats, Indices
 
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
 # The loops allocate nothing. Leaving out support for that, and for calls that never come, halves the time to compile.
 # They keep the interpreter's lock, so that threads which predict at once cannot meet in a learner's scratch arrays.
-INNER = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-inner: Any = numba.njit(**INNER)
-outer: Any = numba.njit(**INNER | {"no_cpython_wrapper": False})
+INNER: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+inner: Decorator = numba.njit(**INNER)
+_CALLED_FROM_PYTHON: dict[str, Any] = INNER | {"no_cpython_wrapper": False}
+outer: Decorator = numba.njit(**_CALLED_FROM_PYTHON)
 unsigned = np.uintp  # As an index, it spares the check for a negative one.
 
 TILE, ANCHOR, SLOPE, OFFSET = range(4)
