@@ -43,7 +43,8 @@ def _parser() -> argparse.ArgumentParser:
         choices=KINDS,
         default="fta",
         help="what the candidate is: f(z, low, high, tiles, eta), the default; a step rule f(a, q); "
-        "f(w, x, y, alpha, importance) for sgd; or f(w, x, reward, discount, x_next, alpha, importance)",
+        "f(w, x, y, alpha, importance) for sgd; f(w, x, reward, discount, x_next, alpha, importance) for td and "
+        "residual-gradient; or f(w, trace, x, reward, discount, x_next, alpha, lam, rho, importance) for td-lambda",
     )
     add("--ramp", choices=RAMPS, help="the candidate's ramp: paper, the default, is 1 - d; continuous is 1 - d / eta")
     add(

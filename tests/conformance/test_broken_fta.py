@@ -1,5 +1,6 @@
 """Honest copies of equation 4 pass. Broken ones fail, and the cause is named."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -100,11 +101,13 @@ BROKEN = {
     [
         ("torch", honest),
         ("numpy", honest_with(np, lambda x: np.maximum(x, 0), np.float64)),
-        ("jax", honest_with(jnp, lambda x: jnp.maximum(x, 0), jnp.float32)),
+        # Compiled whole, since eager JAX would compile each operation for each tiling.
+        ("jax", jax.jit(honest_with(jnp, lambda x: jnp.maximum(x, 0), jnp.float32), static_argnums=(1, 2, 3, 4))),
         ("tensorflow", honest_with(tf, tf.nn.relu, lambda x: tf.cast(x, tf.float32))),
     ],
     ids=["torch", "numpy", "jax", "tensorflow"],
 )
+@pytest.mark.usefixtures("compile_quickly")
 def test_an_honest_copy_passes_at_the_paper_level(backend, function):
     report = check(function, backends=backend)
     assert report.passed, report
@@ -123,12 +126,18 @@ def test_what_happens_at_a_breakpoint_is_a_note_until_the_exact_level(function, 
     report = check(function, backends="torch")
     assert report.passed, report
     assert cause in [finding.cause for result in report.results for finding in result.findings]
-    eager = [case.run() for case in cases(function, backends="torch", level="exact") if case.mode == "eager"]
+    eager = [
+        case.run()
+        for case in cases(function, backends="torch", level="exact", checks="outputs,jacobians")
+        if case.mode == "eager"
+    ]
     assert cause in [result.findings[0].cause for result in eager if result.status == "fail"]
 
 
 def test_an_honest_copy_is_not_exact():
-    report = check(honest_with(np, lambda x: np.maximum(x, 0), np.float32), backends="numpy", level="exact")
+    report = check(
+        honest_with(np, lambda x: np.maximum(x, 0), np.float32), backends="numpy", level="exact", checks="outputs"
+    )
     assert "rounding" in report.causes
 
 
@@ -138,7 +147,7 @@ def test_the_library_is_exact_as_a_candidate():
 
 
 def test_a_failure_shows_an_input_that_reproduces_it():
-    finding = check(tile_major, backends="torch").results[0].findings[0]
+    finding = check(tile_major, backends="torch", checks="outputs").results[0].findings[0]
     z = torch.tensor(eval(finding.input.removeprefix("z = ")))
     assert z.shape == (1, 2)
     assert torch.tensor(eval(finding.actual)).equal(tile_major(z, -1, 1, 4, 0.25)[0])

@@ -27,6 +27,8 @@ def test_a_candidate_may_be_called_fta(tmp_path, module):
         (tmp_path / path).write_text(HONEST)
     (tmp_path / "sibling.py").write_text("from fta import fta")
     command = [Path(sys.executable).with_name("fta-conform"), "--candidate", f"{module}:fta", "--backends", "numpy"]
+    if module != "fta":  # That no check imports the library needs showing only once.
+        command += ["--checks", "independent-rows"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "PASSED" in done.stdout

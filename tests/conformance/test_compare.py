@@ -20,9 +20,12 @@ import fta_torch
 from fta._layer_support import MovedTiling
 from fta_conformance import compare, copy_weights
 
+pytestmark = pytest.mark.usefixtures("compile_quickly")
+
 TILING = fta.Tiling(-2, 2, 8)
 RANDOM = np.random.default_rng(0)
 KERNEL, BIAS, HEAD = (RANDOM.normal(0, 0.5, shape).astype("float32") for shape in ((6, 6), 6, (48, 3)))
+ZEROS = {"kernel_init": nnx.initializers.zeros}
 ORDINARY = RANDOM.standard_normal((192, 6), np.float32)
 
 
@@ -216,7 +219,8 @@ def test_outputs_of_another_shape_fail():
 
 def test_three_frameworks_agree_with_gradients(in_torch, in_keras):
     rngs = nnx.Rngs(0)
-    in_flax = nnx.Sequential(nnx.Linear(6, 6, rngs=rngs), fta_flax.FTALinear(6, 3, TILING, False, rngs=rngs))
+    head = fta_flax.FTALinear(6, 3, TILING, False, rngs=rngs, **ZEROS)
+    in_flax = nnx.Sequential(nnx.Linear(6, 6, rngs=rngs, **ZEROS), head)
     copy_weights(in_keras, in_flax)
     functions = [lambda x: in_torch(x), lambda x: in_keras(x), jax.jit(lambda x: in_flax(x))]
     for other in (in_keras, in_flax, copy.deepcopy(in_torch).double(), *functions):
@@ -254,8 +258,9 @@ def test_two_exported_models_can_be_given_as_their_runtimes_objects(exported):
 
 
 def test_models_in_training_mode_are_evaluated_and_left_as_they_were():
-    a = nn.Sequential(nn.Linear(6, 4), nn.Dropout(), fta_torch.AutoFTA(4))
-    b = nnx.Sequential(nnx.Linear(6, 4, rngs=nnx.Rngs(0)), fta_flax.AutoFTA(4))
+    torch.manual_seed(0)
+    a = nn.Sequential(nn.Linear(6, 6), nn.Dropout(), fta_torch.AutoFTA(8))
+    b = nnx.Sequential(nnx.Linear(6, 6, rngs=nnx.Rngs(0), **ZEROS), fta_flax.AutoFTA(8))
     a(torch.tensor(X))
     copy_weights(a, b)
     before = a[2].running_state.tolist()

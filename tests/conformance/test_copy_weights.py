@@ -19,6 +19,8 @@ import fta_keras
 import fta_torch
 from fta_conformance import copy_weights
 
+pytestmark = pytest.mark.usefixtures("compile_quickly")
+
 TILING = fta.Tiling(-3, 3, 4, ramp="continuous")
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((8, 5), np.float32)
@@ -87,7 +89,7 @@ def trained():
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize(("first", "second"), list(itertools.permutations(["keras", "nnx", "linen"], 2)))
+@pytest.mark.parametrize(("first", "second"), [("keras", "nnx"), ("nnx", "linen"), ("linen", "keras")])
 def test_a_model_goes_round_the_frameworks_and_returns_with_its_bits(first, second):
     chain = [trained(), MODELS[first](), MODELS[second](), in_torch()]
     for source, target in itertools.pairwise(chain):

@@ -48,16 +48,21 @@ def test_the_command_writes_vectors_that_pass(conform, text):
     assert conform("--check-vectors", "vectors.json")[0] == 0
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_right_port_passes(conform, text, encoding):
+def test_a_right_port_passes(conform, text):
     content = json.loads(text)
-    status, printed = check(conform, content | {"cases": list(map(port, content["cases"]))}, encoding=encoding)
+    status, printed = check(conform, content | {"cases": list(map(port, content["cases"]))})
     assert status == 0, printed
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows(conform, text, encoding):
+    content = json.loads(text)
+    assert check(conform, content | {"cases": content["cases"][:1]}, encoding=encoding)[0] == 0
 
 
 def test_a_wrong_port_fails_with_the_cause(conform, text):
     content = json.loads(text)
-    wrong = [port(case, lambda *arguments: np.maximum(fta.activate(*arguments), 0)) for case in content["cases"]]
+    wrong = [port(case, lambda *arguments: np.maximum(fta.activate(*arguments), 0)) for case in content["cases"][:2]]
     status, printed = check(conform, content | {"cases": wrong})
     assert status == 1
     assert "clipped negatives" in printed

@@ -4,6 +4,8 @@ from pathlib import Path
 import jax
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
+from PIL import Image
 
 from fta_experiments._control.notice import notice
 from fta_experiments._reproduce import main
@@ -38,11 +40,14 @@ def _arguments(name, folder, settings):
 
 @pytest.fixture
 def reproduce(tmp_path_factory):
-    """Run `fta-reproduce` at its quick size, with these settings."""
+    """Run `fta-reproduce` at its quick size, with these settings. Figures are made, but rendered only on request."""
 
-    def run(name, **settings):
+    def run(name, *, render=False, **settings):
         folder = tmp_path_factory.mktemp(name)
-        assert main(_arguments(name, folder, settings)) == 0
+        with pytest.MonkeyPatch.context() as patch:
+            if not render:
+                patch.setattr(Figure, "savefig", lambda self, file, **_: Image.new("RGB", (1, 1)).save(file, "png"))
+            assert main(_arguments(name, folder, settings)) == 0
         return Results(folder)
 
     return run

@@ -63,7 +63,7 @@ def test_shaped_reused_observations_and_actions_that_start_at_5(reproduce):
 
 
 def test_a_seed_decides_the_weights_and_evaluation_does_not(reproduce):
-    runs = [reproduce("dqn", **MATCH | {"seeds": 2}, eval_every=every) for every in (100, 1000)]
+    runs = [reproduce("dqn", **MATCH | {"seeds": 2, "steps": 300}, eval_every=every) for every in (100, 300)]
     (often, other_seed), (seldom, _) = ([each(np.eye(2)) for each in networks(results)] for results in runs)
     assert np.array_equal(often, seldom)
     assert not np.array_equal(often, other_seed)
@@ -78,7 +78,7 @@ def test_ddpg_finds_the_best_action_between_uneven_bounds(reproduce):
 
 def test_a_diverged_run_is_finished_and_counted(reproduce):
     settings = SMALL | {"learning_rate": 1e9, "critic_factor": 1e9, "steps": 200, "variants": "relu"}
-    results = reproduce("ddpg", **settings, environments="own_tasks:Aim-v0")
+    results = reproduce("ddpg", **settings, environments="own_tasks:Aim-v0", render=True)
     assert list(results.runs["diverged"]) == list(results.curves["diverged"]) == [True]
 
 
@@ -91,7 +91,9 @@ def test_highway_counts_crashes(reproduce):
 
 def test_each_study_of_sensitivity_trains_the_network_that_it_names(reproduce):
     lists = {"bounds": 1, "tile_counts": 20, "etas": 0.2, "widths": 0.25, "penalties": 0}
-    results = reproduce("sensitivity", **lists, steps=30, warm_up=10, second_units=4, environment="CartPole-v1")
+    results = reproduce(
+        "sensitivity", **lists, steps=30, warm_up=10, second_units=4, environment="CartPole-v1", render=True
+    )
     runs = results.runs.set_index("study")
     shapes = [load_file(results.folder / name)["2.weight"].shape for name in runs["network"]]
     assert dict(zip(runs.index, shapes, strict=True)) == dict.fromkeys(runs.index, (80, 2)) | {"eta-width": (32, 2)}
@@ -100,7 +102,7 @@ def test_each_study_of_sensitivity_trains_the_network_that_it_names(reproduce):
 
 
 def test_network_files_that_cannot_be_used_say_why(reproduce, tmp_path):
-    results = reproduce("dqn", **MATCH)
+    results = reproduce("dqn", **MATCH | {"steps": 110})
     good, bad = results.folder / results.runs["network"][0], tmp_path / "bad.safetensors"
     with pytest.raises(ValueError, match=re.escape("shape (2, 2), but got shape (4,)")):
         Network.load(good)(np.ones(4))

@@ -109,8 +109,12 @@ def test_each_agent_gets_its_network(saved):
 def test_tiling_settings_mean_what_they_do_in_the_authors_class(saved, agent, swept):
     swept = {"fta_input_max": 0.25, "n_tiles": 4, "outofbound_reg": 0.5} | swept
     design = plan(Sweep(saved(content(agent, **swept))).job(1), None).design
-    layers = jax.device_get(jax.jit(initial, static_argnums=(0, 2, 3))(design, jax.random.key(0), 4, 2))
-    x, theirs = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32), {"name": agent} | swept
+    rng, shapes = np.random.default_rng(0), jax.eval_shape(lambda: initial(design, jax.random.key(0), 4, 2))
+    layers = [
+        jax.tree.map(lambda each, size=size: rng.uniform(-size, size, each.shape).astype(np.float32), layer)
+        for layer, size in zip(shapes, (1, 1, 0.003), strict=True)
+    ]
+    x, theirs = rng.normal(size=(30, 4)).astype(np.float32), {"name": agent} | swept
     layer = fta_tf1.FTA(theirs, seed=1)
     expected = layers[2](layer.func(layers[1](np.maximum(layers[0](x), 0))))
     outputs, _, cost = jax.jit(forward, static_argnums=0)(design, layers, x)
