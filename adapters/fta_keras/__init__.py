@@ -1,8 +1,12 @@
-"""The Fuzzy Tiling Activation as Keras 3 layers. Importing this module lets Keras load models that hold them."""
+"""The Fuzzy Tiling Activation as Keras 3 layers, and sliding steps as an optimizer.
+
+Importing this module lets Keras load models that hold them.
+"""
 
 from fta_keras._layers import FTA, AutoFTA, FTALinear
+from fta_keras._optimizer import Sliding, SlidingModel
 from fta_plumbing import names as _names
 
-__all__ = ["FTA", "AutoFTA", "FTALinear"]
+__all__ = ["FTA", "AutoFTA", "FTALinear", "Sliding", "SlidingModel"]
 
 _names.publish(__name__)

@@ -6,11 +6,18 @@ from typing import Any, ClassVar
 import torch
 from torch.optim.optimizer import ParamsT
 
-from fta._arrays.list_dispatch import lists_of
-from fta._layer_support import StepRule
-from fta._updates.groups import Group, check_rule, one_number
-from fta._updates.network import History, check_settings, network_step
-from fta._updates.network_td import TDHistory, network_td_step
+from fta._layer_support import (
+    Group,
+    History,
+    StepRule,
+    TDHistory,
+    check_rule,
+    check_settings,
+    lists_of,
+    network_step,
+    network_td_step,
+    one_number,
+)
 from fta.step_rules import sliding
 from fta_plumbing.arguments import check_range
 

@@ -1,0 +1,1 @@
+"""The sliding optimizer and its rivals, over a grid of learning rates."""

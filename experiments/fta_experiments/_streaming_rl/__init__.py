@@ -1,0 +1,1 @@
+"""Q(λ) with no replay and no target network: FTA and ReLU under four updates."""

@@ -1,0 +1,97 @@
+"""These run on Keras's configured backend. The last test runs them all again on the other two."""
+
+import os
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fta
+from fta_keras import Sliding, SlidingModel
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.standard_normal((6, 3), np.float32), RNG.standard_normal((6, 1), np.float32)
+WEIGHTS = np.float32([1, 100, 0, 0.5, 2, 1])
+ONE_BY_ONE = {"batch_size": 1, "shuffle": False, "verbose": 0}
+
+
+def linear(model_class, optimizer, loss):
+    inputs = keras.Input((3,))
+    model = model_class(inputs, keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")(inputs))
+    model.compile(optimizer, loss)
+    return model
+
+
+def everything(model):
+    return [keras.ops.convert_to_numpy(each).copy() for each in (*model.weights, *model.optimizer.variables)]
+
+
+def test_fit_with_sample_weights_is_sgd_update():
+    rates = keras.optimizers.schedules.PiecewiseConstantDecay([1], [0.25, 0.125])
+    model = linear(keras.Model, Sliding(rates, momentum=0.0, adaptive=False, rule=fta.step_rules.implicit), "mse")
+    model.fit(X, Y, sample_weight=WEIGHTS, **ONE_BY_ONE)
+    w = np.zeros(3)
+    for x, y, weight, alpha in zip(X, Y[:, 0], WEIGHTS, [0.5] * 2 + [0.25] * 4, strict=True):  # "mse" has no half.
+        w = fta.sgd_update(w, x, y, alpha=alpha, importance=weight, rule=fta.step_rules.implicit)
+    assert_allclose(model.get_weights()[0][:, 0], w, rtol=1e-5)
+
+
+def test_a_sliding_model_passes_importance_refuses_bad_batches_and_resumes(tmp_path):
+    optimizer = Sliding(0.1, kind="log", momentum=0.0, rule=fta.step_rules.substeps(2**20))
+    model = linear(SlidingModel, optimizer, keras.losses.BinaryCrossentropy(from_logits=True))
+    # With Adam's scale the first plain step is 0.1 for each weight, and at a margin of 0 the slope and gap are 1/2.
+    model.train_on_batch(X[:1], np.ones((1, 1)), sample_weight=np.float32([5]))
+    assert X[0] @ model.get_weights()[0] == pytest.approx(1 - np.exp(-5 * 0.1 * np.abs(X[0]).sum()), rel=1e-4)
+
+    before = everything(model)
+    for label, weight in ((np.nan, 1), (1, 0)):
+        model.train_on_batch(X[:1], np.full((1, 1), label, float), sample_weight=np.float32([weight]))
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert isinstance(loaded, SlidingModel)
+    assert loaded.optimizer.get_config() == optimizer.get_config()
+    for each, expected in zip(everything(loaded), before, strict=True):
+        assert_array_equal(each, expected)
+
+    for each in (model, loaded):
+        each.train_on_batch(X[1:2], np.ones((1, 1)), sample_weight=np.float32([3]))
+    for each, expected, old in zip(everything(loaded), everything(model), before, strict=True):
+        assert_array_equal(each, expected)
+        assert not np.array_equal(each, old) or each == np.float32(0.1)
+
+
+def test_mixed_float16_with_an_embedding():
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        inputs = keras.Input((), dtype="int32")
+        model = SlidingModel(inputs, keras.layers.Embedding(3, 1, embeddings_initializer="zeros")(inputs))
+        model.compile(Sliding(1000, momentum=0.0), "mse")
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
+    model.train_on_batch(np.array([1]), np.array([[0.5]]))
+    assert_allclose(model.get_weights()[0][:, 0], [0, 0.5, 0], rtol=1e-3)
+
+
+def test_a_loss_serves_one_step_and_a_missing_one_is_named():
+    w, optimizer = keras.Variable([0.0]), Sliding(1000.0, momentum=0.0, adaptive=False)
+    gradients = [keras.ops.convert_to_tensor([-2.0])]
+    optimizer.apply(gradients, [w], loss=2.0)
+    assert_allclose(w.numpy(), [2.0])
+    with pytest.raises(ValueError, match="loss=loss"):
+        optimizer.apply(gradients, [w])
+    with pytest.raises(ValueError, match="larger batch"):
+        Sliding(0.1, gradient_accumulation_steps=2)
+
+
+@pytest.mark.skipif("KERAS_INNER_RUN" in os.environ, reason="This is already such a run.")
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_on_another_backend(python, backend):
+    # Keras imports TensorFlow wherever it is installed, which takes longer than these tests.
+    source = """
+        import sys, pytest
+        sys.modules["tensorflow"] = None
+        sys.exit(pytest.main([sys.argv[1], "-q", "-p", "no:cacheprovider", "--tb=short"]))
+    """
+    assert " passed" in python(source, __file__, KERAS_BACKEND=backend, KERAS_INNER_RUN="1")
