@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -27,8 +28,8 @@ class _Scaling(NamedTuple):
     penalty: float = 0.0
 
 
-def _across(state: Any, z: Any) -> Any:
-    return jax.nn.standardize(z, variance=z.var(axis=-1, keepdims=True), epsilon=_TINY)
+def _across(state: Any, z: Any, epsilon: float = _TINY) -> Any:
+    return jax.nn.standardize(z, variance=z.var(axis=-1, keepdims=True), epsilon=epsilon)
 
 
 def _standardized(state: Any, z: Any) -> Any:
@@ -46,6 +47,8 @@ def _moments(state: Any, z: Any) -> Any:
 
 SCALINGS = {
     "across": _Scaling(lambda _: (0,), _across),
+    # LayerNorm without weights, with the epsilon that PyTorch gives it.
+    "norm": _Scaling(lambda _: (0,), partial(_across, epsilon=1e-5)),
     "unit": _Scaling(lambda units: (3, units), _standardized, _moments),
     "layer": _Scaling(
         lambda _: (2,),

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from fta_experiments._control.layers import Layers
+from fta_experiments._control.design import Design
+from fta_experiments._control.layers import Layers, observing
 
 Shapes = Layers
 """Layers with a `jax.ShapeDtypeStruct` in place of each array."""
@@ -35,6 +36,13 @@ def begin(layers: Layers) -> tuple[Learner, Shapes]:
     return Learner(weights, optax.scale_by_adam().init(weights)), jax.eval_shape(lambda: layers)
 
 
-def descend(learner: Learner, gradient: Layers, rate: float) -> Learner:
+def having_seen(learner: Learner, design: Design, shapes: Shapes, x: Any, joined: Any = None) -> Learner:
+    """The learner, with any running statistics brought up to date by a training batch."""
+    if not design.scaling:
+        return learner
+    return learner._replace(weights=flat(observing(design, shaped(learner.weights, shapes), x, joined)))
+
+
+def descend(learner: Learner, gradient: Layers, rate: Any) -> Learner:
     direction, moments = optax.scale_by_adam().update(flat(gradient), learner.moments)
     return Learner(learner.weights - rate * direction, moments)

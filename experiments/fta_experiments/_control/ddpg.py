@@ -9,9 +9,9 @@ import numpy as np
 import optax
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Shapes, begin, descend, shaped
+from fta_experiments._control.adam import Learner, Shapes, begin, descend, having_seen, shaped
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import Layers, forward, initial, rescaled
+from fta_experiments._control.layers import Layers, forward, initial, pre_activations, rescaled
 from fta_experiments._control.measures import sparsity
 from fta_experiments._control.network import Network
 from fta_experiments._control.replay import unpack
@@ -26,7 +26,7 @@ class _State(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _compile(
-    training: DdpgTraining, actor: Design, critic: Design, actor_shapes: Shapes, critic_shapes: Shapes, inputs: int
+    tau: float, actor: Design, critic: Design, actor_shapes: Shapes, critic_shapes: Shapes, inputs: int
 ) -> tuple[Any, Any, Any]:
     def greedy(weights: Any, observation: Any) -> Any:
         return jnp.tanh(forward(actor, shaped(weights, actor_shapes), observation).outputs)
@@ -34,8 +34,12 @@ def _compile(
     def value(weights: Any, observation: Any, action: Any) -> Any:
         return forward(critic, shaped(weights, critic_shapes), observation, action).outputs[:, 0]
 
-    def update(state: _State, rows: Any, observation: Any) -> tuple[_State, Any]:
+    def update(state: _State, rows: Any, observation: Any, rates: Any) -> tuple[_State, Any]:
         batch = unpack(rows, inputs)
+        state = state._replace(
+            actor=having_seen(state.actor, actor, actor_shapes, batch.observation),
+            critic=having_seen(state.critic, critic, critic_shapes, batch.observation, batch.action),
+        )
         slow_actor, slow_critic = state.targets or (state.actor.weights, state.critic.weights)
         ahead = value(slow_critic, batch.observation_next, greedy(slow_actor, batch.observation_next))
 
@@ -47,12 +51,11 @@ def _compile(
             raw, _, cost = forward(actor, layers, batch.observation)
             return jnp.mean(cost - value(new_critic.weights, batch.observation, jnp.tanh(raw)))
 
-        rate = training.learning_rate
         gradient = jax.grad(critic_loss)(shaped(state.critic.weights, critic_shapes))
-        new_critic = descend(state.critic, gradient, rate * training.critic_factor)
-        new_actor = descend(state.actor, jax.grad(actor_loss)(shaped(state.actor.weights, actor_shapes)), rate)
+        new_critic = descend(state.critic, gradient, rates[1])
+        new_actor = descend(state.actor, jax.grad(actor_loss)(shaped(state.actor.weights, actor_shapes)), rates[0])
         newest = new_actor.weights, new_critic.weights
-        targets = state.targets and optax.incremental_update(newest, state.targets, training.tau)
+        targets = state.targets and optax.incremental_update(newest, state.targets, tau)
         return _State(new_actor, new_critic, targets), greedy(new_actor.weights, observation)
 
     def measure(weights: Any, rows: Any) -> dict[str, Any]:
@@ -71,9 +74,11 @@ class Ddpg:
         inputs, self.action_size = int(np.prod(self._observation_shape)), self._actions.low.size
         actor_key, critic_key = jax.random.split(jax.random.key(seed))
         acting, self._shapes = begin(initial(actor, actor_key, inputs, self.action_size))
-        judging, critic_shapes = begin(initial(critic, critic_key, inputs, 1, joined=self.action_size))
+        judging, self._critic_shapes = begin(initial(critic, critic_key, inputs, 1, joined=self.action_size))
         self._state = _State(acting, judging, (acting.weights.copy(), judging.weights.copy()) if target else None)
-        compiled = _compile(training, actor, critic, self._shapes, critic_shapes, inputs)
+        compiled = _compile(training.tau, actor, critic, self._shapes, self._critic_shapes, inputs)
+        self._critic = critic
+        self._rates = jnp.array([training.learning_rate, training.learning_rate * training.critic_factor], jnp.float32)
         self._greedy, self._update, self._measure = compiled
         self.end_episode()
 
@@ -98,11 +103,17 @@ class Ddpg:
         self._noise = np.zeros(self.action_size)
 
     def update(self, rows: Any, observation: Any) -> Any:
-        self._state, action = self._update(self._state, rows, observation)
+        self._state, action = self._update(self._state, rows, observation, self._rates)
         return np.asarray(action)
 
     def measure(self, rows: Any) -> Any:
         return jax.device_get(self._measure(self._state.critic.weights, rows))
+
+    def pre_activations(self, rows: Any) -> Any:
+        """The critic's."""
+        batch = unpack(rows, int(np.prod(self._observation_shape)))
+        layers = shaped(self._state.critic.weights, self._critic_shapes)
+        return pre_activations(self._critic, layers, batch.observation, batch.action)
 
     def diverged(self) -> bool:
         return not (np.isfinite(self._state.actor.weights).all() and np.isfinite(self._state.critic.weights).all())

@@ -7,10 +7,10 @@ from fta import Tiling
 
 @dataclass(frozen=True)
 class Design:
-    """Two hidden layers, each "relu", "tanh", "fta" or "rbf", and the weights of the loss's extra terms.
+    """Two hidden layers, each "relu", "tanh", "elephant", "fta" or "rbf", and the weights of the loss's extra terms.
 
     `tilings` has each hidden layer's tilings. `squash` comes before a tiling, and `input_bins` before everything.
-    `scaling` names one of the `SCALINGS`, for the second layer.
+    `scaling` names one of the `SCALINGS`, for the second layer. `sigma` is the width of RBF or of Elephant.
     """
 
     hidden: tuple[int, int]

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Shapes, begin, descend, flat, shaped
+from fta_experiments._control.adam import Learner, Shapes, begin, descend, having_seen, shaped
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import Layers, forward, initial, observing
+from fta_experiments._control.layers import Layers, forward, initial, pre_activations
 from fta_experiments._control.measures import SAMPLES, interference, sparsity
 from fta_experiments._control.network import Network
 from fta_experiments._control.replay import unpack
@@ -24,7 +24,7 @@ class _Compiled(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _compile(design: Design, shapes: Shapes, inputs: int, rate: float) -> _Compiled:
+def _compile(design: Design, shapes: Shapes, inputs: int) -> _Compiled:
     def losses(layers: Layers, target: Layers, rows: Any) -> tuple[Any, Any]:
         """The whole loss, and the squared TD error alone."""
         batch = unpack(rows, inputs)
@@ -39,10 +39,8 @@ def _compile(design: Design, shapes: Shapes, inputs: int, rate: float) -> _Compi
     def greedy(weights: Any, observation: Any) -> Any:
         return forward(design, shaped(weights, shapes), observation).outputs.argmax()
 
-    def update(learner: Learner, target: Any, rows: Any, observation: Any) -> tuple[Learner, Any]:
-        if design.scaling:
-            layers = observing(design, shaped(learner.weights, shapes), unpack(rows, inputs).observation)
-            learner = learner._replace(weights=flat(layers))
+    def update(learner: Learner, target: Any, rows: Any, observation: Any, rate: Any) -> tuple[Learner, Any]:
+        learner = having_seen(learner, design, shapes, unpack(rows, inputs).observation)
         gradient, _ = jax.grad(losses, has_aux=True)(*both(learner.weights, target), rows)
         learner = descend(learner, gradient, rate)
         return learner, greedy(learner.weights, observation)
@@ -64,7 +62,8 @@ class Dqn:
         inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
         self._learner, self._shapes = begin(initial(design, jax.random.key(seed), inputs, self._count))
         self._target = self._learner.weights.copy() if target else None
-        self._compiled = _compile(design, self._shapes, inputs, training.learning_rate)
+        self._compiled = _compile(design, self._shapes, inputs)
+        self._rate = jnp.float32(training.learning_rate)  # An argument, so that all rates share one compilation.
         self._updates = 0
 
     def random(self, rng: np.random.Generator) -> Any:
@@ -84,7 +83,7 @@ class Dqn:
         """DQN keeps nothing from step to step."""
 
     def update(self, rows: Any, observation: Any) -> Any:
-        self._learner, action = self._compiled.update(self._learner, self._target, rows, observation)
+        self._learner, action = self._compiled.update(self._learner, self._target, rows, observation, self._rate)
         self._updates += 1
         if self._target is not None and self._updates % self._training.target_every == 0:
             self._target = self._learner.weights.copy()
@@ -92,6 +91,10 @@ class Dqn:
 
     def measure(self, rows: Any) -> Any:
         return jax.device_get(self._compiled.measure(self._learner.weights, self._target, rows))
+
+    def pre_activations(self, rows: Any) -> Any:
+        batch = unpack(rows, int(np.prod(self._observation_shape)))
+        return pre_activations(self._design, shaped(self._learner.weights, self._shapes), batch.observation)
 
     def diverged(self) -> bool:
         return not np.isfinite(self._learner.weights).all()

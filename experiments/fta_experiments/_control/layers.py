@@ -55,6 +55,8 @@ def _squashed(design: Design, layer: int, z: Any) -> Any:
 def _activate(design: Design, layer: int, z: Any) -> tuple[Any, Any]:
     """A hidden layer's features, and its out-of-bounds cost."""
     kind, tilings = design.activations[layer], design.tilings[layer]
+    if kind == "elephant":  # Lan and Mahmood (2023), with d = 4.
+        return 1 / (1 + (z / design.sigma) ** 4), 0.0
     if not tilings:
         return ELEMENTWISE[kind](z), 0.0
     z = _squashed(design, layer, z)
@@ -71,21 +73,29 @@ def _sparse_outputs(last: Dense, active: fta.Sparse, column: Any) -> Any:
     return (active.values * weights).sum(axis=-1) + last.bias[column]
 
 
-def _first_hidden(design: Design, first: Dense, x: Any) -> tuple[Any, Any]:
+def _first_hidden(design: Design, first: Dense, x: Any, joined: Any) -> tuple[Any, Any]:
+    """What the second layer gets, and the first's out-of-bounds cost."""
     if bins := design.input_bins:
         x = fta.activate(_clipped(x, bins), bins)
-    return _activate(design, 0, first(x))
+    hidden, cost = _activate(design, 0, first(x))
+    return hidden if joined is None else jnp.concatenate([hidden, joined], axis=-1), cost
 
 
-def observing(design: Design, layers: Layers, x: Any) -> Layers:
+def observing(design: Design, layers: Layers, x: Any, joined: Any = None) -> Layers:
     """The layers, with any running statistics brought up to date by a training batch."""
-    return layers[0], observed(layers[1], _first_hidden(design, layers[0], x)[0]), layers[2]
+    return layers[0], observed(layers[1], _first_hidden(design, layers[0], x, joined)[0]), layers[2]
+
+
+@partial(jit_network, static_argnums=0)
+def pre_activations(design: Design, layers: Layers, x: Any, joined: Any = None) -> Any:
+    """The inputs of the last hidden layer's activation, after any scaling."""
+    return layers[1](_first_hidden(design, layers[0], x, joined)[0])
 
 
 def forward(design: Design, layers: Layers, x: Any, joined: Any = None, column: Any = None) -> Pass:
     """With `column`, each sample has just that one of its outputs."""
-    hidden, first_cost = _first_hidden(design, layers[0], x)
-    z = layers[1](hidden if joined is None else jnp.concatenate([hidden, joined], axis=-1))
+    hidden, first_cost = _first_hidden(design, layers[0], x, joined)
+    z = layers[1](hidden)
     features, cost = _activate(design, 1, z)
     if design.l1:
         cost += design.l1 * jnp.abs(features).sum(axis=-1)
