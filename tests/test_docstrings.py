@@ -7,7 +7,7 @@ import sys
 import pytest
 
 MODULES = ["fta", "fta.step_rules", "fta_torch", "fta_keras", "fta_flax", "fta_flax.linen", "fta_conformance"]
-MODULES += ["fta_streaming", "fta_streaming.river"]
+MODULES += ["fta_optax", "fta_streaming", "fta_streaming.river", "fta_streaming.sklearn"]
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -11,7 +11,7 @@ def test_the_library_conforms_on_every_backend(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     ran = [each for each in json.loads((tmp_path / "report.json").read_text())["results"] if each["status"] != "skip"]
     assert all(result["compared"] > 0 for result in ran)
-    for check, modes in {"outputs": 10, "jacobians": 8, "tf1-recordings": 10, "trajectory": 10, "network": 5}.items():
+    for check, modes in {"outputs": 12, "jacobians": 9, "tf1-recordings": 12, "trajectory": 10, "network": 5}.items():
         assert sum(result["check"] == check for result in ran) == modes
 
 

@@ -10,11 +10,12 @@ PUBLIC = {
         td_update watch Trace TunedRates TileCoder add_step predict td_lambda_update
         tune_rates""",
     "fta.step_rules": "capped implicit normalized plain sliding substeps",
-    "fta_conformance": "Report cases check",
-    "fta_torch": "AutoFTA FTA FTALinear",
-    "fta_keras": "AutoFTA FTA FTALinear",
+    "fta_conformance": "Comparison Report cases check compare copy_weights",
+    "fta_torch": "AutoFTA FTA FTALinear Sliding SlidingTD",
+    "fta_keras": "AutoFTA FTA FTALinear Sliding SlidingModel",
     "fta_flax": "AutoFTA FTA FTALinear linen",
     "fta_flax.linen": "AutoFTA FTA FTALinear",
+    "fta_optax": "SlidingState sliding sliding_td",
 }
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import fta
 
 PACKAGES = ["fta", "fta.step_rules", "fta_conformance", "fta_experiments", "fta_flax", "fta_flax.linen", "fta_keras"]
-PACKAGES += ["fta_streaming", "fta_streaming.river", "fta_tf1", "fta_torch"]
+PACKAGES += ["fta_optax", "fta_streaming", "fta_streaming.river", "fta_streaming.sklearn", "fta_tf1", "fta_torch"]
 TF1_DATA = Path(__file__).parent.parent / "tf1" / "data"
 TWO_STATE = ["two-state", "--jobs=1", "--set=seeds=6", "--set=steps=20", "--set=long_steps=40", "--set=alphas=0.128,1"]
 TWO_STATE += ["--set=rules=plain,sliding"]

@@ -26,6 +26,7 @@ class Comparison(Settings):
     optimizers: tuple[str, ...] = setting(tuple(OPTIMIZERS), f"any of {', '.join(OPTIMIZERS)}", choices=OPTIMIZERS)
     rates: tuple[float, ...] = setting(_RATES, "the learning rates; for the Polyak step, its largest", low=1e-30)
     seeds: int = setting(5, "runs at each rate", low=1, high=10**4)
+    first_seed: int = setting(5000, "the first run's seed; the defaults were chosen on others", high=10**9)
     length: float = setting(1.0, "a multiple of each task's steps", low=0.01, high=100)
     fashion_mnist: str = setting(
         "/usr/share/datasets/fashion-mnist", "the folder of its IDX files; Debian's dataset-fashion-mnist installs here"
@@ -56,7 +57,8 @@ def _problem(settings: Comparison, task: Task, seed: int) -> Any:
 def jobs(settings: Comparison) -> list[Job]:
     if any(TASKS[name].uses_images for name in settings.tasks):
         _images(settings.fashion_mnist)
-    cases = itertools.product(settings.tasks, settings.optimizers, seed_blocks(settings.seeds, settings.seeds_per_job))
+    blocks = seed_blocks(settings.seeds, settings.seeds_per_job, settings.first_seed)
+    cases = itertools.product(settings.tasks, settings.optimizers, blocks)
     return [{"task": task, "optimizer": optimizer, "seeds": seeds} for task, optimizer, seeds in cases]
 
 

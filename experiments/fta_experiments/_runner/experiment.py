@@ -34,5 +34,6 @@ class Experiment(Generic[S]):
     quick: Mapping[str, Any] = field(default_factory=dict)
 
 
-def seed_blocks(seeds: int, per_job: int) -> list[list[int]]:
-    return [list(range(first, min(first + per_job, seeds))) for first in range(0, seeds, per_job)]
+def seed_blocks(seeds: int, per_job: int, first_seed: int = 0) -> list[list[int]]:
+    every = range(first_seed, first_seed + seeds)
+    return [list(every[start : start + per_job]) for start in range(0, seeds, per_job)]

@@ -43,7 +43,9 @@ def advantages(rollout: Rollout, value: Any, value_next: Any) -> Any:
 
 
 @partial(jit_network, static_argnums=0)
-def _improve(design: Design, networks: tuple[Layers, Layers], moments: Any, rollout: Rollout, order: Any, rate: Any) -> Any:
+def _improve(
+    design: Design, networks: tuple[Layers, Layers], moments: Any, rollout: Rollout, order: Any, rate: Any
+) -> Any:
     """One update for each row of `order`, which lists the samples of a batch."""
 
     def log_chance(policy: Layers, x: Any, action: Any) -> Any:
@@ -106,7 +108,9 @@ class Ppo:
 
     def learn(self, rollout: Rollout) -> None:
         order = np.concatenate([self._rng.permutation(ROLLOUT) for _ in range(_EPOCHS)]).reshape(-1, _BATCH)
-        self._networks, self._moments = _improve(self._design, self._networks, self._moments, rollout, order, self._rate)
+        self._networks, self._moments = _improve(
+            self._design, self._networks, self._moments, rollout, order, self._rate
+        )
 
     def pre_activations(self, observations: Any) -> Any:
         """The policy's."""

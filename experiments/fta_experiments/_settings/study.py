@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_experiments._control import environments
 from fta_experiments._runner.experiment import Columns, Experiment, Job, Report
 from fta_experiments._runner.settings import Settings, setting
 from fta_experiments._settings import runs
 from fta_experiments._settings.candidates import design_of
 from fta_experiments._settings.ppo import ROLLOUT
+from fta_experiments._settings.report import RECOMMENDED, RELU, compare, judge_verdicts
 
 _CANDIDATES = (
-    *("relu", "norm+fta:-3:3:12:continuous", "norm+fta:-3:3:12", "auto+fta:-4:4:20:continuous"),
+    *(RELU, RECOMMENDED, "norm+fta:-3:3:12", "auto+fta:-4:4:20:continuous"),
     *("fta:-20:20:20", "tanh", "norm+relu", "norm+elephant:0.5"),
 )
 _PROBES = (
@@ -32,7 +32,7 @@ class _Task(NamedTuple):
     steps: int
     rate: float
     """The probes' learning rate, and where the search for a candidate's starts."""
-    whole_steps: int = runs.STAGES
+    whole_steps: int = 2 * runs.STAGES
     """A run's steps are a multiple of this."""
 
 
@@ -63,16 +63,10 @@ class Comparison(Settings):
 def jobs(settings: Comparison) -> list[Job]:
     for candidate in settings.candidates + settings.probes:
         design_of(candidate, settings.units)
-    found = [{"task": task, "candidate": each, "probe": False} for each in settings.candidates for task in settings.tasks]
+    cases = [(task, each, False) for each in settings.candidates for task in settings.tasks]
     if settings.probe_seeds:
-        found += [
-            {"task": task, "candidate": each, "probe": True} for task in settings.probe_tasks for each in settings.probes
-        ]
-    return found
-
-
-def _steps(settings: Comparison, task: _Task) -> int:
-    return task.whole_steps * max(round(settings.length * task.steps / task.whole_steps), 2 if task.run is not runs.ppo else 1)
+        cases += [(task, each, True) for task in settings.probe_tasks for each in settings.probes]
+    return [{"task": task, "candidate": candidate, "probe": probe} for task, candidate, probe in cases]
 
 
 def best_rate(score: Callable[[float], float], start: float) -> float:
@@ -87,14 +81,14 @@ def best_rate(score: Callable[[float], float], start: float) -> float:
 def run(settings: Comparison, job: Job) -> Columns:
     """A candidate finds its best rate on the choosing seeds, and runs the others with it. A probe has one rate."""
     task, design = _TASKS[job["task"]], design_of(job["candidate"], settings.units)
-    steps, rows = _steps(settings, task), []
+    steps, rows = task.whole_steps * max(round(settings.length * task.steps / task.whole_steps), 1), []
 
     def mean_score(rate: float, seeds: range) -> float:
         for seed in seeds:
             curve, inputs = task.run(task.environment, design, steps, rate, seed)
             score = np.nan_to_num(curve[runs.STAGES // 2 :].mean(dtype=float), nan=-np.inf)
-            row = {"rate": rate, "seed": seed, "score": score, "diverged": not np.isfinite(inputs).all(), "curve": curve}
-            rows.append(row | {"inputs": inputs.ravel() if design.tilings[1] else np.empty(0)})
+            row = {"rate": rate, "seed": seed, "score": score, "diverged": not np.isfinite(inputs).all()}
+            rows.append(row | {"curve": curve, "inputs": inputs.ravel() if design.tilings[1] else np.empty(0)})
         return float(np.mean([row["score"] for row in rows[-len(seeds) :]]))
 
     if job["probe"]:
@@ -106,8 +100,13 @@ def run(settings: Comparison, job: Job) -> Columns:
     return job | {"steps": steps, "chance": runs.chance(task.environment)} | columns
 
 
-def report(settings: Comparison, runs: Any) -> Report:
-    raise NotImplementedError
+def report(settings: Comparison, table: Any) -> Report:
+    panels, claims = compare(table[~table["probe"]], settings.choosing_seeds)
+    verdict_panels, verdict_claims = judge_verdicts(table, settings.choosing_seeds, settings.units)
+    claims.extend(verdict_claims)
+    return Report({"candidates": panels, "verdicts": verdict_panels}, claims)
 
-_QUICK = {}
+
+_QUICK = {"candidates": (RELU, RECOMMENDED), "tasks": ("regression",), "choosing_seeds": 1, "seeds": 5}
+_QUICK |= {"probes": ("fta:-0.01:0.01:20", "fta:-100:100:20"), "probe_tasks": ("regression",)}
 EXPERIMENT = Experiment(Comparison, jobs, run, report, _QUICK)

@@ -29,6 +29,7 @@ class StreamingRL(Settings):
     networks: tuple[str, ...] = setting(tuple(_NETWORKS), f"any of {', '.join(_NETWORKS)}", choices=_NETWORKS)
     updates: tuple[str, ...] = setting(tuple(_UPDATES), f"any of {', '.join(_UPDATES)}", choices=_UPDATES)
     seeds: int = setting(10, "runs of each network and update", low=1, high=10**4)
+    first_seed: int = setting(5000, "the first run's seed; the defaults were chosen on others", high=10**9)
     steps: int = setting(30_000, "transitions of a run", low=1000, high=10**7)
     mountain_car_limit: int = setting(1000, "steps of an episode of MountainCar at most", low=1, high=1000)
     units: int = setting(32, "units of a hidden layer", low=2, high=10**4)
@@ -54,7 +55,7 @@ def jobs(settings: StreamingRL) -> list[Job]:
         raise ValueError(f"steps must be a multiple of {_POINTS}, but got steps={settings.steps}.")
     for name in settings.environments:
         environments.check(name, discrete=True)
-    blocks = seed_blocks(settings.seeds, settings.seeds_per_job)
+    blocks = seed_blocks(settings.seeds, settings.seeds_per_job, settings.first_seed)
     cases = itertools.product(settings.environments, settings.networks, settings.updates, blocks)
     return [dict(zip(("environment", "network", "update", "seeds"), case, strict=True)) for case in cases]
 
