@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md: `python -m benchmarks [NAME ...] [--device cuda]`."""
+"""Print the tables of docs/results/performance.md: `python -m benchmarks [NAME ...] [--device cuda]`."""
 
 import argparse
 import importlib

@@ -20,6 +20,7 @@ def test_examples_in_docstrings(name):
             continue
         home = getattr(item, "__globals__", None) or defining_globals(item)
         examples = doctest.DocTestFinder().find(item, module=False, globs=dict(home) | {public: item})
+        examples = [each for each in examples if not each.name.rpartition(".")[2].startswith("_")]
         assert any(example.examples for example in examples), f"{name}.{public} has no example"
         for example in examples:
             runner.run(example)

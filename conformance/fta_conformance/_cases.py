@@ -73,8 +73,6 @@ class Case:
         try:
             if mode.cost > CHECKS[self.check].most_cost and not self.thorough:
                 raise Skip("This mode compiles slowly, and runs this check in a thorough run.")
-            if self.mode == "kernel" and self.check not in KERNEL_CHECKS:
-                raise Skip("The kernel plays no part in this check.")
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), mode.choosing_kernels():
                 _checks.load(self.check)(trial)
             status, findings = "note" if trial.notes else "pass", trial.notes
@@ -121,11 +119,11 @@ def cases(
 
     Examples
     --------
-    >>> for case in cases(backends="numpy", checks="outputs,step-rules"):
+    >>> for case in cases(backends="numpy", checks="step-rules,updates"):
     ...     case.verify()
     ...     print(case)
-    numpy-eager-outputs
     numpy-eager-step-rules
+    numpy-eager-updates
     """
     level = level or ("exact" if candidate is None else "paper")
     _choose("kind", [kind], KINDS), _choose("level", [level], LEVELS)
@@ -151,4 +149,5 @@ def cases(
         for backend in chosen
         for mode in _modes.modes_of(backend, library=candidate is None)[: None if level == "exact" else 1]
         for check in (applicable if checks is None else _choose("checks", checks, applicable))
+        if mode != "kernel" or check in KERNEL_CHECKS
     ]

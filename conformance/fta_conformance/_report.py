@@ -86,10 +86,13 @@ class Report:
         return "; ".join(f"{', '.join(checks)} on {place}" for place, checks in checks_at.items())
 
     def _matrix(self) -> tuple[list[tuple[str, str]], dict[str, list[Result]]]:
-        rows: dict[str, list[Result]] = {}
-        for result in self.results:
-            rows.setdefault(result.check, []).append(result)
-        return list(dict.fromkeys((result.backend, result.mode) for result in self.results)), rows
+        """The columns, and each check's row. Where a check has no result in a mode, it counts as skipped."""
+        found = {(result.check, result.backend, result.mode): result for result in self.results}
+        columns = list(dict.fromkeys(cell[1:] for cell in found))
+        return columns, {
+            check: [found.get((check, *column), Result(check, *column, "skip")) for column in columns]
+            for check in dict.fromkeys(cell[0] for cell in found)
+        }
 
     def _remarks(self) -> list[str]:
         """What the run was, beside its results."""

@@ -1,5 +1,7 @@
 """Draw the manual's own figures: `make figures`. Those of the experiments come from `fta-reproduce`."""
 
+import re
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +72,17 @@ def overshoot() -> None:
 
 def diagnosis() -> None:
     z = np.random.default_rng(0).normal(0.3, 0.4, (256, 64))
-    save(fta.diagnose(z, fta.Tiling(-5, 5, 20)).plot().figure, "diagnosis")
+    save(fta.diagnose(z, fta.Tiling(-20, 20, 20)).plot().figure, "diagnosis")
+
+
+def tutorial() -> None:
+    """The tutorial's own code saves its picture."""
+    here = Path(__file__).parent
+    page = (here.parent / "tutorial.md").read_text(encoding="utf-8").partition("## Check the bounds")[0]
+    with chdir(here):
+        exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, flags=re.DOTALL | re.MULTILINE)), {})
 
 
 if __name__ == "__main__":
-    for draw in (activation, ramps, overshoot, diagnosis):
+    for draw in (activation, ramps, overshoot, diagnosis, tutorial):
         draw()

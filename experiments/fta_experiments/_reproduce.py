@@ -10,7 +10,7 @@ from fta_experiments._catalogue import EXPERIMENTS, load
 from fta_experiments._extras import require
 from fta_experiments._runner.command import add_shared_options, chosen_jobs, run_command
 from fta_experiments._runner.settings import describe, override, spell
-from fta_experiments._runner.store import Store
+from fta_experiments._runner.store import Store, settings_in
 from fta_experiments._runner.worker import configure
 
 
@@ -26,7 +26,9 @@ def _reproduce(options: argparse.Namespace) -> None:
     from fta_experiments._runner.outputs import collect, publish
 
     experiment = load(options.name)
-    settings = override(experiment.settings, experiment.quick if options.size == "quick" else {}, options.set)
+    folder = options.out or Path("results", f"{options.name}-{options.size}")
+    defaults = {**(experiment.quick if options.size == "quick" else {}), **settings_in(folder, experiment.inherited)}
+    settings = override(experiment.settings, defaults, options.set)
     jobs = experiment.jobs(settings)
     indices = chosen_jobs(options.index, len(jobs))
     if options.list:
@@ -34,7 +36,6 @@ def _reproduce(options: argparse.Namespace) -> None:
         for index in indices:
             print(index, *(f"{name}={spell(value)}" for name, value in jobs[index].items()))
         return
-    folder = options.out or Path("results", f"{options.name}-{options.size}")
     store = Store(folder, options.name, dataclasses.asdict(settings))
     execute(store, {i: partial(experiment.run, settings, jobs[i]) for i in indices}, options.jobs, options.scheduler)
     if options.index is None:

@@ -23,7 +23,8 @@ def _find(x: Any) -> Namespace | None:
         return fta._arrays.torch.TORCH
     if x is None or isinstance(x, PLAIN_DATA):
         return None
-    if sys.modules.get("jax") is not None and (isinstance(x, sys.modules["jax"].Array) or hasattr(x, "__jax_array__")):
+    jax = sys.modules.get("jax")
+    if jax is not None and (isinstance(x, jax.Array) or hasattr(type(x), "__jax_array__")):
         from fta._arrays.jax import JAX
 
         return JAX

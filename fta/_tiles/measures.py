@@ -7,7 +7,19 @@ from fta._arrays.arguments import floats
 
 
 class Interference(NamedTuple):
-    """Statistics of the inner products of unit-length gradients, over all pairs of different samples."""
+    """Statistics of the inner products of unit-length gradients, over all pairs of different samples.
+
+    Attributes
+    ----------
+    mean, negative_mean, negative_share : arrays
+        The mean of all inner products, the mean of the negative ones, and their share.
+
+    Examples
+    --------
+    >>> import fta
+    >>> float(fta.gradient_interference([[1.0, 0.0], [-2.0, 0.0]]).negative_share)
+    1.0
+    """
 
     mean: Array
     negative_mean: Array

@@ -10,12 +10,17 @@ PUBLIC = {
         td_update watch Trace TunedRates TileCoder add_step predict td_lambda_update
         tune_rates""",
     "fta.step_rules": "capped implicit normalized plain sliding substeps",
-    "fta_conformance": "Comparison Report cases check compare copy_weights",
+    "fta_conformance": "Report cases check compare copy_weights",
     "fta_torch": "AutoFTA FTA FTALinear Sliding SlidingTD",
     "fta_keras": "AutoFTA FTA FTALinear Sliding SlidingModel",
     "fta_flax": "AutoFTA FTA FTALinear linen",
     "fta_flax.linen": "AutoFTA FTA FTALinear",
     "fta_optax": "SlidingState sliding sliding_td",
+    "fta_streaming": "AutoClassifier AutoRegressor Regressor TDPredictor",
+    "fta_streaming.river": "AutoClassifier AutoRegressor FTAFeatures FTARegressor",
+    "fta_streaming.sklearn": "AutoClassifier AutoRegressor FTAFeatures",
+    "fta_tf1": "AdamState FTA NumpyNetwork load load_adam read_variables restore",
+    "fta_experiments": "Network Problem chicken five_state learn random_walk two_state",
 }
 
 

@@ -82,7 +82,7 @@ def test_list_shows_an_experiments_settings_and_jobs_and_writes_nothing(reproduc
         ("two-state --set seeds=2.5", "seeds must be a whole number, but got seeds=2.5"),
         ("two-state --set alphas=0.1,nan", "alphas must be a finite number"),
         ("two-state --set alphas=1,1", "all different"),
-        ("two-state --set rules=adam", "rules must be one of plain"),
+        ("two-state --set rules=adam", "rules must be one of 'plain'"),
         ("two-state --index 8", "numbered from 0 to 7"),
         ("covariate-shift --set difficulties=1", "difficulties must be from 0 to 0.9999"),
         ("covariate-shift --set steps=1001", "segments must divide steps"),

@@ -121,10 +121,10 @@ def test_learning_leaves_jax_in_single_precision():
         ({"tau": 0}, "tau above 0"),
         ({"length": 0}, "length=0"),
         ({"window": 3}, "window must divide length"),
-        ({"update": "sarsa"}, "update must be one of td"),
+        ({"update": "sarsa"}, "update must be one of 'td'"),
         ({"seeds": 10}, "seeds must list the seeds"),
         ({"seeds": []}, "seeds is empty"),
-        ({"update": "tabular", "kappa": [1, 2, 3]}, "one kappa per state"),
+        ({"update": "tabular", "kappa": [1, 2, 3]}, "kappa has shape .* one per state"),
     ],
 )
 def test_bad_input_is_named(change, message):

@@ -115,7 +115,7 @@ def test_rmsve_with_features_of_ones_own_is_equation_2_16():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: five_state("X3"), "features must be one of X1, X1p"),
+        (lambda: five_state("X3"), "features must be one of 'X1', 'X1p'"),
         (lambda: random_walk(0), "neighbours=0"),
         (lambda: random_walk(order=2.5), "order=2.5"),
         (lambda: chicken("stops"), "retreat='stops'"),

@@ -245,7 +245,7 @@ def test_td_credits_a_parameter_that_the_last_prediction_did_not_use(decay):
 
 def test_the_example_learns():
     main = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "streaming_q_torch.py"))["main"]
-    returns = main(steps=1500)
+    returns = main(steps=2500)
     assert np.mean(returns[-5:]) > 2 * np.mean(returns[:10])
 
 

@@ -189,7 +189,7 @@ USES = dict.fromkeys(("regressor", "projecting-regressor", "td-predictor", "rive
     "tf1-rbf": lambda func: func(Z),
     "tf1-numpy": lambda network: network(STATES),
     "tf1-torch": lambda network: torch_outputs(network, STATES),
-    "problem": lambda problem: problem.rmsve(problem.fixed_point()),
+    "problem": lambda problem: [problem.rmsve(0 * problem.fixed_point()), *problem.values],
     "network": lambda network: network(STATES),
     "report": lambda report: [report.passed, report.causes == ["plain step"], "plain step" in str(report)],
     "cases": lambda cases: [case.run().status == "pass" for case in cases],

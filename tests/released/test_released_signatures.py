@@ -11,10 +11,9 @@ from tests.released import samples
 SIGNATURES = json.loads((Path(__file__).parent / "0.1.0" / "signatures.json").read_bytes())
 
 
-@pytest.mark.parametrize("package", samples.PACKAGES)
+@pytest.mark.parametrize("package", sorted({name.partition(":")[0] for name in SIGNATURES}))
 def test_every_released_call_is_still_accepted(package):
     released = {name: each for name, each in SIGNATURES.items() if name.startswith(f"{package}:")}
-    assert released
     for name, old in released.items():
         found = pkgutil.resolve_name(name)
         if old is None:  # A property.

@@ -142,11 +142,11 @@ def test_a_folder_of_the_first_release_continues(tmp_path, capsys):
     released = Path(__file__).parent / "data" / "results-0.1.0"
     folder = shutil.copytree(released, tmp_path / "folder")
     settings = "difficulties=0.5 seeds=1 steps=100 alphas=0.001,0.5 timed=5 projections=3"
-    assert reproduce(folder, settings) == 2
+    assert reproduce(folder, f"{settings} streams=sample") == 2
     assert "streams was ['diabetes', 'walk']" in capsys.readouterr().err
 
     (folder / "jobs" / "00000.npz").unlink()
-    assert reproduce(folder, f"{settings} streams=diabetes,walk") == 0
+    assert reproduce(folder, settings) == 0
     assert (folder / "jobs" / "00001.npz").read_bytes() == (released / "jobs" / "00001.npz").read_bytes()
     today, before = (pd.read_csv(each / "results.csv").drop(columns="examples_a_second") for each in (folder, released))
     pd.testing.assert_frame_equal(today, before, rtol=1e-5)

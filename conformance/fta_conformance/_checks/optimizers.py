@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fta_conformance._findings import Skip
-from fta_conformance._networks import _keras_runs_on
+from fta_conformance._networks import keras_runs_on
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.optimizers import sliding_path, td_path
 from fta_conformance._trial import Trial
@@ -80,7 +80,7 @@ def _libraries(trial: Trial) -> dict[str, Callable[..., Step]]:
         found["Optax"] = _optax
     if mode.backend == "torch" and not mode.cost:
         found["PyTorch"] = _torch
-    if (mode.backend == "jax" or not mode.cost) and _keras_runs_on(mode.backend):
+    if (mode.backend == "jax" or not mode.cost) and keras_runs_on(mode.backend):
         found["Keras"] = _keras
     return found
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from fta_plumbing.files import write_whole
 
 FORMAT = 1
 _REPORT_FILES = "results.csv", "curves.csv", "claims.json", "versions.json"
+_NO_CONFIG = ValueError, KeyError, TypeError, RecursionError  # What reading some other config.json may raise.
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -36,6 +37,15 @@ def _unpack(content: bytes) -> dict[str, Any]:
         if archive.testzip() or len(archive.namelist()) != declared:
             raise zipfile.BadZipFile
     return dict(np.load(io.BytesIO(content)))
+
+
+def settings_in(folder: Path, names: Iterable[str]) -> dict[str, Any]:
+    """These settings as a folder has them. There are none if its config cannot be read, which `Store` explains."""
+    try:
+        stored = json.loads((folder / "config.json").read_bytes())["settings"]
+        return {name: stored[name] for name in names}
+    except (OSError, *_NO_CONFIG):
+        return {}
 
 
 class Store:
@@ -64,7 +74,7 @@ class Store:
         try:
             stored = json.loads(path.read_bytes())
             old, new = flat(stored), flat(config)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except _NO_CONFIG as error:
             raise ValueError(f"{path} was not written by this program. Choose another folder with --out.") from error
         if changed := [name for name in new | old if old.get(name) != new.get(name)]:
             changes = "; ".join(f"{name} was {old.get(name)} and is now {new.get(name)}" for name in changed[:3])

@@ -40,6 +40,5 @@ def report(settings: Streaming, runs: Any) -> Report:
     return Report(figures, claims)
 
 
-EXPERIMENT = Experiment(
-    Streaming, jobs, run, report, {"streams": ("sample",), "alphas": grid(3), "steps": 2000, "timed": 300}
-)
+_QUICK = {"streams": ("sample",), "alphas": grid(3), "steps": 2000, "timed": 300}
+EXPERIMENT = Experiment(Streaming, jobs, run, report, _QUICK, inherited=("streams",))

@@ -58,7 +58,8 @@ def predictions(stream: Stream, settings: list[Setting], q: float, lam: float) -
         for x, reward, discount in zip(features[1:-1], rewards.tolist(), discounts.tolist(), strict=False):
             if discount == 0:
                 learner.end_episode(reward)
-            made.append(learner.step(x, reward if discount else 0.0))
+            learner.step(x, reward if discount else 0.0)
+            made.append(learner.predict(x))  # What `step` returns is from before it learned from the reward.
         return made
 
     columns = list(zip(stream.reward.T, stream.discount.T, strict=True))

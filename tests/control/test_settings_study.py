@@ -1,0 +1,63 @@
+"""The study of settings: its PPO, its search for a rate, and its report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from fta_experiments._settings import runs
+from fta_experiments._settings.candidates import design_of
+from fta_experiments._settings.ppo import Rollout, advantages
+from fta_experiments._settings.report import RECOMMENDED, compare, judge_verdicts
+from fta_experiments._settings.study import best_rate
+
+
+def test_advantages_bootstrap_after_a_time_limit_but_not_after_termination():
+    terminated, ended = np.array([[0, 0, 1, 0], [0, 1, 1, 0]], bool)
+    rollout = Rollout(None, None, np.ones(4, np.float32), None, terminated, ended)
+    found = advantages(rollout, np.float32([1, 2, 3, 4]), np.float32([2, 10, 10, 5]))
+    after_limit = 1 + 0.99 * 10 - 2
+    assert_allclose(found, [1 + 0.99 * 2 - 1 + 0.99 * 0.95 * after_limit, after_limit, 1 - 3, 1 + 0.99 * 5 - 4], 1e-6)
+
+
+@pytest.mark.parametrize("peak", [1e-5, 3e-4, 1e-3, 1e-1])
+def test_the_search_climbs_to_the_best_rate_and_scores_none_twice(peak):
+    scored = []
+    assert best_rate(lambda rate: scored.append(rate) or -abs(np.log(rate / peak)), 1e-3) == peak
+    assert len(scored) == len(set(scored))
+
+
+@pytest.mark.parametrize("candidate", ["fta:1:0:5", "gelu", "batch+relu", "elephant:0", "fta:-1:1:5:smooth"])
+def test_a_bad_candidate_is_named(refusal, candidate):
+    assert f"but got {candidate!r}" in refusal("settings", candidates=candidate)
+
+
+def rows(candidate, scores, *, seeds, rate=1e-3, spread=1.0):
+    inputs = np.random.default_rng(0).normal(0, spread, runs.STAGES * runs.ROWS * 2)
+    shared = {"task": "t", "candidate": candidate, "rate": rate, "probe": False, "steps": 100, "chance": 0.0}
+    shared |= {"diverged": False, "inputs": inputs, "curve": np.zeros(runs.STAGES)}
+    return [shared | {"seed": seed, "score": score} for seed, score in zip(seeds, scores, strict=True)]
+
+
+def test_the_choice_uses_the_first_seeds_and_the_claims_the_others():
+    wide, later = "fta:-20:20:20", range(1, 6)
+    table = rows("relu", [10] * 6, seeds=range(6)) + rows(RECOMMENDED, [12, 8, 9, 8, 9, 8], seeds=range(6))
+    table += rows(wide, [11], seeds=[0]) + rows(wide, [99], seeds=[0], rate=1.0)
+    table = pd.DataFrame(table + rows(wide, [1, 1, 1, 1, 20], seeds=later, spread=0.1))
+    chosen, recommended, _ = compare(table, 1)[1]
+    assert (chosen["measured"], chosen["holds"]) == (f"{RECOMMENDED} 1.20, {wide} 1.10", True)
+    assert recommended["holds"] is False
+    (verdicts,) = judge_verdicts(table, 1, 2)[1]
+    assert (verdicts["measured"], verdicts["holds"]) == ("runs that learned: fine 5 of 5, too wide 1 of 5", True)
+
+
+def test_ppo_learns_cartpole_with_the_recommended_setting():
+    curve, inputs = runs.ppo("CartPole-v1", design_of(RECOMMENDED, 32), 20_480, 1e-3, 0)
+    assert curve[0] < 50 < 150 < curve[-3:].max()
+    assert_allclose(inputs.std(axis=-1), 1, atol=0.01)
+
+
+def test_the_command_writes_its_report(reproduce):
+    results = reproduce("settings", length=0.01, seeds=1, probes="fta:-100:100:20", probe_seeds=1)
+    assert results.figures == {"candidates", "verdicts"}
+    assert results.runs.query("seed == 1").groupby("candidate").size().to_dict() == {"relu": 1, RECOMMENDED: 1}
