@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN = .venv/bin
 BACKENDS = numpy,strict,torch,jax,tensorflow
 
+# Installing compiles nothing to bytecode, so each module must keep its own when it is first imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: conform test lint docs bench figures compatibility
 
 conform: .venv/all.installed
@@ -33,5 +36,5 @@ $(BIN)/python:
 
 # One stamp for each extra of pyproject.toml.
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[$*]"
 	touch $@

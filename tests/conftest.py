@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,10 +10,20 @@ from hypothesis import HealthCheck, settings
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("MPLBACKEND", "agg")
 
+# The tests' arrays are small, so most of their time would go to what these turn off.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")  # Each process would try out its C++ compiler.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # The core's tests and the suite's run turn them on again.
+gc.set_threshold(100_000)
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The frameworks are a million objects, which every full collection would visit.
 
 
 @pytest.fixture(scope="session")

@@ -169,8 +169,8 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
         count, rate = values([self.iterations, learning_rate])
         group = Group(gradients, values(memory), values(squares) or None, count, rate, self.momentum)
         (group,), history, factor = network_step(lists, [group], history, loss, importance, self.kind, self.rule)
-        weights = [lists.xp.stop_gradient(each) for each in values(trainable_variables)]
-        weights = lists.add_scaled_into(weights, factor, group.memory)
+        before = [lists.xp.stop_gradient(each) for each in values(trainable_variables)]
+        weights = lists.add_scaled_into(before, factor, group.memory)
         results = [*weights, *group.memory, *(group.squares or []), *history]
         for variable, value in zip([*trainable_variables, *memory, *squares, *self._history], results, strict=True):
             if value is not getattr(variable, "value", None):  # PyTorch has changed its tensors in place.

@@ -21,6 +21,8 @@ from fta._layer_support import (
 )
 from fta_plumbing.arguments import check_range
 
+_MOST_STEPS = 2**31 - 2  # One more still fits the int32 count.
+
 
 class SlidingState(NamedTuple):
     """The state of `sliding` and of `sliding_td`.
@@ -63,6 +65,7 @@ def _advance(
     step: Callable[..., Any], gradients: Any, state: SlidingState, rate: Any, momentum: Any, *arguments: Any
 ) -> tuple[Any, SlidingState]:
     """Flatten the trees, call one of the core's steps on them as a single group, and rebuild them."""
+    tree: Any
     leaves, tree = jax.tree.flatten(gradients)
     if not leaves:
         return gradients, state
@@ -71,7 +74,7 @@ def _advance(
         [jnp.asarray(leaf, kept.dtype) for leaf, kept in zip(leaves, memory, strict=True)],
         memory,
         None if state.squares is None else tree.flatten_up_to(state.squares),
-        jnp.minimum(state.count, jnp.iinfo(jnp.int32).max - 1),
+        jnp.minimum(state.count, _MOST_STEPS),
         rate(state.count) if callable(rate) else rate,
         momentum,
     )

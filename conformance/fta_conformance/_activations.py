@@ -78,13 +78,14 @@ def _own_settings(layer: Any) -> Sequence[Any]:
 def _read_tiling(settings: Sequence[Any], ramp: str) -> Setting:
     if len(settings) not in (3, 4):
         raise ValueError(f"A tiling is low, high, tiles and perhaps eta, but got {len(settings)} numbers.")
-    low, high, tiles, eta = (each.item() if getattr(each, "shape", 0) == () else each for each in [*settings, None][:4])
+    numbers = [each.item() if getattr(each, "shape", 0) == () else each for each in settings]
+    low, high, tiles, eta = numbers if len(numbers) == 4 else [*numbers, None]
     try:
         tiling = read_setting(low, high, tiles, 0 if eta is None else eta, ramp)
     except ValueError as error:
         raise ValueError(f"The candidate's tiling cannot be used: {error}.") from None
     # A float cannot hold a width such as 2/49, so an eta that close to a multiple of half the width means it.
-    halves = 2 if eta is None else 2 * tiling.eta / tiling.width
+    halves = Fraction(2) if eta is None else 2 * tiling.eta / tiling.width
     return (
         replace(tiling, eta=round(halves) * tiling.width / 2)
         if abs(halves - round(halves)) < Fraction(1, 10**12) * halves

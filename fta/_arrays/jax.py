@@ -81,7 +81,7 @@ class _Jax(Namespace):
         shape = *other.shape[:-1], x.shape[-1]
         if not _is_sharded(other):
             return jnp.broadcast_to(x, shape)
-        return jax.sharding.reshard(jnp.broadcast_to(x, shape), _row_sharding(other))
+        return jax.sharding.reshard(jnp.broadcast_to(x, shape), _row_sharding(other))  # type: ignore[no-untyped-call]
 
     def dot(self, a: Array, b: Array) -> Array:
         if a.ndim > b.ndim == 1 and b.size > 16 and not _is_sharded(a):

@@ -16,7 +16,7 @@ class _NumPy(Namespace):
     float32 = np.dtype(np.float32)
     float64 = np.dtype(np.float64)
     abs = staticmethod(abs)
-    shape = static_shape = staticmethod(attrgetter("shape"))
+    shape = static_shape = staticmethod(attrgetter("shape"))  # type: ignore[assignment]
 
     def execution(self, x: Array) -> Execution:
         return Execution.HOST_MEMORY

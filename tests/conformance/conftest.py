@@ -20,14 +20,3 @@ def conform(capsys, monkeypatch, tmp_path):
         return status, printed.out + printed.err
 
     return run
-
-
-@pytest.fixture
-def compile_quickly():
-    """For tests whose JAX programs run once, where optimizing them would take most of the time."""
-    import jax
-
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)

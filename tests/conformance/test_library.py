@@ -4,14 +4,19 @@ import json
 import subprocess
 import sys
 
+from fta._layer_support import kernels_enabled
 
-def test_the_library_conforms_on_every_backend(tmp_path):
+
+def test_the_library_conforms_on_every_backend(tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
     command = [sys.executable, "-m", "fta_conformance", "--backends", "numpy,strict,torch,jax,tensorflow"]
     done = subprocess.run([*command, "--json", "report.json"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     ran = [each for each in json.loads((tmp_path / "report.json").read_text())["results"] if each["status"] != "skip"]
     assert all(result["compared"] > 0 for result in ran)
-    for check, modes in {"outputs": 12, "jacobians": 9, "tf1-recordings": 12, "trajectory": 10, "network": 5}.items():
+    assert any(result["mode"] == "kernel" for result in ran) == kernels_enabled()
+    ran = [result for result in ran if result["mode"] != "kernel"]
+    for check, modes in {"outputs": 10, "jacobians": 8, "tf1-recordings": 10, "trajectory": 10, "network": 5}.items():
         assert sum(result["check"] == check for result in ran) == modes
 
 
@@ -35,6 +40,6 @@ def test_a_missing_device_fails(conform):
 
 def test_fast_math_is_named_beside_what_it_changes(python):
     source = "import fta_conformance; print(fta_conformance.check(backends='jax', checks='step-rules'))"
-    printed = python(source, XLA_FLAGS="--xla_cpu_enable_fast_math=true")
+    printed = python(source, XLA_FLAGS="--xla_cpu_enable_fast_math=true", JAX_DISABLE_MOST_OPTIMIZATIONS="0")
     assert "XLA_FLAGS=--xla_cpu_enable_fast_math=true trades accuracy for speed." in printed
     assert ("See: step-rules." if "FAILED" in printed else "It changed no result.") in printed

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import jax
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -15,15 +14,6 @@ from fta_experiments._reproduce import main
 def _as_in_a_new_process(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent)
     notice.cache_clear()
-
-
-@pytest.fixture(autouse=True)
-def _compile_quickly():
-    """These runs are so short that optimizing their code would take most of the time."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 class Results:

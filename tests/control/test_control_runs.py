@@ -25,8 +25,9 @@ def networks(results):
     return [Network.load(results.folder / name) for name in results.runs["network"]]
 
 
-def test_fta_without_a_target_network_learns_acrobot(tmp_path):
+def test_fta_without_a_target_network_learns_acrobot(tmp_path, monkeypatch):
     # In a process of its own, with JAX set up as a user's run has it.
+    monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
     settings = [f"--set={each}" for each in ("variants=fta", "targets=false", "seeds=1", "eval_every=5000")]
     subprocess.run([Path(sys.executable).with_name("fta-reproduce"), "dqn", *settings, "--out", tmp_path], check=True)
     (run,) = pd.read_csv(tmp_path / "results.csv").itertuples()

@@ -19,7 +19,9 @@ def test_usable_rates_are_the_longest_unbroken_run():
 
 
 def test_a_huge_rate_ruins_adam_and_not_the_sliding_optimizer(reproduce):
-    errors = reproduce("optimizer", rates="0.01,1000", seeds=1, length=0.2).runs.set_index(["optimizer", "rate"])["error"]
+    errors = reproduce("optimizer", rates="0.01,1000", seeds=1, length=0.2).runs.set_index(["optimizer", "rate"])[
+        "error"
+    ]
     assert errors["adam", 1000] > 100
     # The noise alone gives 0.25, and the best constant 1.
     assert errors.drop(("adam", 1000)).between(0.22, 0.6).all()

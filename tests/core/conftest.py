@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,17 @@ class Backend:
 
     def integers(self, values):
         return self(values, None)
+
+
+@pytest.fixture(autouse=True)
+def _jax_optimizes():
+    """A compiler's rewriting is among the things that the core has to withstand."""
+    if jax := sys.modules.get("jax"):
+        before = jax.config.read("jax_disable_most_optimizations")
+        jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    if jax:
+        jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture(scope="session", params=list(_modes.MODES))

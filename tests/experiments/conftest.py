@@ -12,10 +12,7 @@ def reproduce(capsys):
     # The command tunes JAX through the environment. Once JAX has run, that cannot reach the tests that follow.
     jax.jit(lambda: 0)()
     environment = dict(os.environ)
-    options = {
-        name: jax.config.read(name) for name in ("jax_cpu_enable_async_dispatch", "jax_disable_most_optimizations")
-    }
-    jax.config.update("jax_disable_most_optimizations", True)  # The runs are so short that this takes most of the time.
+    asynchronous = jax.config.read("jax_cpu_enable_async_dispatch")
 
     def run(*arguments, **settings):
         assignments = [f"--set={name}={value}" for name, value in settings.items()]
@@ -24,5 +21,4 @@ def reproduce(capsys):
     yield run
     os.environ.clear()
     os.environ.update(environment)
-    for name, value in options.items():
-        jax.config.update(name, value)
+    jax.config.update("jax_cpu_enable_async_dispatch", asynchronous)

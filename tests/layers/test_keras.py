@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import warnings
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -235,6 +236,6 @@ def test_the_network_and_the_situations_conform(monkeypatch):
 @pytest.mark.skipif(INNER_RUN, reason="This is already such a run.")
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 def test_on_another_backend(python, backend):
-    source = "import sys, pytest; sys.exit(pytest.main([sys.argv[1], '-q', '-p', 'no:cacheprovider']))"
-    quick_start = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "FTA_KERNELS": "0"}
-    assert " passed" in python(source, __file__, KERAS_BACKEND=backend, KERAS_INNER_RUN="1", **quick_start)
+    source = "import sys, pytest; sys.exit(pytest.main([*sys.argv[1:], '-q', '-p', 'no:cacheprovider']))"
+    files = __file__, Path(__file__).parents[1] / "optimizers" / "test_keras_optimizer.py"
+    assert " passed" in python(source, *files, KERAS_BACKEND=backend, KERAS_INNER_RUN="1", FTA_KERNELS="0")

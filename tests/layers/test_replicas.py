@@ -64,7 +64,7 @@ def test_a_process_does_not_wait_for_others_that_are_not_calling(processes):
 
 @pytest.fixture(scope="module")
 def devices(python):
-    printed = run(python, "two_devices.py", KERAS_BACKEND="tensorflow", JAX_DISABLE_MOST_OPTIMIZATIONS="1")
+    printed = run(python, "two_devices.py", KERAS_BACKEND="tensorflow")
     return json.loads(printed.splitlines()[-1])
 
 

@@ -1,6 +1,4 @@
-"""These run on Keras's configured backend. The last test runs them all again on the other two."""
-
-import os
+"""These run on Keras's configured backend. tests/layers/test_keras.py runs them again on the other two."""
 
 import keras
 import numpy as np
@@ -83,15 +81,3 @@ def test_a_loss_serves_one_step_and_a_missing_one_is_named():
         optimizer.apply(gradients, [w])
     with pytest.raises(ValueError, match="larger batch"):
         Sliding(0.1, gradient_accumulation_steps=2)
-
-
-@pytest.mark.skipif("KERAS_INNER_RUN" in os.environ, reason="This is already such a run.")
-@pytest.mark.parametrize("backend", ["jax", "torch"])
-def test_on_another_backend(python, backend):
-    # Keras imports TensorFlow wherever it is installed, which takes longer than these tests.
-    source = """
-        import sys, pytest
-        sys.modules["tensorflow"] = None
-        sys.exit(pytest.main([sys.argv[1], "-q", "-p", "no:cacheprovider", "--tb=short"]))
-    """
-    assert " passed" in python(source, __file__, KERAS_BACKEND=backend, KERAS_INNER_RUN="1")

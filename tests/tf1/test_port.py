@@ -43,7 +43,6 @@ def python(code, *arguments):
 def test_the_printed_lines_load_each_file_without_tensorflow(port, folder, recorded, monkeypatch):
     monkeypatch.delenv("KERAS_BACKEND", raising=False)
     monkeypatch.setenv("FTA_KERNELS", "0")  # Spares the new interpreter their compilation.
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     code = ["import json, sys", "sys.modules['tensorflow'] = None", "import numpy, torch", "found = []"]
     for to in FRAMEWORKS:
         status, printed, _ = port(to, folder / f"""it's a "net"\\n {{0}}.{to}""")

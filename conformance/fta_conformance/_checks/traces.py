@@ -182,8 +182,10 @@ def _cause(rows: slice, actual: Any) -> str | None:
         ("importance ignored", Variant(), runs._replace(importance=np.ones_like(runs.importance))),
     ]
     with localcontext(PRECISE):
-        fitting = (name for name, *wrong in mistakes if np.allclose(actual, _exact(*wrong).astype(float), 1e-3, 1e-4))
-        return next(fitting, None)
+        for name, variant, wrong_runs in mistakes:
+            if np.allclose(actual, _exact(variant, wrong_runs).astype(float), 1e-3, 1e-4):
+                return name
+    return None
 
 
 def _sizes(variant: Variant) -> Any:

@@ -56,8 +56,9 @@ class Nudger:
     @staticmethod
     def _typical_sizes(x: Any) -> Any:
         sizes = np.ma.masked_equal(np.nan_to_num(np.abs(x), posinf=0), 0).reshape(len(x), -1)
-        overall = np.ma.median(sizes) if sizes.count() else 1
-        return np.ma.filled(np.ma.median(sizes, axis=0), overall).reshape(x.shape[1:])
+        median: Any = np.ma.median
+        overall = median(sizes) if sizes.count() else 1
+        return np.ma.filled(median(sizes, axis=0), overall).reshape(x.shape[1:])
 
     def __call__(self, arrays: Sequence[Any], shares: Any) -> list[Any]:
         """`shares` is one number, or one for each row."""

@@ -68,8 +68,8 @@ def _cautions(sources: list[Layer], targets: list[Layer], pairs: list[tuple[Laye
             )
     ours, theirs = ([layer for layer in side if layer.tiling] for side in (sources, targets))
     for source, target in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
-        tilings = (each if isinstance(each, tuple) else (each,) for each in (source.tiling, target.tiling))
-        if text := tiling_difference(*tilings, eps=float(np.finfo(np.float32).eps), names=("the source", "the target")):
+        a, b = (each if isinstance(each, tuple) else (each,) for each in (source.tiling, target.tiling))
+        if text := tiling_difference(a, b, eps=float(np.finfo(np.float32).eps), names=("the source", "the target")):
             yield f"The target's {target.label} keeps its own tiling, so the models will differ: {text}."
 
 

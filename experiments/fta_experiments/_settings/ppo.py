@@ -97,7 +97,7 @@ class Ppo:
         arrived, rewards, terminated, truncated, _ = zip(*(each.step(action) for each, action in moves), strict=True)
         after, ended = np.array(arrived, np.float32).reshape(before.shape), np.logical_or(terminated, truncated)
         self._observations, self._earned = after.copy(), self._earned + rewards
-        for i in ended.nonzero()[0]:
+        for i in ended.nonzero()[0].tolist():
             self.returns.append(self._earned[i])
             self._observations[i], self._earned[i] = self._environments[i].reset()[0].ravel(), 0
         return Rollout(before, actions, np.array(rewards, np.float32), after, terminated, ended)
