@@ -2,7 +2,7 @@
 
 python examples/stable_baselines.py {ppo,sac} [--seeds N] [--plain]
 
-It needs the extras `torch` and `control`, and the package stable-baselines3.
+It needs the package stable-baselines3.
 """
 
 import argparse

@@ -28,6 +28,8 @@ def _find(x: Any) -> Namespace | None:
         from fta._arrays.jax import JAX
 
         return JAX
+    if is_fx_proxy(x):  # It has every attribute, so TensorFlow would take it for a tensor.
+        raise TypeError("torch.fx cannot trace into this function. Call it from one that is marked with torch.fx.wrap.")
     if sys.modules.get("tensorflow") is not None and sys.modules["tensorflow"].is_tensor(x):
         from fta._arrays.tensorflow import TENSORFLOW
 
@@ -40,8 +42,6 @@ def _find_other(x: Any) -> Namespace:
         raise TypeError("Got a masked array, whose mask would be ignored. Fill the gaps with .filled(value).")
     if isinstance(x, np.ndarray) or is_scipy_sparse(x):
         return NUMPY
-    if is_fx_proxy(x):
-        raise TypeError("torch.fx cannot trace into this function. Call it from one that is marked with torch.fx.wrap.")
 
     import array_api_compat
 

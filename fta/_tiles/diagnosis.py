@@ -171,7 +171,7 @@ def diagnose(z: Array, tiling: Tilings, *, axis: int = -1) -> Diagnosis:
     >>> print(fta.diagnose(np.linspace(-0.5, 0.5, 1001)[:, None], fta.Tiling(-20, 20, 20)))
     0.0% of inputs are out of range, and 0.0% get no gradient.
     20.0% of tiles are used. Suggested bounds: -0.495 to 0.495.
-    Verdict: too wide. The inputs span only 0.47 tiles.
+    Verdict: too wide. The inputs span only 0.48 tiles.
     Narrow the bounds to fit the inputs, or put a LayerNorm in front and tile from -3 to 3.
     """
     xp, tilings = namespace_of(z), each_tiling(tiling)

@@ -107,7 +107,6 @@ BROKEN = {
     ],
     ids=["torch", "numpy", "jax", "tensorflow"],
 )
-@pytest.mark.usefixtures("compile_quickly")
 def test_an_honest_copy_passes_at_the_paper_level(backend, function):
     report = check(function, backends=backend)
     assert report.passed, report

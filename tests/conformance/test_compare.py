@@ -20,8 +20,6 @@ import fta_torch
 from fta._layer_support import MovedTiling
 from fta_conformance import compare, copy_weights
 
-pytestmark = pytest.mark.usefixtures("compile_quickly")
-
 TILING = fta.Tiling(-2, 2, 8)
 RANDOM = np.random.default_rng(0)
 KERNEL, BIAS, HEAD = (RANDOM.normal(0, 0.5, shape).astype("float32") for shape in ((6, 6), 6, (48, 3)))

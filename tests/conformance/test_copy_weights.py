@@ -19,8 +19,6 @@ import fta_keras
 import fta_torch
 from fta_conformance import copy_weights
 
-pytestmark = pytest.mark.usefixtures("compile_quickly")
-
 TILING = fta.Tiling(-3, 3, 4, ramp="continuous")
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((8, 5), np.float32)

@@ -74,7 +74,6 @@ def test_a_layer_is_judged_on_its_ramp_and_tiling(candidate, options, expected):
     assert found == {"pass"} if expected == "pass" else expected in found
 
 
-@pytest.mark.usefixtures("compile_quickly")
 def test_the_librarys_layers_pass_in_the_other_frameworks():
     assert outcomes(fta_keras.FTA, "tensorflow", checks="outputs,independent-rows") == {"pass"}
     assert outcomes(fta_keras.FTA(-3, 3, 12), "tensorflow", level="exact") == {"pass"}

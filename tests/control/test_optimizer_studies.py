@@ -19,16 +19,17 @@ def test_usable_rates_are_the_longest_unbroken_run():
 
 
 def test_a_huge_rate_ruins_adam_and_not_the_sliding_optimizer(reproduce):
-    errors = reproduce("optimizer", rates="0.01,1000", seeds=1, length=0.2).runs.set_index(["optimizer", "rate"])[
-        "error"
-    ]
+    runs = reproduce("optimizer", rates="0.01,1000", seeds=1, length=0.2).runs
+    errors = runs.set_index(["optimizer", "rate"])["error"]
     assert errors["adam", 1000] > 100
     # The noise alone gives 0.25, and the best constant 1.
     assert errors.drop(("adam", 1000)).between(0.22, 0.6).all()
 
 
 def test_missing_images_are_named_with_the_way_round(refusal, tmp_path):
-    assert "--set tasks=diabetes,shift,noisy" in refusal("optimizer", tasks="rare", fashion_mnist=tmp_path / "none")
+    assert "--set tasks=diabetes,shift,noisy,heavy" in refusal(
+        "optimizer", tasks="rare", fashion_mnist=tmp_path / "none"
+    )
 
 
 @pytest.mark.parametrize(("error", "size"), [(0.5, 0.5 / (2 * 5)), (-4.0, -1 / (2 * 5))])
@@ -64,6 +65,6 @@ def test_the_agent_bootstraps_at_a_time_limit_and_then_cuts_its_trace(terminated
 
 
 def test_streaming_q_learns_cartpole(reproduce):
-    results = reproduce("streaming-rl", updates="sliding", seeds=2, steps=5000)
+    results = reproduce("streaming-rl", updates="sliding", seeds=2, steps=5000, exploration=0.3)
     assert results.runs["final_return"].mean() > 60  # Random actions return about 22.
     assert results.figures == {"fta"}

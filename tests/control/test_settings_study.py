@@ -54,7 +54,7 @@ def test_the_choice_uses_the_first_seeds_and_the_claims_the_others():
 def test_ppo_learns_cartpole_with_the_recommended_setting():
     curve, inputs = runs.ppo("CartPole-v1", design_of(RECOMMENDED, 32), 20_480, 1e-3, 0)
     assert curve[0] < 50 < 150 < curve[-3:].max()
-    assert_allclose(inputs.std(axis=-1), 1, atol=0.01)
+    assert_allclose(inputs.mean(axis=-1), 0, atol=1e-5)  # They are from after the layer norm.
 
 
 def test_the_command_writes_its_report(reproduce):

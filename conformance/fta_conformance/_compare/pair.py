@@ -111,13 +111,9 @@ class Pair:
         near = jumps.within_rounding(calls, row, nudged[self._watched].calls, self._call_tolerances)
         aligned = bool(a.calls) and [call.z.shape for call in a.calls] == [call.z.shape for call in b.calls]
         breakpoint = jumps.near_a_breakpoint(calls, b.calls if aligned else [], row, self._call_tolerances)
-
-        def bridged(field: str) -> bool:
-            here_a, here_b = (getattr(run, field)[row] for run in (a, b))
-            around_a, around_b = (getattr(run, field)[near] for run in nudged)
-            return jumps.bridged(here_a, here_b, around_a, around_b, allowed[field])
-
-        if all(map(bridged, self.fields)):
+        here = {field: [getattr(run, field)[row] for run in (a, b)] for field in self.fields}
+        around = {field: [getattr(run, field)[near] for run in nudged] for field in self.fields}
+        if all(jumps.bridged(*(*here[field], *around[field], allowed[field])) for field in self.fields):
             return "jump", breakpoint
         # No nudge moves an integer, or a saturated tanh.
         stuck = all(

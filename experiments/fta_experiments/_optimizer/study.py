@@ -22,8 +22,8 @@ _USABLE = 1.25
 
 @dataclass(frozen=True)
 class Comparison(Settings):
-    tasks: tuple[str, ...] = setting(tuple(TASKS), f"any of {', '.join(TASKS)}", choices=TASKS)
-    optimizers: tuple[str, ...] = setting(tuple(OPTIMIZERS), f"any of {', '.join(OPTIMIZERS)}", choices=OPTIMIZERS)
+    tasks: tuple[str, ...] = setting(tuple(TASKS)[:5], f"any of {', '.join(TASKS)}", choices=TASKS)
+    optimizers: tuple[str, ...] = setting(tuple(OPTIMIZERS)[:6], f"any of {', '.join(OPTIMIZERS)}", choices=OPTIMIZERS)
     rates: tuple[float, ...] = setting(_RATES, "the learning rates; for the Polyak step, its largest", low=1e-30)
     seeds: int = setting(5, "runs at each rate", low=1, high=10**4)
     first_seed: int = setting(5000, "the first run's seed; the defaults were chosen on others", high=10**9)

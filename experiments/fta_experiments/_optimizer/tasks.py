@@ -125,6 +125,13 @@ def _noisy(seed: int, steps: int, batch: int, images: object) -> Problem:
     return Problem(_dense_layers(seed, 10, 1), draw(steps, batch), draw(2000))
 
 
+def _heavy(seed: int, steps: int, batch: int, images: object) -> Problem:
+    """The same function. One example in twenty, picked at random, has a weight of 100."""
+    problem = _noisy(seed, steps, batch, images)
+    heavy = np.random.default_rng([seed, 1]).random((steps, batch)) < 0.05
+    return problem._replace(training=_examples(*problem.training[:2], np.where(heavy, 100, 1)))
+
+
 def _shift(seed: int, steps: int, batch: int, images: object) -> Problem:
     parts = walk.trajectory(seed, 0.9, steps, 50, batch)[1], walk.equilibrium_samples(seed, 1, 200)[0]
     features = _TILING.out_features(16)
@@ -150,4 +157,6 @@ TASKS = {
     "rare": Task("a rare class", "log", 5000, 4, _rare, uses_images=True),
     "shift": Task("covariate shift", "squared", 5000, 1, _shift, _tiled_network),
     "noisy": Task("noisy targets", "squared", 2000, 32, _noisy),
+    "rare-batch": Task("a rare class, large batches", "log", 500, 256, _rare, uses_images=True),
+    "heavy": Task("random heavy weights", "squared", 5000, 1, _heavy),
 }

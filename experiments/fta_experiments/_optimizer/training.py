@@ -22,13 +22,18 @@ class Optimizer(NamedTuple):
     make: Callable[[Any, str], Any]
 
 
+def _sliding(rate: Any, kind: str, *, adaptive: bool = True) -> Any:
+    return fta_optax.sliding(rate, kind=kind, adaptive=adaptive)
+
+
 OPTIMIZERS = {
-    "sliding": Optimizer("sliding", lambda rate, kind: fta_optax.sliding(rate, kind=kind)),
+    "sliding": Optimizer("sliding", _sliding),
     "adam": Optimizer("Adam", lambda rate, kind: optax.adam(rate)),
     "sgd": Optimizer("SGD", lambda rate, kind: optax.sgd(rate, momentum=0.9)),
     "polyak": Optimizer("Polyak", lambda rate, kind: optax.polyak_sgd(rate)),
     "momo": Optimizer("MoMo", lambda rate, kind: optax.contrib.momo(rate)),
     "momo-adam": Optimizer("MoMo-Adam", lambda rate, kind: optax.contrib.momo_adam(rate)),
+    "sliding-sgd": Optimizer("sliding, not adaptive", partial(_sliding, adaptive=False)),
 }
 
 
@@ -50,7 +55,7 @@ def _one_run(task: Task, name: str, problem: Problem, rate: Any) -> Any:
     def step(learner: Any, batch: Examples) -> tuple[Any, None]:
         layers, state = learner
         # The sliding optimizer takes the mean weight apart from the loss. The others have only the loss to hold it.
-        importance = batch.weight.mean() if name == "sliding" else 1.0
+        importance = batch.weight.mean() if name.startswith("sliding") else 1.0
         loss, gradients = jax.value_and_grad(
             lambda layers: jnp.mean(batch.weight / importance * _losses(task, task.network(layers, batch.x), batch.y))
         )(layers)
