@@ -44,12 +44,6 @@ def times(ratio: float) -> str:
     return f"{ratio:.{2 if ratio < 10 else 1}f}×"
 
 
-def against(ratio: float, target: float, *, at_most: bool = False) -> tuple[str, str]:
-    """Two cells: a measured ratio, and its target with the verdict."""
-    met = ratio <= target if at_most else ratio >= target
-    return f"{ratio:.2f}×", f"{'≤' if at_most else '≥'} {target:g}× {'met' if met else '**missed**'}"
-
-
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print Markdown, each row as soon as it is measured."""
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
