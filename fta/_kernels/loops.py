@@ -12,7 +12,8 @@ import numba
 import numpy as np
 
 from fta._arrays import Array
-from fta._tiles.definition import BEYOND, NOT_A_NUMBER
+from fta._tiles.cells import NOT_A_NUMBER
+from fta._tiles.definition import BEYOND
 
 # The loops allocate nothing and only Python calls them, so leaving out support for both halves the time to compile.
 _compiled: Callable[[Any], Any] = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)  # type: ignore[call-overload]

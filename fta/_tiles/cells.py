@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from fta._arrays import NUMPY, Array
-from fta._tiles.definition import BEYOND, NOT_A_NUMBER, Breakpoints, Line, line_at
+from fta._arrays import NUMPY, Array, Namespace
+from fta._tiles.definition import BEYOND, Breakpoints, Line, line_at
 
+NOT_A_NUMBER = 2e38
+"""Stands in for NaN, which cannot be searched for. Its cell's lines all have the offset NaN."""
 _BUCKET_SLACK = 0.25  # Far more than rounding, or a compiler's reordering, can move an input's position.
+
+
+def made_finite(xp: Namespace, z: Array) -> Array:
+    """The inputs as their cells are looked for."""
+    return xp.saturate(z, BEYOND, nan=NOT_A_NUMBER)
 
 
 class Cells:
@@ -48,9 +55,8 @@ class Cells:
         # no cost, by anchoring the same line far from 0: z - far rounds to -far, and the offset cancels it exactly.
         flushed = (np.abs(z) < tiles.zero_below) & _through_origin(line)
         far = np.ldexp(np.ones_like(z), np.frexp(tiles.zero_below / np.finfo(z.dtype).tiny)[1])
-        return Line(
-            np.where(flushed, far, line.anchor), line.slope, np.where(flushed, far * flushed * line.slope, line.offset)
-        )
+        offset = np.where(flushed, far * flushed * line.slope, np.where(z > BEYOND, np.nan, line.offset))
+        return Line(np.where(flushed, far, line.anchor), line.slope, offset)
 
     def grid(self) -> tuple[Array, Array, Array]:
         """An even grid over the thresholds, with about two buckets a tile.

@@ -13,15 +13,12 @@ operations, `(z - anchor) * slope + offset`, in which a fused multiply-add chang
 round, the offset is zero.
 """
 
-import math
 from typing import NamedTuple
 
 from fta._arrays import Array, Namespace
 
 BEYOND = 1e38
-"""Past every ramp, yet near enough that no difference overflows in float32."""
-NOT_A_NUMBER = 2e38
-"""Stands in for NaN, as `BEYOND` does for inf. Multiplied by a slope of 0, either would put NaN into the gradient."""
+"""Past every ramp, yet near enough that no difference overflows in float32. It stands in for inf, as 0 * inf is NaN."""
 
 
 class Breakpoints(NamedTuple):
@@ -48,20 +45,15 @@ class Line(NamedTuple):
     offset: Array
 
 
-def made_finite(xp: Namespace, z: Array) -> Array:
-    return xp.saturate(z, BEYOND, nan=NOT_A_NUMBER)
-
-
 def line_at(xp: Namespace, z: Array, tiles: Breakpoints) -> Line:
-    """Decide each tile's case. `z` has been made finite, and broadcasts against the tiles."""
+    """Decide each tile's case. `z` broadcasts against the tiles, and NaN is on no tile or ramp."""
     before = z < tiles.left
     on_tile = before ^ (z < tiles.past_right)
     on_ramp = (z < tiles.start) ^ (z < tiles.past_end) ^ on_tile
-    off_tile = xp.where(z > BEYOND, math.nan, xp.zeros_like(z))  # NaN gives NaN, so that divergence shows.
     return Line(
         anchor=xp.where(before, tiles.rise_anchor, tiles.fall_anchor),
         slope=xp.where(on_ramp, xp.where(before, tiles.rise_slope, tiles.fall_slope), 0.0),
-        offset=xp.where(on_tile, 1.0, off_tile),
+        offset=xp.astype(on_tile, z.dtype),
     )
 
 
@@ -73,8 +65,8 @@ def value_on(z: Array, line: Line) -> Array:
 
 
 def outputs(xp: Namespace, z: Array, tiles: Breakpoints) -> Array:
-    """Each tile's output. `z` has shape (..., 1), and the result (..., tiles)."""
-    z = made_finite(xp, z)
-    fixed = xp.stop_gradient(z)
-    flushed = z - xp.where(xp.abs(fixed) < tiles.zero_below[..., :1], fixed, 0.0)  # It keeps its gradient.
-    return value_on(flushed, line_at(xp, fixed, tiles))
+    """Each tile's output. `z` has shape (..., 1), and the result (..., tiles). NaN gives NaN, so divergence shows."""
+    bounded = xp.clip(z, -BEYOND, BEYOND)
+    fixed = xp.stop_gradient(bounded)
+    flushed = bounded - xp.where(xp.abs(fixed) < tiles.zero_below[..., :1], fixed, 0.0)  # It keeps its gradient.
+    return value_on(flushed, line_at(xp, xp.stop_gradient(z), tiles))

@@ -5,7 +5,8 @@ Each `by_...` takes `z` of shape (..., units), and returns shape (..., units * t
 
 from fta._arrays import Array, Namespace
 from fta._tiles import definition
-from fta._tiles.definition import Breakpoints, Line, line_at, made_finite, value_on
+from fta._tiles.cells import made_finite
+from fta._tiles.definition import Breakpoints, Line, line_at, value_on
 from fta._tiles.tables import Tables
 
 
@@ -34,7 +35,7 @@ def by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
 
 
 def slopes_by_definition(xp: Namespace, z: Array, tables: Tables) -> Array:
-    return xp.merge_last_axes(line_at(xp, made_finite(xp, z)[..., None], tables.breakpoints_for(xp, z)).slope)
+    return xp.merge_last_axes(line_at(xp, z[..., None], tables.breakpoints_for(xp, z)).slope)
 
 
 def slopes_by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:

@@ -18,7 +18,7 @@ FAULTS = {
         ("-largest_subnormal, points", "0 * largest_subnormal, points"),
         ("(start + stride * j) / denominator", "float(first) + float(step) * j"),
         ("half_widths * width / 2", "eta.value"),
-        ("z > BEYOND, math.nan", "z > BEYOND, 0.0"),
+        ("z > BEYOND, np.nan", "z > BEYOND, 0.0"),
         ("np.abs(z) < tiles.zero_below", "np.abs(z) < 0"),
         ('searchsorted(x, "right")', 'searchsorted(x, "left")'),
     ],

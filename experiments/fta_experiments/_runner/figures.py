@@ -95,6 +95,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> Any:
     axes.set(xlabel=panel.xlabel, ylabel=panel.ylabel)
     axes.set_title(panel.title, size=10, parse_math=False)
     axes.set(**{f"{letter}scale": "log" for letter in panel.log})
+    if "x" not in panel.log:
+        axes.locator_params(axis="x", nbins=6)  # More labels of five digits would touch.
     axes.spines[["top", "right"]].set_visible(False)
     table = pd.concat(
         _draw_line(axes, line, palette[labels.index(line.label)], row, panel.top)

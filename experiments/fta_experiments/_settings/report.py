@@ -33,10 +33,10 @@ def _not_behind(runs: Any, candidate: str) -> Finding:
     return not_below(*(by_seed(select(runs, candidate=each), "score") for each in (candidate, RELU)))
 
 
-def compare(runs: Any, choosing_seeds: int) -> tuple[list[Panel], Claims]:
-    reported = runs[runs["seed"] >= choosing_seeds]
+def compare(runs: Any, first_reported: int) -> tuple[list[Panel], Claims]:
+    reported = runs[runs["seed"] >= first_reported]
     # The reported runs have each candidate's best rate.
-    choosing = runs[runs["seed"] < choosing_seeds].merge(reported[["task", "candidate", "rate"]].drop_duplicates())
+    choosing = runs[runs["seed"] < first_reported].merge(reported[["task", "candidate", "rate"]].drop_duplicates())
     claims, panels = Claims(), []
     claim = f"On the choosing seeds, {RECOMMENDED} is the FTA setting whose worst task is best, where ReLU scores 1"
     claims.judge(claim, "none", _chosen, choosing)
@@ -67,8 +67,8 @@ def _fine_learns_more(runs: Any) -> Finding:
     return Finding(f"runs that learned: {', '.join(counts)}", holds)
 
 
-def judge_verdicts(runs: Any, choosing_seeds: int, units: int) -> tuple[list[Panel], Claims]:
-    reported = ~runs["probe"] & (runs["seed"] >= choosing_seeds)
+def judge_verdicts(runs: Any, first_reported: int, units: int) -> tuple[list[Panel], Claims]:
+    reported = ~runs["probe"] & (runs["seed"] >= first_reported)
     tiled = runs[(runs["probe"] | reported) & runs["candidate"].str.contains("fta") & ~runs["diverged"]]
     tiled, claims = _with_progress(tiled, runs[reported]).dropna(subset="progress"), Claims()
     if tiled.empty:

@@ -51,6 +51,7 @@ class Comparison(Settings):
     tasks: tuple[str, ...] = setting(tuple(_TASKS), f"any of {', '.join(_TASKS)}", choices=_TASKS)
     choosing_seeds: int = setting(3, "runs that choose each learning rate, and the candidate", low=1, high=10**4)
     seeds: int = setting(8, "further runs, which the report is about", low=1, high=10**4)
+    first_seed: int = setting(0, "the first run's seed", high=10**9)
     units: int = setting(32, "units of each hidden layer", low=2, high=10**4)
     length: float = setting(1.0, "a factor on each task's steps", low=0.01, high=1000)
     probes: tuple[str, ...] = setting(_PROBES, "more tilings, good and bad, that test the verdict of a diagnosis")
@@ -58,6 +59,10 @@ class Comparison(Settings):
         ("ppo-cartpole", "dqn-cartpole", "regression"), "the tasks of the probes", choices=_TASKS
     )
     probe_seeds: int = setting(2, "runs of each probe; 0 leaves them out", high=10**4)
+
+    @property
+    def first_reported(self) -> int:
+        return self.first_seed + self.choosing_seeds
 
 
 def jobs(settings: Comparison) -> list[Job]:
@@ -91,18 +96,19 @@ def run(settings: Comparison, job: Job) -> Columns:
             rows.append(row | {"curve": curve, "inputs": inputs.ravel() if design.tilings[1] else np.empty(0)})
         return float(np.mean([row["score"] for row in rows[-len(seeds) :]]))
 
+    first, reported = settings.first_seed, settings.first_reported
     if job["probe"]:
-        mean_score(task.rate, range(settings.probe_seeds))
+        mean_score(task.rate, range(first, first + settings.probe_seeds))
     else:
-        best = best_rate(lambda rate: mean_score(rate, range(settings.choosing_seeds)), task.rate)
-        mean_score(best, range(settings.choosing_seeds, settings.choosing_seeds + settings.seeds))
+        best = best_rate(lambda rate: mean_score(rate, range(first, reported)), task.rate)
+        mean_score(best, range(reported, reported + settings.seeds))
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     return job | {"steps": steps, "chance": runs.chance(task.environment)} | columns
 
 
 def report(settings: Comparison, table: Any) -> Report:
-    panels, claims = compare(table[~table["probe"]], settings.choosing_seeds)
-    verdict_panels, verdict_claims = judge_verdicts(table, settings.choosing_seeds, settings.units)
+    panels, claims = compare(table[~table["probe"]], settings.first_reported)
+    verdict_panels, verdict_claims = judge_verdicts(table, settings.first_reported, settings.units)
     claims.extend(verdict_claims)
     return Report({"candidates": panels, "verdicts": verdict_panels}, claims)
 
