@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import os
+from unittest import mock
 
 from benchmarks.timing import use_one_core
 from fta_plumbing.console import escape_unencodable
@@ -18,4 +20,5 @@ if not set(options.names) <= set(NAMES):
 if options.device == "cpu":
     use_one_core()
 for name in options.names or NAMES:
-    importlib.import_module(f"benchmarks.{name}").main(options.device)
+    with mock.patch.dict(os.environ):  # A benchmark that switches the kernel off must not do so for the next.
+        importlib.import_module(f"benchmarks.{name}").main(options.device)
