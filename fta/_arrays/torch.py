@@ -135,7 +135,7 @@ class _Torch(QuietNamespace):
         return torch.where(condition, a, b)
 
     def clip(self, x: Array, low: float, high: float) -> Array:
-        return x.clamp(low, high)  # DTensor cannot run the backward pass of hardtanh, which would be faster.
+        return x.clamp(low, high)
 
     def saturate(self, x: Array, limit: float, *, nan: float) -> Array:
         if self.is_compiling() or type(x) not in _PLAIN_TYPES or _are_functorch_transforms_active():

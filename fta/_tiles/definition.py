@@ -18,7 +18,7 @@ from typing import NamedTuple
 from fta._arrays import Array, Namespace
 
 BEYOND = 1e38
-"""Past every ramp, yet near enough that no difference overflows in float32. It stands in for inf, as 0 * inf is NaN."""
+"""Past every ramp, yet near enough that no difference overflows in float32. Inf must be replaced: 0 * inf is NaN."""
 
 
 class Breakpoints(NamedTuple):
@@ -66,7 +66,8 @@ def value_on(z: Array, line: Line) -> Array:
 
 def outputs(xp: Namespace, z: Array, tiles: Breakpoints) -> Array:
     """Each tile's output. `z` has shape (..., 1), and the result (..., tiles). NaN gives NaN, so divergence shows."""
-    bounded = xp.clip(z, -BEYOND, BEYOND)
-    fixed = xp.stop_gradient(bounded)
-    flushed = bounded - xp.where(xp.abs(fixed) < tiles.zero_below[..., :1], fixed, 0.0)  # It keeps its gradient.
-    return value_on(flushed, line_at(xp, xp.stop_gradient(z), tiles))
+    fixed = xp.stop_gradient(z)
+    size = xp.abs(fixed)
+    finite = xp.where(size > BEYOND, 0.0, z)  # Every line is flat out there, so any number will do.
+    flushed = finite - xp.where(size < tiles.zero_below[..., :1], fixed, 0.0)  # It keeps its gradient.
+    return value_on(flushed, line_at(xp, fixed, tiles))
