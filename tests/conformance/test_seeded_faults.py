@@ -51,10 +51,7 @@ FAULTS = {
         ("past=discount * decay", "past=decay"),
     ],
     "numpy-kernel-outputs": [("z[row, unit] >= ends[", "z[row, unit] > ends[")],
-    "strict-eager-outputs": [
-        ("self.where(x > high, high, x)", "x"),
-        ("xp.abs(fixed) < tiles.", "1 + xp.abs(fixed) < tiles."),
-    ],
+    "strict-eager-outputs": [("size > BEYOND, 0.0, z", "size < 0, 0.0, z"), ("size < tiles.", "1 + size < tiles.")],
     "torch-eager-outputs": [("ends.view(size), x, right=True", "ends.view(size), x, right=False")],
     "torch-eager-update-gradients": [("u = a * q\n        near", "u = xp.stop_gradient(a) * q\n        near")],
     "torch-kernel-jacobians": [("total += slope[i, cell] * out_gradient", "total -= slope[i, cell] * out_gradient")],
