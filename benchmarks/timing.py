@@ -1,7 +1,6 @@
 """Time several ways of doing one job, interleaved, so that they all meet the same machine."""
 
 import os
-import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -27,13 +26,13 @@ def _seconds(job: Callable[[], object], calls: int) -> float:
 
 
 def race(jobs: Mapping[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, float]:
-    """Each job's median seconds a call, after warming up."""
+    """Each job's seconds a call in its best round. Other work on the machine can only add to a time."""
     calls = {}
     for name, job in jobs.items():
         _seconds(job, 3)
         calls[name] = max(1, round(ROUND_SECONDS / _seconds(job, 2)))
     samples = [{name: _seconds(job, calls[name]) for name, job in jobs.items()} for _ in range(rounds)]
-    return {name: statistics.median(sample[name] for sample in samples) for name in jobs}
+    return {name: min(sample[name] for sample in samples) for name in jobs}
 
 
 def micros(seconds: float) -> str:
