@@ -22,9 +22,17 @@ def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
     draft = drafts / uuid.uuid4().hex
     try:
         while True:
+            with suppress(FileExistsError):  # `exist_ok` would raise if another writer removed the folder just then.
+                drafts.mkdir()
             try:
-                drafts.mkdir(exist_ok=True)
-                return _write_and_rename(draft, path, content, replace)
+                _write_to_disk(draft, content)
+                if not replace:
+                    path.touch(exist_ok=False)
+                    replace = True  # The name is ours now, even if the draft has to be written again.
+                elif path.is_file():
+                    draft.chmod(path.stat().st_mode)
+                draft.replace(path)
+                return
             except FileNotFoundError:  # Another process that writes this file has cleared the drafts away.
                 if not path.parent.is_dir():
                     raise
@@ -34,13 +42,8 @@ def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
             drafts.rmdir()
 
 
-def _write_and_rename(draft: Path, path: Path, content: bytes, replace: bool) -> None:
-    with draft.open("wb") as file:
+def _write_to_disk(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    if not replace:
-        path.touch(exist_ok=False)
-    elif path.is_file():
-        draft.chmod(path.stat().st_mode)
-    draft.replace(path)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -37,4 +38,28 @@ def test_a_file_is_kept_unless_it_may_be_replaced(tmp_path):
     write_whole(tmp_path / "file", b"first", replace=False)
     with pytest.raises(FileExistsError):
         write_whole(tmp_path / "file", b"second", replace=False)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"first"]
+
+
+def test_another_writer_may_remove_the_drafts_folder_as_it_is_found_to_exist(tmp_path, monkeypatch):
+    def find_it_and_lose_it(*_):
+        monkeypatch.undo()
+        raise FileExistsError
+
+    monkeypatch.setattr(os, "mkdir", find_it_and_lose_it)
+    write_whole(tmp_path / "file", b"new")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"new"]
+
+
+def test_the_writer_that_claims_a_new_file_fills_it(tmp_path, monkeypatch):
+    touch = Path.touch
+
+    def claim_it_as_a_second_writer_starts(path, **options):
+        touch(path, **options)
+        monkeypatch.undo()
+        with pytest.raises(FileExistsError):
+            write_whole(path, b"second", replace=False)
+
+    monkeypatch.setattr(Path, "touch", claim_it_as_a_second_writer_starts)
+    write_whole(tmp_path / "file", b"first", replace=False)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"first"]
