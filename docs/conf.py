@@ -1,7 +1,10 @@
 """Settings for `make docs`, which builds these pages into site/ with Sphinx."""
 
+import inspect
 import os
 from importlib.metadata import version as installed_version
+
+from sphinx.util.inspect import stringify_signature
 
 os.environ.setdefault("KERAS_BACKEND", "jax")  # Reading a docstring needs no TensorFlow.
 
@@ -25,3 +28,25 @@ napoleon_use_rtype = False
 html_theme = "furo"
 html_title = project
 html_show_copyright = html_show_sourcelink = html_copy_source = False
+
+
+def skip_tuple_field(app, kind, name, member, skip, options):
+    """A named tuple's docstring describes its fields. Their own docstrings give only a position."""
+    return True if (member.__doc__ or "").startswith("Alias for field number") else None
+
+
+def hide_private_parameters(app, kind, name, member, options, signature, returns):
+    """Leave them out. A class that cannot be made without one is not made by users, and gets no signature."""
+    parameters = inspect.signature(member).parameters.values() if kind == "class" else []
+    private = [each for each in parameters if each.name.startswith("_")]
+    if not private:
+        return None
+    if any(each.default is each.empty for each in private):
+        return "", None
+    public = [each.replace(annotation=each.empty) for each in parameters if each not in private]
+    return stringify_signature(inspect.Signature(public)), None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_tuple_field)
+    app.connect("autodoc-process-signature", hide_private_parameters)

@@ -36,7 +36,7 @@ def _series(xp: Namespace, u: Array) -> Array:
 
 @dataclass(frozen=True, repr=False)
 class _Sliding(Rule):
-    """(1 - exp(-a q)) / q: the limit of ever more, ever smaller plain steps (Tian 2018, eq. 3.6). It is a at q = 0."""
+    """The rule (1 - exp(-a q)) / q, or a at q = 0. It is the limit of ever smaller sub-steps (Tian 2018, eq. 3.6)."""
 
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
         # Compilers turn expm1 into exp - 1 or approximate it, and its gradient in q cancels. A series does neither.
@@ -50,7 +50,7 @@ class _Sliding(Rule):
 
 @dataclass(frozen=True, repr=False)
 class _Plain(Rule):
-    """a: the ordinary gradient step, which overshoots when a q > 1."""
+    """The rule a, which is the ordinary gradient step. It overshoots when a q > 1."""
 
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
         return a + xp.zeros_like(q)
@@ -61,7 +61,7 @@ class _Plain(Rule):
 
 @dataclass(frozen=True, repr=False)
 class _Implicit(Rule):
-    """a / (1 + a q): the step whose error is measured after the update."""
+    """The rule a / (1 + a q), which is the step whose error is measured after the update."""
 
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
         u = a * q
@@ -72,7 +72,7 @@ class _Implicit(Rule):
 
 @dataclass(frozen=True, repr=False)
 class _Capped(Rule):
-    """min(a, 1 / q): a plain step that stops on the target (Tian 2018, eq. 3.7)."""
+    """The rule min(a, 1 / q), which is a plain step that stops on the target (Tian 2018, eq. 3.7)."""
 
     def size(self, xp: Namespace, a: Array, q: Array) -> Array:
         return stop_at_gap(xp, a, q, xp.like(1.0, q))

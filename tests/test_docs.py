@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import fta
+
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
@@ -40,3 +42,9 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
 def test_local_links_exist(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_name_of_the_core():
+    page = (ROOT / "docs/reference/fta.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\.\. auto\w+:: (?:fta\.)?(\w+)$", page, flags=re.MULTILINE)
+    assert set(fta.__all__) - set(listed) == set()

@@ -18,8 +18,8 @@ class FTA(nnx.Module):
 
     Examples
     --------
-    >>> FTA(-20, 20, 20)(jnp.zeros((32, 64))).shape
-    (32, 1280)
+    >>> FTA(-3, 3, 12, ramp="continuous")(jnp.zeros((32, 64))).shape
+    (32, 768)
     """
 
     def __init__(
@@ -100,9 +100,9 @@ class FTALinear(nnx.Module):
 
     Examples
     --------
-    >>> layer = FTALinear(64, 3, fta.Tiling(-20, 20, 20), rngs=nnx.Rngs(0))
+    >>> layer = FTALinear(64, 3, fta.Tiling(-3, 3, 12, ramp="continuous"), rngs=nnx.Rngs(0))
     >>> layer.kernel.shape, layer(jnp.zeros((32, 64))).shape
-    ((1280, 3), (32, 3))
+    ((768, 3), (32, 3))
     """
 
     def __init__(

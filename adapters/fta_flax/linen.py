@@ -25,8 +25,8 @@ class FTA(nn.Module):
 
     Examples
     --------
-    >>> FTA(-20, 20, 20).apply({}, jnp.zeros((32, 64))).shape
-    (32, 1280)
+    >>> FTA(-3, 3, 12, ramp="continuous").apply({}, jnp.zeros((32, 64))).shape
+    (32, 768)
     """
 
     low: Any
@@ -111,9 +111,10 @@ class FTALinear(nn.Module):
 
     Examples
     --------
-    >>> variables = FTALinear(3, fta.Tiling(-20, 20, 20)).init(jax.random.key(0), jnp.zeros((1, 64)))
+    >>> layer = FTALinear(3, fta.Tiling(-3, 3, 12, ramp="continuous"))
+    >>> variables = layer.init(jax.random.key(0), jnp.zeros((1, 64)))
     >>> variables["params"]["kernel"].shape
-    (1280, 3)
+    (768, 3)
     """
 
     features: int

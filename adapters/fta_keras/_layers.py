@@ -44,8 +44,9 @@ class FTA(Activation):
 
     Examples
     --------
-    >>> keras.Sequential([keras.Input((6,)), keras.layers.Dense(64), FTA(-20, 20, 20)]).output_shape
-    (None, 1280)
+    >>> norm = keras.layers.LayerNormalization(center=False, scale=False)
+    >>> keras.Sequential([keras.Input((64,)), norm, FTA(-3, 3, 12, ramp="continuous")]).output_shape
+    (None, 768)
     """
 
     def __init__(
@@ -134,9 +135,9 @@ class FTALinear(Tiled, keras.layers.Dense):  # type: ignore[misc]
 
     Examples
     --------
-    >>> layer = FTALinear(3, fta.Tiling(-20, 20, 20))
+    >>> layer = FTALinear(3, fta.Tiling(-3, 3, 12, ramp="continuous"))
     >>> layer(keras.Input((64,))).shape, tuple(layer.kernel.shape)
-    ((None, 3), (1280, 3))
+    ((None, 3), (768, 3))
     """
 
     def __init__(

@@ -27,7 +27,8 @@ class FTA:
 
     Attributes
     ----------
-    n_tiles, n_tilings : int
+    n_tiles : int
+    n_tilings : int
     fta_loss : scalar array, or 0.0
         The weighted out-of-bounds penalty of the latest call of `func`, averaged over the batch.
     tiling : fta.Tiling, or a tuple of them

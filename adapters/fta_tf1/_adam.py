@@ -22,8 +22,10 @@ class AdamState(NamedTuple):
     learning_rate : float
     steps : int
         The number of updates so far.
-    mean, square : list of arrays
-        The running means of the gradient and of its square, for each dense layer's kernel and then its bias.
+    mean : list of arrays
+        The running mean of the gradient, for each dense layer's kernel and then its bias.
+    square : list of arrays
+        The same for the gradient's square.
 
     Examples
     --------

@@ -55,9 +55,9 @@ class FTA(_Tiled):
 
     Examples
     --------
-    >>> model = nn.Sequential(nn.Linear(6, 64), FTA(-20, 20, 20), nn.Linear(64 * 20, 3))
-    >>> model(torch.zeros(32, 6)).shape
-    torch.Size([32, 3])
+    >>> model = nn.Sequential(nn.LayerNorm(64, elementwise_affine=False), FTA(-3, 3, 12, ramp="continuous"))
+    >>> model(torch.zeros(32, 64)).shape
+    torch.Size([32, 768])
     """
 
     def __init__(
@@ -181,9 +181,9 @@ class FTALinear(_Tiled):
 
     Examples
     --------
-    >>> layer = FTALinear(64, 3, fta.Tiling(-20, 20, 20))
+    >>> layer = FTALinear(64, 3, fta.Tiling(-3, 3, 12, ramp="continuous"))
     >>> layer.weight.shape, layer(torch.zeros(32, 64)).shape
-    (torch.Size([3, 1280]), torch.Size([32, 3]))
+    (torch.Size([3, 768]), torch.Size([32, 3]))
     """
 
     def __init__(

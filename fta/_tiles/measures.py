@@ -11,8 +11,12 @@ class Interference(NamedTuple):
 
     Attributes
     ----------
-    mean, negative_mean, negative_share : arrays
-        The mean of all inner products, the mean of the negative ones, and their share.
+    mean : array
+        The mean of all inner products.
+    negative_mean : array
+        The mean of the negative ones.
+    negative_share : array
+        The share that are negative.
 
     Examples
     --------

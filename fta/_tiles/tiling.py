@@ -149,7 +149,7 @@ class Tiling:
 
     @property
     def width(self) -> Any:
-        """The width of a tile: a float, or a tuple with one for each unit."""
+        """The width of a tile, as a float or a tuple with one for each unit."""
         widths = tuple(float(unit.width) for unit in self._geometry)
         return widths[0] if self._units is None else widths
 
