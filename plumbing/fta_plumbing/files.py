@@ -34,7 +34,7 @@ def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
                 draft.replace(path)
                 return
             except FileNotFoundError:  # Another process that writes this file has cleared the drafts away.
-                if not path.parent.is_dir():
+                if not path.parent.is_dir() or drafts.is_symlink():  # No further try would mend these.
                     raise
     finally:
         with suppress(OSError):

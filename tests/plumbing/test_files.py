@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -63,3 +64,12 @@ def test_the_writer_that_claims_a_new_file_fills_it(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "touch", claim_it_as_a_second_writer_starts)
     write_whole(tmp_path / "file", b"first", replace=False)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"first"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Making a link needs a privilege on Windows.")
+def test_a_broken_link_in_place_of_the_drafts_folder_is_an_error(tmp_path):
+    (tmp_path / "file").write_bytes(b"old")
+    (tmp_path / f".saving-{zlib.crc32(b'file'):08x}").symlink_to(tmp_path / "gone")
+    with pytest.raises(OSError, match="saving-"):
+        write_whole(tmp_path / "file", b"new")
+    assert (tmp_path / "file").read_bytes() == b"old"
