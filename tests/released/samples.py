@@ -17,12 +17,22 @@ from pathlib import Path
 import numpy as np
 
 import fta
+from tests.released import learning
 
 PACKAGES = ["fta", "fta.step_rules", "fta_conformance", "fta_experiments", "fta_flax", "fta_flax.linen", "fta_keras"]
 PACKAGES += ["fta_optax", "fta_streaming", "fta_streaming.river", "fta_streaming.sklearn", "fta_tf1", "fta_torch"]
 TF1_DATA = Path(__file__).parent.parent / "tf1" / "data"
 TWO_STATE = ["two-state", "--jobs=1", "--set=seeds=6", "--set=steps=20", "--set=long_steps=40", "--set=alphas=0.128,1"]
 TWO_STATE += ["--set=rules=plain,sliding"]
+STUDIES = {
+    "optimizer": "optimizer tasks=noisy optimizers=sliding,adam rates=0.01,1 seeds=3 length=0.05",
+    "streaming-rl": "streaming-rl updates=sliding,obgd seeds=2 steps=1000 units=4",
+    "streaming-groups": "streaming streams=sample steps=100 timed=20",
+    "streaming-step-sizes": "streaming streams=walk,diabetes alphas=0.01,1 seeds=1 steps=100 timed=20 projections=0",
+    "streaming-both": "streaming streams=diabetes,sample alphas=0.01,1 steps=100 timed=20 projections=0",
+    "traces": "traces problems=five-state-X1 methods=sliding seeds=2 choosing_seeds=1 steps=100 sizes=0.1,1",
+}
+"""For each results folder, the experiment and its settings."""
 
 Z = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 STATES = np.random.default_rng(1).uniform(-1, 1, size=(5, 6)).astype(np.float32)
@@ -149,6 +159,25 @@ def ported_outputs(network, to):
     return torch_outputs(network, STATES) if to == "torch" else network(STATES)
 
 
+def study_arguments(study):
+    name, *settings = STUDIES[study].split()
+    return [name, "--jobs=1", *(f"--set={each}" for each in settings)]
+
+
+def _comparison():
+    import fta_conformance
+
+    return fta_conformance.compare(lambda z: fta.activate(z, SHARED), lambda z: 2 * fta.activate(z, SHARED), Z)
+
+
+def _ported_tiling(folder):
+    import fta_tf1
+    import fta_torch
+
+    network = fta_tf1.restore(folder / "ported.safetensors", to="torch")
+    return next(layer.tiling for layer in network if isinstance(layer, fta_torch.FTA))
+
+
 def _objects(folder):
     import fta_conformance
     import fta_experiments
@@ -173,6 +202,10 @@ def _objects(folder):
         "network": fta_experiments.Network.load(folder / "network.safetensors"),
         "report": fta_conformance.check(lambda a, q: a, backends="numpy", kind="sliding"),
         "cases": fta_conformance.cases(backends="numpy", checks="step-rules"),
+        "comparison": _comparison(),
+        "tf1-tiling": _ported_tiling(folder),
+        "trace": fta.td_lambda_update(Z[0], None, Z[1], 1.0, 0.9, Z[2], alpha=0.1, lam=0.8)[1],
+        "tile-coder": fta.TileCoder([-3] * 3, [3] * 3, 4, 2),
     }
 
 
@@ -193,6 +226,10 @@ USES = dict.fromkeys(("regressor", "projecting-regressor", "td-predictor", "rive
     "network": lambda network: network(STATES),
     "report": lambda report: [report.passed, report.causes == ["plain step"], "plain step" in str(report)],
     "cases": lambda cases: [case.run().status == "pass" for case in cases],
+    "comparison": lambda found: [found.passed, "FAILED" in str(found)],
+    "tf1-tiling": lambda tiling: fta.activate(np.float32(tiling.thresholds[0]).reshape(-1, 1), tiling),
+    "trace": lambda trace: fta.td_lambda_update(Z[0], trace, Z[2], 1.0, 0.9, Z[3], alpha=0.1, lam=0.8)[0],
+    "tile-coder": lambda coder: coder(Z).indices,
 }
 """For each pickled object, a use of it that gives numbers."""
 
@@ -213,7 +250,9 @@ def _write_with_commands(folder, scratch):
     (folder / "network.safetensors").write_bytes(network.read_bytes())
 
     _command("fta-reproduce", *TWO_STATE, "--out", folder / "results-folder")
-    for figure in (folder / "results-folder").glob("*.png"):
+    for study in STUDIES:
+        _command("fta-reproduce", *study_arguments(study), "--out", folder / "studies" / study)
+    for figure in folder.rglob("*.png"):
         figure.unlink()
 
     _command("fta-conform", "--write-vectors", scratch / "vectors.json")
@@ -255,6 +294,7 @@ def write(folder):
     (folder / "keras-config.json").write_text(model.to_json())
     expected["keras-model"] = model(Z)
     np.savez(folder / "expected.npz", **{name: np.asarray(each, float) for name, each in expected.items()})
+    learning.write(folder / "learning")
 
 
 if __name__ == "__main__":

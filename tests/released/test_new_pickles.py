@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 from tests.released import samples
-from tests.released.test_released_files import RELEASE, assert_as_released
+from tests.released.test_released_files import PICKLES, assert_as_released, short
 
 
 def private_paths(content):
@@ -28,19 +28,19 @@ def test_functions_and_classes(protocol):
     assert private_paths(pickle.dumps(names, protocol)) == (names, set())
 
 
-def test_their_source_can_still_be_found():
+def test_a_module_is_plain_text():
     for name, each in samples.public_names().items():
         if inspect.isclass(each) or inspect.isfunction(each):
-            assert f"{'class' if inspect.isclass(each) else 'def'} {each.__name__}" in inspect.getsource(each), name
+            assert (type(each.__module__), each.__module__) == (str, name.partition(":")[0])
 
 
-# These hold records that have no public name. The modules of those records stay where they are.
-WITH_PRIVATE_RECORDS = {"report", "cases", "problem", "network"}
+# These hold records that have no public name. If the module of such a record moves, its package's table of former
+# modules gets a row.
+WITH_PRIVATE_RECORDS = {"report", "cases", "comparison", "diagnosis", "problem", "network", "tf1-tiling", "tf1-torch"}
 
 
-@pytest.mark.parametrize("name", samples.USES)
-def test_objects(name):
-    stored = pickle.loads((RELEASE / "pickles" / f"{name}.pickle").read_bytes())
-    again, private = private_paths(pickle.dumps(stored))
-    assert_as_released(name, samples.USES[name](again))
-    assert name in WITH_PRIVATE_RECORDS or private == set()
+@pytest.mark.parametrize("file", PICKLES, ids=short)
+def test_objects(file):
+    again, private = private_paths(pickle.dumps(pickle.loads(file.read_bytes())))
+    assert_as_released(file.parents[1], file.stem, samples.USES[file.stem](again))
+    assert file.stem in WITH_PRIVATE_RECORDS or private == set()
