@@ -6,7 +6,7 @@ import os
 from unittest import mock
 
 from benchmarks.timing import use_one_core
-from fta_plumbing.console import escape_unencodable
+from fta._plumbing.console import escape_unencodable
 
 NAMES = ("activation", "linear", "updates", "optimizer", "streaming", "dqn")
 

@@ -8,7 +8,7 @@ import numpy as np
 from river import forest, linear_model, preprocessing, tree
 
 from benchmarks.timing import micros, print_table, race
-from fta._layer_support import kernels_enabled
+from fta._arrays import kernels_enabled
 from fta_streaming import AutoClassifier, AutoRegressor, Regressor, TDPredictor
 
 BLOCK = 1000

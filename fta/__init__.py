@@ -1,7 +1,25 @@
 """The Fuzzy Tiling Activation and sliding-step updates, on NumPy, PyTorch, TensorFlow and JAX arrays."""
 
-from fta import step_rules
+from fta import _stored, step_rules
 from fta._arrays import Sparse
+from fta._linear.losses import quantile
+from fta._linear.schedule import decayed_alpha
+from fta._linear.sgd import sgd_step, sgd_update
+from fta._linear.td import (
+    follow_on,
+    residual_gradient_step,
+    residual_gradient_update,
+    tabular_td_step,
+    tabular_td_update,
+    td_error,
+    td_step,
+    td_update,
+)
+from fta._linear.tile_coder import TileCoder
+from fta._linear.traces import Trace, td_lambda_update
+from fta._linear.tuning import TunedRates, tune_rates
+from fta._linear.weights import add_step, predict
+from fta._plumbing import names as _names
 from fta._tiles.activation import activate, derivative
 from fta._tiles.active import active_tiles
 from fta._tiles.diagnosis import Diagnosis, diagnose
@@ -12,24 +30,6 @@ from fta._tiles.radial import rbf
 from fta._tiles.rescale import rescale
 from fta._tiles.tiling import Tiling
 from fta._tiles.watch import watch
-from fta._updates.losses import quantile
-from fta._updates.schedule import decayed_alpha
-from fta._updates.sgd import sgd_step, sgd_update
-from fta._updates.td import (
-    follow_on,
-    residual_gradient_step,
-    residual_gradient_update,
-    tabular_td_step,
-    tabular_td_update,
-    td_error,
-    td_step,
-    td_update,
-)
-from fta._updates.tile_coder import TileCoder
-from fta._updates.traces import Trace, td_lambda_update
-from fta._updates.tuning import TunedRates, tune_rates
-from fta._updates.weights import add_step, predict
-from fta_plumbing import names as _names
 
 __all__ = [
     "Diagnosis",
@@ -71,5 +71,4 @@ __all__ = [
 ]
 
 _names.publish(__name__)
-_names.keep_old_paths(__name__, "_activation _diagnosis _gather _measures _penalty _radial _rescale _schedule _sgd _td")
-_names.keep_old_paths("fta._updates.losses", "_losses")
+_stored.keep_former_modules()

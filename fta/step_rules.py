@@ -15,9 +15,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fta._arrays import Array, Namespace
-from fta._updates.overflow import at_most_largest
-from fta._updates.rule_base import Rule, stop_at_gap
-from fta_plumbing.arguments import read_count, read_number
+from fta._plumbing.arguments import read_count, read_number
+from fta._rules import Rule, at_most_largest, stop_at_gap
 
 __all__ = ["capped", "implicit", "normalized", "plain", "sliding", "substeps"]
 

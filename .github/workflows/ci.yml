@@ -39,4 +39,4 @@ jobs:
           python-version: "3.11"
       - run: python -m pip install . pytest hypothesis
       - run: fta-conform --backends numpy
-      - run: python -m pytest tests/core/test_tiling.py tests/plumbing
+      - run: python -m pytest tests/core/test_tiling.py tests/core/test_files.py

@@ -1,8 +1,8 @@
 """The Fuzzy Tiling Activation as Flax NNX layers. The Linen ones are in `fta_flax.linen`."""
 
+from fta._plumbing import names as _names
 from fta_flax import linen
 from fta_flax._nnx import FTA, AutoFTA, FTALinear
-from fta_plumbing import names as _names
 
 __all__ = ["FTA", "AutoFTA", "FTALinear", "linen"]
 

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from flax.linen.dtypes import promote_dtype
 
 import fta
-from fta._layer_support import Tilings, rescale_in_layer
+from fta._networks import rescale_in_layer
+from fta._tiles import Tilings
 
 
 def dense(z: Any, tiling: Tilings, kernel: jax.Array, bias: jax.Array | None, dtype: Any) -> jax.Array:

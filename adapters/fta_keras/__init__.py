@@ -3,9 +3,9 @@
 Importing this module lets Keras load models that hold them.
 """
 
+from fta._plumbing import names as _names
 from fta_keras._layers import FTA, AutoFTA, FTALinear
 from fta_keras._optimizer import Sliding, SlidingModel
-from fta_plumbing import names as _names
 
 __all__ = ["FTA", "AutoFTA", "FTALinear", "Sliding", "SlidingModel"]
 

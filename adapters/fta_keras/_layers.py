@@ -5,18 +5,11 @@ from typing import Any, Self
 import keras
 
 import fta
-from fta._layer_support import (
-    AUTO_BOUND,
-    PerUnit,
-    Tilings,
-    feature_count,
-    frozen,
-    rescale_in_layer,
-    tiling_from_json,
-    tiling_to_json,
-)
+from fta._networks import rescale_in_layer
+from fta._plumbing.arguments import check_range
+from fta._stored import tiling_from_json, tiling_to_json
+from fta._tiles import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen
 from fta_keras._tiled import Activation, Shape, Tiled, spread_mask
-from fta_plumbing.arguments import check_range
 
 
 def _from_config(config: Any) -> Any:

@@ -10,7 +10,9 @@ from typing import Any
 import keras
 
 from fta import step_rules
-from fta._layer_support import Group, History, StepRule, check_settings, lists_of, network_step
+from fta._networks import Group, History, check_settings, lists_of, network_step
+from fta._rules import StepRule
+from fta._stored import parse_rule, spell_rule
 
 _NO_LOSS = (
     "Sliding needs the loss. In your own training step, call optimizer.apply(gradients, variables, loss=loss). "
@@ -41,19 +43,16 @@ def _replicas() -> int:
 
 
 def _rule_config(rule: StepRule) -> Any:
-    """A built-in rule as its name in `fta.step_rules` and its arguments, and any other as Keras stores functions."""
-    if type(rule).__module__ != step_rules.__name__:
-        return keras.saving.serialize_keras_object(rule)
-    return {"step_rule": repr(rule).partition("(")[0], "arguments": list(vars(rule).values())}
+    """A built-in rule as text, and any other as Keras stores functions."""
+    return spell_rule(rule) or keras.saving.serialize_keras_object(rule)
 
 
 def _rule_from_config(config: Any, custom_objects: Any) -> Any:
-    if "step_rule" not in config:
-        return keras.saving.deserialize_keras_object(config, custom_objects)
-    if config["step_rule"] not in step_rules.__all__:
-        raise ValueError(f"The saved rule {config['step_rule']!r} is not in fta.step_rules.")
-    rule = getattr(step_rules, config["step_rule"])
-    return rule(*config["arguments"]) if config["arguments"] else rule
+    if isinstance(config, str):
+        return parse_rule(config)
+    if "step_rule" in config:  # Version 0.1.0 stored the name and the arguments apart.
+        return parse_rule(f"{config['step_rule']}({', '.join(map(repr, config['arguments']))})")
+    return keras.saving.deserialize_keras_object(config, custom_objects)
 
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")

@@ -8,7 +8,7 @@ import keras
 from keras import ops
 
 import fta
-from fta._layer_support import Tilings, each_tiling, feature_count
+from fta._tiles import Tilings, each_tiling, feature_count
 
 Shape = tuple[int | None, ...]
 

@@ -1,7 +1,7 @@
 """Sliding steps for Optax."""
 
+from fta._plumbing import names as _names
 from fta_optax._transformations import SlidingState, sliding, sliding_td
-from fta_plumbing import names as _names
 
 __all__ = ["SlidingState", "sliding", "sliding_td"]
 

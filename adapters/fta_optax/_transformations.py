@@ -8,18 +8,9 @@ import jax.numpy as jnp
 import optax
 
 from fta import step_rules
-from fta._layer_support import (
-    Group,
-    History,
-    StepRule,
-    TDHistory,
-    check_rule,
-    check_settings,
-    lists_of,
-    network_step,
-    network_td_step,
-)
-from fta_plumbing.arguments import check_range
+from fta._networks import Group, History, TDHistory, check_settings, lists_of, network_step, network_td_step
+from fta._plumbing.arguments import check_range
+from fta._rules import StepRule, check_rule
 
 _MOST_STEPS = 2**31 - 2  # One more still fits the int32 count.
 

@@ -1,6 +1,6 @@
 """The FTA authors' TensorFlow 1 programs, class and checkpoints, on today's frameworks."""
 
-from fta_plumbing import names as _names
+from fta._plumbing import names as _names
 from fta_tf1._activation import FTA
 from fta_tf1._adam import AdamState
 from fta_tf1._checkpoint import read_variables

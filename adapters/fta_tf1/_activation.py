@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 import fta
-from fta._layer_support import Array, namespace_of, traceable
+from fta._arrays import Array, namespace_of, traceable
 from fta_tf1._settings import Params, Settings
 from fta_tf1._steps import Tile, step_from_json, step_to_json
 from fta_tf1._translation import counts, draw_bounds, known_bounds, translate

@@ -1,5 +1,6 @@
 """Finding a TensorFlow 1 checkpoint and reading its variables."""
 
+import importlib
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fta_tf1._extras import import_from_extra
+from fta._plumbing.extras import needing
 
 _PART = re.compile(r"(\.index|\.meta|\.data-\d+-of-\d+|-\d{5}-of-\d{5})$")
 """What follows the prefix. In the oldest format the weights are in the prefix itself, or in numbered shards of it."""
@@ -129,4 +130,5 @@ def _latest_in(folder: Path) -> Path:
 
 
 def tensorflow() -> Any:
-    return import_from_extra("tensorflow", "tensorflow", "Reading a TensorFlow checkpoint")
+    with needing("tensorflow", "Reading a TensorFlow checkpoint"):
+        return importlib.import_module("tensorflow")

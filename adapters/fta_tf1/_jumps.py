@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fta
-from fta._layer_support import MovedTiling
+from fta._tiles import MovedTiling
 
 _LARGEST_PLACE = int(np.finfo(np.float32).max.view(np.int32))
 

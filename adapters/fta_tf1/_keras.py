@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 import fta_keras
-from fta._layer_support import feature_count
+from fta._tiles import feature_count
 from fta_tf1._adam import BETAS, EPSILON, AdamState, check_shapes
 from fta_tf1._steps import (
     Dense,

@@ -1,5 +1,6 @@
 """From a checkpoint, or from a file that `fta-port` wrote, to a network."""
 
+import importlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -7,11 +8,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from fta_plumbing.arguments import check_choice, read_count, read_number
+from fta._plumbing.arguments import check_choice, read_count, read_number
+from fta._plumbing.extras import needing
 from fta_tf1._adam import AdamState, moments, step_count
 from fta_tf1._architecture import Architecture, agent_name, is_critic
 from fta_tf1._checkpoint import find_prefix, read_variables
-from fta_tf1._extras import import_from_extra
 from fta_tf1._graph import SavedGraph
 from fta_tf1._renaming import renamed
 from fta_tf1._scopes import choose_scope
@@ -24,7 +25,8 @@ FRAMEWORKS = ("torch", "keras", "flax")
 def import_target(to: str, choices: tuple[str, ...] = FRAMEWORKS) -> ModuleType:
     """The module that builds a framework's networks."""
     check_choice("to", to, choices)
-    return import_from_extra(f"fta_tf1._{to}", to, f"A {to} network")
+    with needing(to, f"A {to} network"):
+        return importlib.import_module(f"fta_tf1._{to}")
 
 
 def read_network(

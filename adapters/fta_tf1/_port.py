@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import fta_conformance
-from fta_plumbing.console import escape_unencodable
-from fta_plumbing.files import write_whole
+from fta._plumbing.console import escape_unencodable
+from fta._plumbing.files import write_whole
 from fta_tf1._checkpoint import files_of, find_prefix
 from fta_tf1._load import FRAMEWORKS, import_target, read_network, restore
 from fta_tf1._numpy import NumpyNetwork

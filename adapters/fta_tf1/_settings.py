@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fta._layer_support import read_decimal, read_per_unit
+from fta._tiles import read_decimal, read_per_unit
 
 Params: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fta
-from fta._layer_support import Array, Tilings, namespace_of, tiling_from_json
+from fta._arrays import Array, namespace_of
+from fta._stored import tiling_from_json
+from fta._tiles import Tilings
 
 Weights: TypeAlias = list[tuple[NDArray[np.float32], NDArray[np.float32]]]
 """The kernel, (inputs, outputs), and the bias of each `Dense` step."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 import fta
-from fta._layer_support import MAX_TILES, MAX_UNIT_TILES, Tilings
-from fta_plumbing.arguments import check_range
+from fta._plumbing.arguments import check_range
+from fta._tiles import MAX_TILES, MAX_UNIT_TILES, Tilings
 from fta_tf1._jumps import with_their_jumps
 from fta_tf1._settings import Settings, read_bounds, warn
 from fta_tf1._steps import Clip, Elementwise, Radial, Tile

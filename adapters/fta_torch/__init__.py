@@ -1,6 +1,6 @@
 """The Fuzzy Tiling Activation as PyTorch layers, and sliding steps as optimizers."""
 
-from fta_plumbing import names as _names
+from fta._plumbing import names as _names
 from fta_torch._layers import FTA, AutoFTA, FTALinear
 from fta_torch._optimizers import Sliding, SlidingTD
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fta._layer_support import Tilings, double_tables, each_tiling
+from fta._tiles import Tilings, double_tables, each_tiling
 
 _NAMES = ("c", "_c", "c_mat")
 

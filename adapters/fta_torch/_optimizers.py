@@ -6,20 +6,10 @@ from typing import Any, ClassVar
 import torch
 from torch.optim.optimizer import ParamsT
 
-from fta._layer_support import (
-    Group,
-    History,
-    StepRule,
-    TDHistory,
-    check_rule,
-    check_settings,
-    lists_of,
-    network_step,
-    network_td_step,
-    one_number,
-)
+from fta._networks import Group, History, TDHistory, check_settings, lists_of, network_step, network_td_step, one_number
+from fta._plumbing.arguments import check_range
+from fta._rules import StepRule, check_rule
 from fta.step_rules import sliding
-from fta_plumbing.arguments import check_range
 
 _LISTS = lists_of(torch.empty(0))
 _SHARED = "history"  # The key in `state` of the running means, which belong to no parameter.

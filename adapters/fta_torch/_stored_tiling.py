@@ -8,7 +8,8 @@ import reprlib
 import warnings
 from typing import Any
 
-from fta._layer_support import Tilings, each_tiling, tiling_to_json
+from fta._stored import tiling_to_json
+from fta._tiles import Tilings, each_tiling
 
 _KEY = "tilings"
 

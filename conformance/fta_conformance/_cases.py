@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from fta_conformance import _checks, _modes
-from fta_conformance._activations import RAMPS, adapt
+from fta_conformance._candidates.activations import RAMPS, adapt
 from fta_conformance._checks import CHECKS, KERNEL_CHECKS, KINDS
 from fta_conformance._findings import Finding, Mismatch, Skip
 from fta_conformance._modes import MODES
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
 
 LEVELS = ("paper", "exact")
 

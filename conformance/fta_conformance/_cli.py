@@ -1,17 +1,19 @@
 """The command `fta-conform`."""
 
 import argparse
+import io
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fta_conformance import _candidate, _vectors, _workers
-from fta_conformance._activations import RAMPS
+from fta_conformance import _vectors, _workers
+from fta_conformance._candidates import loading
+from fta_conformance._candidates.activations import RAMPS
 from fta_conformance._cases import LEVELS, Result, cases, raised
 from fta_conformance._checks import CHECKS, KINDS
 from fta_conformance._modes import MODES
-from fta_conformance._report import Report, report
-from fta_plumbing.console import escape_unencodable
+from fta_conformance._reporting.report import Report, report
 
 
 def _output(text: str) -> Path:
@@ -73,15 +75,16 @@ def _run(options: argparse.Namespace) -> Report:
     chosen = cases(None if options.candidate is None else print, **choices)
     if options.candidate is not None:
         try:
-            chosen = cases(_candidate.load(options.candidate), **choices)
-        except _candidate.BrokenModule as broken:
+            chosen = cases(loading.load(options.candidate), **choices)
+        except loading.BrokenModule as broken:
             failure = Result("import", chosen[0].backend, chosen[0].mode, "fail", (raised(broken.__cause__ or broken),))
             return report(chosen, [failure], options.candidate)
     return report(chosen, _workers.run(chosen), options.candidate)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    escape_unencodable()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The console may not be UTF-8.
     parser = _parser()
     options = parser.parse_args(arguments)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance import _examples, _modes
+from fta_conformance import _modes
+from fta_conformance._candidates.given import read_setting
 from fta_conformance._cases import Result
-from fta_conformance._causes import slope_cause, value_cause
 from fta_conformance._checks import RULES, UPDATES, rules, updates
 from fta_conformance._findings import Mismatch
-from fta_conformance._given import read_setting
-from fta_conformance._probes import HARD, PLAIN, probe_at, special_probe
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import Variant
-from fta_conformance._report import Report
-from fta_conformance._trial import Trial, same_bits
+from fta_conformance._reporting.report import Report
+from fta_conformance._trials import update_examples
+from fta_conformance._trials.causes import slope_cause, value_cause
+from fta_conformance._trials.probes import HARD, PLAIN, probe_at, special_probe
+from fta_conformance._trials.trial import Trial, same_bits
 
 _FORMAT, _VERSION = "fuzzy-tiling-vectors", 1
 _DTYPES = {dtype.name: dtype for dtype in (FLOAT32, FLOAT64)}
@@ -75,8 +76,8 @@ def _entries() -> Iterator[tuple[str, Entry]]:
             arrays = {"a": a, "q": q, "step": rules.exact_steps(name, a, q)}
             yield "step-rules", {"dtype": dtype.name, "rule": name} | _encoded(arrays, dtype)
         for method in UPDATES:
-            examples = _examples.batch("wide")
-            arrays = examples._asdict() | {"w_next": _examples.answers(Variant(method), examples)[0]}
+            examples = update_examples.batch("wide")
+            arrays = examples._asdict() | {"w_next": update_examples.answers(Variant(method), examples)[0]}
             yield "updates", {"dtype": dtype.name, "method": method} | _encoded(arrays, dtype)
 
 
@@ -125,12 +126,12 @@ def _read_rule(entry: Entry, dtype: Format) -> Judge:
 def _read_update(entry: Entry, dtype: Format) -> Judge:
     variant, learners = Variant(_among(entry, "method", UPDATES)), _decode(entry, "y").size
     wide = learners, _decode(entry, "w").size // learners
-    shapes = {key: wide if key in ("w", "x", "x_next") else wide[:1] for key in _examples.Batch._fields}
-    examples = _examples.Batch(*(_inputs(entry, key, *shape) for key, shape in shapes.items()))
+    shapes = {key: wide if key in ("w", "x", "x_next") else wide[:1] for key in update_examples.Batch._fields}
+    examples = update_examples.Batch(*(_inputs(entry, key, *shape) for key, shape in shapes.items()))
     w_next = _decode(entry, "w_next", *wide)
 
     def judge(trial: Trial) -> None:
-        expected, size = _examples.answers(variant, examples)
+        expected, size = update_examples.answers(variant, examples)
         trial.within(f"The update ({variant})", examples.shown(variant), expected, w_next, (updates.ULPS, size, dtype))
 
     return judge

@@ -1,8 +1,8 @@
-"""Errors that name the extra which a missing package belongs to."""
+"""The packages of each extra that a study needs, so that it can refuse before any job starts."""
 
 from importlib.util import find_spec
 
-from fta_plumbing.extras import missing_extra
+from fta._plumbing.extras import needing
 
 _MODULES = {
     "experiments": ("jax", "optax", "matplotlib", "pandas", "tqdm"),
@@ -17,6 +17,7 @@ _MODULES = {
 
 
 def require(extra: str) -> None:
-    for module in _MODULES[extra]:
-        if find_spec(module) is None:
-            raise missing_extra("This", module, extra)
+    with needing(extra, "This"):
+        for module in _MODULES[extra]:
+            if find_spec(module) is None:
+                raise ModuleNotFoundError(name=module)

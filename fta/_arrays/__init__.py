@@ -7,10 +7,12 @@ The rest of the core is written against one class, `Namespace`, and calls its in
 - dispatch.py finds the namespace of a caller's arrays, and imports no framework that the caller has not.
 - arguments.py brings a call's arguments to one dtype, and sparse.py holds sparse vectors.
 - torch_fx.py records a call as one node of a torch.fx graph.
-- lists.py and torch_lists.py do arithmetic on lists of arrays, and list_dispatch.py chooses between them.
+- private_names.py lists every private name of a framework that is used, and says which are missing.
+- kernels.py says whether the optional Numba loops are on, and numba.py compiles them.
 """
 
 from fta._arrays.dispatch import as_fx_node, constant, is_fx_proxy, namespace_of, shared_namespace, traceable, untraced
+from fta._arrays.kernels import kernels_enabled
 from fta._arrays.namespace import Array, Constant, Execution, Namespace
 from fta._arrays.numpy import NUMPY
 from fta._arrays.sparse import Sparse
@@ -25,6 +27,7 @@ __all__ = [
     "as_fx_node",
     "constant",
     "is_fx_proxy",
+    "kernels_enabled",
     "namespace_of",
     "shared_namespace",
     "traceable",

@@ -7,14 +7,28 @@ from typing import Any
 import array_api_compat.torch
 import numpy as np
 import torch
-from torch._C import _are_functorch_transforms_active, _has_storage, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function_unary
 
+from fta._arrays import private_names
 from fta._arrays.namespace import Array, Constant, Execution, QuietNamespace
 
 _CPU = torch.device("cpu")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_SEES_TRANSFORMS = private_names.has("seeing torch.func's transforms")
+_SEES_MEMORY = private_names.has("reading a tensor's memory")
+
+
+def may_be_transformed() -> bool:
+    """Whether a transform of torch.func may be running."""
+    return not _SEES_TRANSFORMS or torch._C._are_functorch_transforms_active()
+
+
+def _is_plain_memory(x: Array) -> bool:
+    """Whether the tensor's values lie in its memory, and nothing is watching the operations on it."""
+    if not _SEES_MEMORY or has_torch_function_unary(x) or x.is_neg():
+        return False
+    return not torch._C._len_torch_dispatch_stack() and forward_ad._current_level < 0 and torch._C._has_storage(x)
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
@@ -58,17 +72,17 @@ class _Torch(QuietNamespace):
         if self.is_compiling():
             return Execution.TORCH_GRAPH
         # A transform also wraps what is made from a plain tensor, so `x` itself does not tell.
-        if type(x) not in _PLAIN_TYPES or _are_functorch_transforms_active():
+        if type(x) not in _PLAIN_TYPES or may_be_transformed():
             return Execution.UNKNOWN
         if not x.is_cpu:
             return Execution.ACCELERATOR
-        is_watched = has_torch_function_unary(x) or _len_torch_dispatch_stack() or forward_ad._current_level >= 0
-        return Execution.HOST if is_watched or x.is_neg() or not _has_storage(x) else Execution.HOST_MEMORY
+        return Execution.HOST_MEMORY if _is_plain_memory(x) else Execution.HOST
 
     def is_compiling(self) -> bool:
         return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
 
     def peek(self, x: Array) -> Array | None:
+        private_names.require("reading a tensor under torch.func", "Call fta.diagnose on a NumPy array instead.")
         while torch._C._functorch.is_gradtrackingtensor(x):
             x = torch.func.debug_unwrap(x, recurse=False)
         if x.is_meta or torch.func.debug_unwrap(x) is not x or isinstance(x, torch._subclasses.FakeTensor):
@@ -138,7 +152,7 @@ class _Torch(QuietNamespace):
         return x.clamp(low, high)
 
     def saturate(self, x: Array, limit: float, *, nan: float) -> Array:
-        if self.is_compiling() or type(x) not in _PLAIN_TYPES or _are_functorch_transforms_active():
+        if self.is_compiling() or type(x) not in _PLAIN_TYPES or may_be_transformed():
             return super().saturate(x.clone(), limit, nan=nan)
         # Unseen by autograd, this adds nothing to the backward pass, and leaves the caller free to change `x` in place.
         copy = x.clone(memory_format=torch.contiguous_format)

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from fta._arrays import Array, Namespace, Sparse
 from fta._arrays.arguments import per_vector, same_rank
-from fta._updates.overflow import at_most_largest, finite_beside_zero
-from fta._updates.rule_base import Rule, StepRule
+from fta._rules import Rule, StepRule, at_most_largest, check_rule, finite_beside_zero
 
 
 class Direction(NamedTuple):
@@ -63,8 +62,7 @@ def squared_error_change(xp: Namespace, rule: StepRule, a: Array, error: Array, 
             return along(xp, direction, rule.size(xp, a, q), error)
         size, divisor = rule.scaled_size(xp, a, q, scale)
         return along(xp, direction, size, error / divisor)
-    if not callable(rule):
-        raise TypeError(f"rule must be a function of (a, q), such as fta.step_rules.sliding, but got rule={rule!r}.")
+    check_rule(rule)
     if scale is None:
         return along(xp, direction, xp.like(rule(a, q), q), error)
     return along(xp, direction, xp.like(rule(a, (q * scale) * scale), q) * scale, error)

@@ -5,8 +5,8 @@ from typing import Any
 from fta._arrays import Array
 from fta._arrays.arguments import per_vector, same_rank
 from fta._arrays.sparse import Sparse, merge_repeats
-from fta._updates.direction import Direction, direction_of
-from fta._updates.reader import Reader
+from fta._linear.direction import Direction, direction_of
+from fta._linear.reader import Reader
 
 
 class Learners(Reader):

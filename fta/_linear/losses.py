@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 
 from fta._arrays import Array, Namespace, Sparse
-from fta._updates.direction import Direction, along
-from fta._updates.learners import Learners
-from fta._updates.overflow import finite_beside_zero
-from fta._updates.rule_base import StepRule, a_for_scaled_direction, stop_at_gap
+from fta._linear.direction import Direction, along
+from fta._linear.learners import Learners
+from fta._plumbing.arguments import NUMBERS, read_number
+from fta._rules import StepRule, a_for_scaled_direction, finite_beside_zero, stop_at_gap
 from fta.step_rules import plain, sliding
-from fta_plumbing.arguments import NUMBERS, read_number
 
 _NEWTON_STEPS = 5  # The first guess is within 0.6, and each step squares the error.
 

@@ -8,8 +8,8 @@ import numpy as np
 from fta._arrays import NUMPY, Array, shared_namespace
 from fta._arrays.arguments import broadcasts, equal_sizes
 from fta._arrays.sparse import Sparse, from_scipy, is_ready_for, is_scipy_sparse
-from fta._updates.overflow import at_most_largest, product
-from fta_plumbing.arguments import NUMBERS, check_range
+from fta._plumbing.arguments import NUMBERS, check_range
+from fta._rules import at_most_largest, product
 
 
 class Reader:

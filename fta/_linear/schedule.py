@@ -2,7 +2,7 @@
 
 from fta._arrays import Array, traceable
 from fta._arrays.arguments import floats
-from fta_plumbing.arguments import NUMBERS, check_range
+from fta._plumbing.arguments import NUMBERS, check_range
 
 
 @traceable

@@ -1,10 +1,10 @@
 """Importance-weighted stochastic gradient descent on a linear model."""
 
 from fta._arrays import Array, Sparse, traceable
-from fta._updates.direction import squared_error_change
-from fta._updates.learners import Learners
-from fta._updates.losses import Loss, check_loss, loss_change, signed_labels
-from fta._updates.rule_base import StepRule
+from fta._linear.direction import squared_error_change
+from fta._linear.learners import Learners
+from fta._linear.losses import Loss, check_loss, loss_change, signed_labels
+from fta._rules import StepRule
 from fta.step_rules import sliding
 
 

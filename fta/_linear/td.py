@@ -4,12 +4,11 @@ from typing import Any
 
 from fta._arrays import Array, Sparse, traceable
 from fta._arrays.arguments import floats
-from fta._updates.direction import Direction, squared_error_change
-from fta._updates.learners import Learners
-from fta._updates.overflow import product
-from fta._updates.rule_base import StepRule
+from fta._linear.direction import Direction, squared_error_change
+from fta._linear.learners import Learners
+from fta._plumbing.arguments import check_range
+from fta._rules import StepRule, product
 from fta.step_rules import sliding
-from fta_plumbing.arguments import check_range
 
 
 def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, x_next: Array | Sparse) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fta._arrays import Array, Constant, Sparse, constant, namespace_of, traceable
 from fta._arrays.arguments import equal_sizes
-from fta_plumbing.arguments import read_count, read_number
+from fta._plumbing.arguments import read_count, read_number
 
 _MOST_FEATURES = 2**31 - 1  # JAX's indices have 32 bits.
 _MOST_TILINGS = 2**12

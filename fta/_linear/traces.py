@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from fta._arrays import Array, Namespace, Sparse, traceable
 from fta._arrays.arguments import per_vector, same_rank
-from fta._updates.direction import squared_error_change
-from fta._updates.learners import Learners
-from fta._updates.overflow import at_most_largest, finite_beside_zero, product
-from fta._updates.rule_base import StepRule
+from fta._linear.direction import squared_error_change
+from fta._linear.learners import Learners
+from fta._rules import StepRule, at_most_largest, finite_beside_zero, product
 from fta.step_rules import sliding
 
 

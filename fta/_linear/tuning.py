@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from fta._arrays import Array, Sparse, traceable
 from fta._arrays.arguments import per_vector
-from fta._updates.direction import direction_of, squared_error_change
-from fta._updates.learners import Learners
-from fta._updates.overflow import at_most_largest, product
-from fta._updates.rule_base import StepRule
-from fta._updates.traces import Trace, credit, trace_arguments
+from fta._linear.direction import direction_of, squared_error_change
+from fta._linear.learners import Learners
+from fta._linear.traces import Trace, credit, trace_arguments
+from fta._rules import StepRule, at_most_largest, product
 from fta.step_rules import sliding
 
 _FORGETTING = 0.01  # The normalizer fades this much more slowly than its weight learns.

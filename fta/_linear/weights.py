@@ -2,7 +2,7 @@
 
 from fta._arrays import NUMPY, Array, Sparse, traceable
 from fta._arrays.sparse import is_ready_for
-from fta._updates.learners import Learners
+from fta._linear.learners import Learners
 
 
 @traceable

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fta._arrays import Array, Namespace
-from fta._arrays.lists import Arrays, Lists
-from fta._updates.rule_base import StepRule
+from fta._networks.lists import Arrays, Lists
 
 _SQUARES_KEPT, _EPSILON = 0.999, 1e-8  # Adam's usual β₂ and ε.
 
@@ -35,11 +34,6 @@ class Heading(NamedTuple):
     arrays: Arrays
     factor: Array
     slope: Array
-
-
-def check_rule(rule: StepRule) -> None:
-    if not callable(rule):
-        raise TypeError(f"rule must be a function of (a, q), such as fta.step_rules.sliding, but got rule={rule!r}.")
 
 
 def one_number(xp: Namespace, name: str, value: Any, like: Array) -> Array:

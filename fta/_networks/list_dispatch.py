@@ -1,8 +1,8 @@
 """Find the arithmetic on lists for a caller's framework."""
 
-from fta._arrays.dispatch import namespace_of
-from fta._arrays.lists import Lists
+from fta._arrays import namespace_of, private_names
 from fta._arrays.namespace import Array
+from fta._networks.lists import Lists
 
 
 def lists_of(x: Array) -> Lists:
@@ -10,6 +10,7 @@ def lists_of(x: Array) -> Lists:
     xp = namespace_of(x)
     if xp.name != "PyTorch":
         return Lists(xp)
-    from fta._arrays.torch_lists import TorchLists
+    private_names.require("arithmetic on lists of tensors", "Use a version of PyTorch that fuzzy-tiling supports.")
+    from fta._networks.torch_lists import TorchLists
 
     return TorchLists(xp)

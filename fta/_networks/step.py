@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fta._arrays import Array, Namespace, traceable
-from fta._arrays.lists import Lists
-from fta._updates.groups import Group, check_rule, head, one_number, running_mean
-from fta._updates.rule_base import StepRule
+from fta._networks.groups import Group, head, one_number, running_mean
+from fta._networks.lists import Lists
+from fta._plumbing.arguments import NUMBERS, check_choice, check_range
+from fta._rules import StepRule, check_rule
 from fta.step_rules import sliding
-from fta_plumbing.arguments import NUMBERS, check_choice, check_range
 
 _Q_SPAN, _RECENT_SPAN, _PAST_SPAN = 10, 50, 500
 _LEAST_SHARE = 0.25

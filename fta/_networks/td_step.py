@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fta._arrays import Array, traceable
-from fta._arrays.lists import Lists
-from fta._updates.groups import Group, head, one_number, running_mean
-from fta._updates.rule_base import StepRule
-from fta._updates.traces import credit
-from fta_plumbing.arguments import check_range
+from fta._linear.traces import credit
+from fta._networks.groups import Group, head, one_number, running_mean
+from fta._networks.lists import Lists
+from fta._plumbing.arguments import check_range
+from fta._rules import StepRule
 
 _Q_SPAN = 10
 _LARGEST_ERROR = 1.0

@@ -2,8 +2,8 @@
 
 import torch
 
-from fta._arrays.lists import Arrays, Lists
 from fta._arrays.namespace import Array
+from fta._networks.lists import Arrays, Lists
 
 _INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 

@@ -8,16 +8,17 @@ class MissingExtra(ModuleNotFoundError):
     """A package of one of the project's extras is not installed."""
 
 
-def missing_extra(purpose: str, module: str, extra: str, advice: str = "") -> MissingExtra:
-    command = f"pip install '.[{extra}]'"
-    message = f"{purpose} needs {module}, from the extra '{extra}'. In the project's folder, run `{command}`."
-    return MissingExtra(f"{message} {advice}".strip(), name=module)
-
-
 @contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
     """A block of imports that `extra` makes possible."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise missing_extra(purpose, str(error.name).partition(".")[0], extra) from error
+        module, advice = str(error.name).partition(".")[0], ""
+        if extra == "keras" and module in ("tensorflow", "jax", "torch"):
+            extra, advice = module, " Or set KERAS_BACKEND to a framework that is installed."
+        raise MissingExtra(
+            f"{purpose} needs {module}, from the extra '{extra}'. "
+            f"In the project's folder, run `pip install '.[{extra}]'`.{advice}",
+            name=module,
+        ) from error

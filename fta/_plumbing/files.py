@@ -1,10 +1,15 @@
-"""Writing all of a file or none of it."""
+"""Writing all of a file or none of it, and reading all of an archive or none of it."""
 
+import io
 import os
 import uuid
+import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 
 def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
@@ -47,3 +52,14 @@ def _write_to_disk(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+
+
+def read_arrays(content: bytes) -> dict[str, Any]:
+    """The arrays of an .npz archive. Damage raises an error, which can be of any kind."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        # NumPy may stop reading before a member's checksum, and a damaged directory may hide the last members.
+        end = content.rindex(b"PK\x05\x06")
+        declared = int.from_bytes(content[end + 10 : end + 12], "little")
+        if archive.testzip() or len(archive.namelist()) != declared:
+            raise zipfile.BadZipFile("a checksum or the list of members is wrong")
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))

@@ -8,9 +8,14 @@ from typing import Any, TypeAlias
 
 from fta._arrays import Array, Namespace, traceable
 from fta._arrays.arguments import floats
-from fta._updates.overflow import at_most_largest
+from fta._rules.overflow import at_most_largest
 
 StepRule: TypeAlias = Callable[[Array, Array], Array]
+
+
+def check_rule(rule: StepRule) -> None:
+    if not callable(rule):
+        raise TypeError(f"rule must be a function of (a, q), such as fta.step_rules.sliding, but got rule={rule!r}.")
 
 
 def a_for_scaled_direction(xp: Namespace, a: Array, scale: Array) -> Array:

@@ -1,8 +1,7 @@
 """The Fuzzy Tiling Activation (Pan, Banman and White 2021) and its derivative."""
 
-from fta import _kernels
 from fta._arrays import Array, Execution, Namespace, as_fx_node, is_fx_proxy, namespace_of, traceable
-from fta._tiles import methods
+from fta._tiles import kernels, methods
 from fta._tiles.choice import Method, choose
 from fta._tiles.layout import per_tile
 from fta._tiles.listeners import announce
@@ -13,7 +12,7 @@ from fta._tiles.tiling import Tilings
 def _outputs(xp: Namespace, z: Array, tables: Tables) -> Array:
     method = choose(xp, z, (tables,))
     if method is Method.KERNEL:
-        return _kernels.for_namespace(xp).activate(z, tables)
+        return kernels.for_namespace(xp).activate(z, tables)
     if method is Method.SEARCHED_ROWS:
         return methods.by_searched_rows(xp, z, tables)
     if method is Method.ROWS:

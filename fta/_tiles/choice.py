@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from fta import _kernels
-from fta._arrays import Array, Execution, Namespace
+from fta._arrays import Array, Execution, Namespace, kernels_enabled
 from fta._tiles.tables import Limits, Tables
 
 TABLE_LIMITS = Limits(rows=250_000, windows=2_000_000)
@@ -13,7 +12,7 @@ TABLE_LIMITS = Limits(rows=250_000, windows=2_000_000)
 
 
 class Method(Enum):
-    """The first four are in methods.py, and the last in `fta._kernels`."""
+    """The first four are in methods.py, and the last in `fta._tiles.kernels`."""
 
     DEFINITION = auto()
     SEARCHED_ROWS = auto()
@@ -28,7 +27,7 @@ def choose(xp: Namespace, z: Array, tilings: Sequence[Tables], weight: Array | N
     For a product, KERNEL and WINDOWS read only the weight's active rows, and DEFINITION is `activate(z) @ weight`.
     """
     execution, tables = xp.execution(z), tilings[0]
-    has_kernel = execution is Execution.HOST_MEMORY and tables.windows is not None and _kernels.enabled()
+    has_kernel = execution is Execution.HOST_MEMORY and tables.windows is not None and kernels_enabled()
 
     if weight is None:
         if has_kernel:

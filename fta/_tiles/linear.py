@@ -1,8 +1,8 @@
 """FTA and the dense layer after it, in one call."""
 
-from fta import _kernels
 from fta._arrays import Array, Namespace, as_fx_node, is_fx_proxy, shared_namespace, traceable
 from fta._arrays.arguments import floats
+from fta._tiles import kernels
 from fta._tiles.activation import unannounced
 from fta._tiles.active import flat_windows
 from fta._tiles.choice import Method, choose
@@ -36,7 +36,7 @@ def _product(xp: Namespace, z: Array, tilings: tuple[Tiling, ...], weight: Array
     method = choose(xp, z, tables, weight)
     if method is Method.KERNEL:
         z, _ = units_last(xp, z, tilings, -1)
-        return _kernels.for_namespace(xp).linear(z, weight, tables[0])
+        return kernels.for_namespace(xp).linear(z, weight, tables[0])
     if method is Method.WINDOWS:
         indices, values = flat_windows(xp, z, tilings)
         return xp.weighted_rows(weight, indices, xp.cast(values, weight.dtype))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fta._arrays import Array
+from fta._plumbing.extras import needing
 from fta._tiles.tiling import Tiling
-from fta_plumbing.extras import needing
 
 with needing("plot", "Plotting"):
     from matplotlib import pyplot

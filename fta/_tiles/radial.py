@@ -1,10 +1,10 @@
 """Radial basis functions on a tiling's edges: the FTA paper's smooth but dense baseline."""
 
 from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._plumbing.arguments import read_number
 from fta._tiles.layout import per_tile
 from fta._tiles.tables import Tables
 from fta._tiles.tiling import Tilings
-from fta_plumbing.arguments import read_number
 
 _FAR = 30.0  # exp(-30 ** 2) is 0 in every dtype.
 

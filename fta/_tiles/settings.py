@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_plumbing.arguments import read_count
+from fta._plumbing.arguments import read_count
 
 MAX_TILES = 100_000
 MAX_UNIT_TILES = 1_000_000

@@ -5,7 +5,7 @@ step size of your choice (_learner.py). Each is defined with NumPy and the funct
 installed, the loops of _compiled/ take the same steps sooner.
 """
 
-from fta_plumbing import names as _names
+from fta._plumbing import names as _names
 from fta_streaming._auto.classifier import AutoClassifier
 from fta_streaming._auto.regressor import AutoRegressor
 from fta_streaming._regressor import Regressor

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from fta_plumbing.files import write_whole
+from fta._plumbing.files import read_arrays, write_whole
 
-NEWEST_FORMAT = 2
+FORMAT = 2
 
 
-def write(path: Path, kind: str, version: int, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+def write(path: Path, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> None:
     """Replace the file with a whole new one, or leave it as it was."""
-    content, text = io.BytesIO(), json.dumps({"format": version, "kind": kind, **header})
+    content, text = io.BytesIO(), json.dumps({"format": FORMAT, "kind": kind, **header})
     np.savez(content, allow_pickle=False, header=np.bytes_(text.encode()), **arrays)
     write_whole(path, content.getvalue())
 
@@ -45,18 +44,22 @@ def _one(kind: Any) -> str:
 
 def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """The header and the arrays."""
-    content = io.BytesIO(path.read_bytes())
-    with blaming(path), zipfile.ZipFile(content) as archive:
-        # Reading a whole member checks its CRC, which np.load skips if a damaged shape makes it stop early.
-        members = {name.removesuffix(".npy"): io.BytesIO(archive.read(name)) for name in archive.namelist()}
-        header = json.loads(np.load(members.pop("header"), allow_pickle=False).item())
-        newer = header["format"] > NEWEST_FORMAT
+    content = path.read_bytes()
+    with blaming(path):
+        arrays = read_arrays(content)
+        header = json.loads(arrays.pop("header").item())
+        newer = header["format"] > FORMAT
     if newer:
         raise ValueError(
-            f"{path} has format {header['format']}, and this release reads up to {NEWEST_FORMAT}. Upgrade fuzzy-tiling."
+            f"{path} has format {header['format']}, and this release reads up to {FORMAT}. Upgrade fuzzy-tiling."
         )
     with blaming(path):
-        found, arrays = header["kind"], {name: np.load(each, allow_pickle=False) for name, each in members.items()}
+        found = header["kind"]
     if found != kind:
         raise ValueError(f"{path} holds {_one(found)}, not {_one(kind)}. Load it with {found}.load.")
     return header, arrays
+
+
+def parse_key(key: Any) -> Any:
+    """JSON gives a tuple back as a list."""
+    return tuple(map(parse_key, key)) if isinstance(key, list) else key

@@ -9,14 +9,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 import fta
-from fta._layer_support import kernels_enabled, tiling_from_json, tiling_to_json
-from fta_plumbing.arguments import read_count
+from fta._arrays import kernels_enabled
+from fta._plumbing.arguments import read_count
+from fta._rules import StepRule, check_rule
+from fta._stored import parse_rule, spell_rule, tiling_from_json, tiling_to_json
 from fta_streaming import _file
 from fta_streaming._features import Features, read_tilings
+from fta_streaming._file import parse_key
 from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number
 from fta_streaming._running import Mean
 from fta_streaming._slots import with_room
-from fta_streaming._spelling import StepRule, parse_key, parse_rule, spell_rule
 
 ALPHA = 0.03
 DIVERGED = "This step would overflow the weights. If learning has diverged, lower alpha."
@@ -38,8 +40,7 @@ class Learner:
         seed: int = 0,
     ) -> None:
         self._tilings, rule = read_tilings(tiling), fta.step_rules.sliding if rule is None else rule
-        if not callable(rule):
-            raise TypeError(f"rule must be a function of (a, q), such as fta.step_rules.plain, but got rule={rule!r}.")
+        check_rule(rule)
         if not isinstance(standardize, bool | np.bool_):
             raise TypeError(f"standardize must be True or False, but got standardize={standardize!r}.")
         self.alpha, self._rule = alpha, rule
@@ -133,8 +134,7 @@ class Learner:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and all that was learned to exactly this path. A failure leaves an older file whole."""
         header = {"tilings": tiling_to_json(self._tilings), "rule": spell_rule(self._rule), **self._header()}
-        # Only a trace needs format 2. Without one, release 0.1.0 can read the file.
-        _file.write(Path(path), self._kind, 2 if "lam" in header["settings"] else 1, header, self._arrays())
+        _file.write(Path(path), self._kind, header, self._arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, rule: StepRule | None = None) -> Self:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 import fta
+from fta._rules import StepRule
 from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number
 from fta_streaming._learner import ALPHA, DIVERGED, Learner
-from fta_streaming._spelling import StepRule
 
 
 class TDPredictor(Learner):
@@ -103,12 +103,6 @@ class TDPredictor(Learner):
         if self._lam and (short := len(self._weights) - len(self._eligibility)):
             self._eligibility = np.pad(self._eligibility, (0, short))
         return self._eligibility, self._next_prediction
-
-    def _header(self) -> dict[str, Any]:
-        header = super()._header()
-        if not self._lam:
-            del header["settings"]["lam"]
-        return header
 
     def _arrays(self) -> dict[str, Floats]:
         arrays = super()._arrays()

@@ -6,7 +6,7 @@ import numpy as np
 
 import fta
 import fta_streaming
-from fta_plumbing.extras import needing
+from fta._plumbing.extras import needing
 from fta_streaming._auto.examples import present
 from fta_streaming._features import outer_bounds, read_tilings
 from fta_streaming._inputs import is_pandas

@@ -7,7 +7,7 @@ import numpy as np
 
 import fta
 import fta_streaming
-from fta_plumbing.extras import needing
+from fta._plumbing.extras import needing
 from fta_streaming._auto.examples import read_each_number
 from fta_streaming._auto.learner import MAX_INPUTS
 from fta_streaming._features import outer_bounds, read_tilings

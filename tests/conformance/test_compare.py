@@ -17,7 +17,7 @@ import fta
 import fta_flax
 import fta_keras
 import fta_torch
-from fta._layer_support import MovedTiling
+from fta._tiles import MovedTiling
 from fta_conformance import compare, copy_weights
 
 TILING = fta.Tiling(-2, 2, 8)

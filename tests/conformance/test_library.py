@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from fta._layer_support import kernels_enabled
+from fta._arrays import kernels_enabled
 
 
 def test_the_library_conforms_on_every_backend(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import sys
 
 from fta_conformance._cases import Result
 from fta_conformance._findings import Finding
-from fta_conformance._report import Report
+from fta_conformance._reporting.report import Report
 
 
 def test_a_skipped_note_names_exactly_its_cells():

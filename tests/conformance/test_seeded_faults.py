@@ -78,7 +78,7 @@ def run_case(folder, name, results):
     [pytest.param(case, *fault, id=f"{case}-{i}") for case, faults in FAULTS.items() for i, fault in enumerate(faults)],
 )
 def test_the_fault_is_caught(tmp_path, case, right, wrong):
-    if "kernel" in case and not pytest.importorskip("fta._layer_support").kernels_enabled():
+    if "kernel" in case and not pytest.importorskip("fta._arrays").kernels_enabled():
         pytest.skip("The kernel is off.")
     core = Path(find_spec("fta").origin).parent
     copy = shutil.copytree(core, tmp_path / "fta", ignore=shutil.ignore_patterns("__pycache__"))

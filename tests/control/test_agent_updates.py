@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from fta_experiments._control.adam import shaped
 from fta_experiments._control.ddpg import Ddpg
 from fta_experiments._control.dqn import Dqn
-from fta_experiments._dense import Dense
 from fta_experiments._paper.ddpg import DdpgSettings
 from fta_experiments._paper.dqn import DqnSettings
 from fta_experiments._paper.variants import NAMES
@@ -122,8 +120,7 @@ def test_ddpg(variant, target):
     agent = Ddpg(settings, gymnasium.make("Pendulum-v1"), designs["relu"], designs[variant], 0, target=target)
 
     def critic_layers():
-        sizes = (3, 5), (6, 3), (12 if variant == "fta" else 3, 1)
-        return shaped(agent._state.critic.weights, tuple(Dense(np.empty(size), np.empty(size[1])) for size in sizes))
+        return agent._critic_unravel(agent._state.critic.weights)
 
     def act(weights, s):
         return network("relu", weights, s)[0].tanh()

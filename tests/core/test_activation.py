@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fta
-from fta_conformance._probes import special_probe
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
-from fta_conformance._trial import same_bits
+from fta_conformance._trials.probes import special_probe
+from fta_conformance._trials.trial import same_bits
 
 USUAL = fta.Tiling(-20, 20, 20, 2)
 QUARTERS = fta.Tiling(0, 1, 4)

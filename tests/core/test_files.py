@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from fta_plumbing.files import write_whole
+from fta._plumbing.files import write_whole
 
 
 def test_kills_leave_the_old_file_and_one_draft(tmp_path):
     source = """if True:
         import os, pathlib, sys
-        from fta_plumbing.files import write_whole
+        from fta._plumbing.files import write_whole
         os.fsync = lambda descriptor: os._exit(9)
         write_whole(pathlib.Path(sys.argv[1]), b"new")
     """

@@ -34,10 +34,25 @@ def test_no_import_closes_a_circle(imports):
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(imports) > 100
 
 
-def test_no_package_imports_anothers_private_names(imports):
+# Each subject's `__init__.py` lists what other packages may use.
+INTERFACES = {
+    "fta._arrays",
+    "fta._arrays.numba",
+    "fta._linear",
+    "fta._networks",
+    "fta._rules",
+    "fta._stored",
+    "fta._tiles",
+}
+
+
+def test_other_packages_use_the_cores_interfaces_and_the_experiments_only_public_names(imports):
+    def is_allowed(package, name):
+        is_interface = name.rpartition(".")[0] in INTERFACES and name not in imports
+        return name.startswith("fta._plumbing") or (is_interface and package != "fta_experiments")
+
     def is_private(module, name):
         package, other = module.partition(".")[0], name.partition(".")[0]
-        allowed = name.startswith("fta._layer_support") and package != "fta_experiments"
-        return other.startswith("fta") and other != package and "._" in name and not allowed
+        return other.startswith("fta") and other != package and "._" in name and not is_allowed(package, name)
 
     assert [(module, name) for module, names in imports.items() for name in names if is_private(module, name)] == []

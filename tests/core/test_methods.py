@@ -13,10 +13,10 @@ from fta._arrays import NUMPY
 from fta._tiles import activation, linear, tiling
 from fta._tiles.choice import Method, choose
 from fta._tiles.tables import Limits
-from fta_conformance._probes import probe_at, special_probe
 from fta_conformance._reference.activation import setting
 from fta_conformance._reference.floats import FLOAT32, FLOAT64
-from fta_conformance._trial import same_bits
+from fta_conformance._trials.probes import probe_at, special_probe
+from fta_conformance._trials.trial import same_bits
 
 SETTINGS = [
     setting("-20", "20", 20, "2", "paper"),
@@ -126,7 +126,9 @@ def test_everything_runs_without_numba(python):
 
 def test_processes_that_start_together_write_nothing(tmp_path):
     pytest.importorskip("numba")
-    source = "import sys, fta; print(fta.activate([0.375], fta.Tiling(0, 1, 4)), 'fta._kernels.loops' in sys.modules)"
+    source = (
+        "import sys, fta; print(fta.activate([0.375], fta.Tiling(0, 1, 4)), 'fta._tiles.kernels.loops' in sys.modules)"
+    )
     environment = os.environ | {"FTA_KERNELS": "1", "NUMBA_CACHE_DIR": str(tmp_path), "HOME": str(tmp_path)}
     started = [subprocess.Popen([sys.executable, "-c", source], env=environment, stdout=subprocess.PIPE) for _ in "ab"]
     assert [each.communicate()[0].strip() for each in started] == [b"[0.875 1.    0.875 0.   ] True"] * 2

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fta
 import fta_flax
-from fta._layer_support import MovedTiling
+from fta._tiles import MovedTiling
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
 Z = np.random.default_rng(0).uniform(-24, 24, (7, 4)).astype(np.float32)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fta
 import fta_conformance
 from fta_conformance._reference.floats import FLOAT32
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
 from fta_keras import FTA, AutoFTA, FTALinear
 from tests.layers.situations import assert_situations_hold
 

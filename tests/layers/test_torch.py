@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 
 import fta
-from fta._layer_support import MovedTiling
-from fta_conformance._probes import PLAIN, special_probe
+from fta._tiles import MovedTiling
 from fta_conformance._reference.floats import FLOAT32
+from fta_conformance._trials.probes import PLAIN, special_probe
 from fta_torch import FTA, AutoFTA, FTALinear
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)

@@ -8,12 +8,12 @@ import fta_conformance
 @pytest.mark.parametrize(
     ("name", "fault", "case"),
     [
-        ("network._gap", lambda xp, kind, loss: loss, "a linear model"),
-        ("network._LEAST_SHARE", 0.5, "the squared loss"),
+        ("step._gap", lambda xp, kind, loss: loss, "a linear model"),
+        ("step._LEAST_SHARE", 0.5, "the squared loss"),
         ("groups._SQUARES_KEPT", 0.99, "the squared loss"),
-        ("network_td._LARGEST_ERROR", 2.0, "TD"),
+        ("td_step._LARGEST_ERROR", 2.0, "TD"),
     ],
 )
 def test_a_fault_is_found(monkeypatch, name, fault, case):
-    monkeypatch.setattr(f"fta._updates.{name}", fault)
+    monkeypatch.setattr(f"fta._networks.{name}", fault)
     assert f"optimizer on {case}: off by" in str(fta_conformance.check(backends="torch", checks="optimizers"))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fta._layer_support import kernels_enabled
+from fta._arrays import kernels_enabled
 from fta_streaming import AutoClassifier, AutoRegressor, Regressor
 from fta_streaming._auto import moments
 

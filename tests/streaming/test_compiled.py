@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fta import Tiling, step_rules
-from fta._layer_support import kernels_enabled
+from fta._arrays import kernels_enabled
 from fta_streaming import AutoClassifier, AutoRegressor, Regressor, TDPredictor
 from fta_streaming._auto import definition
 

@@ -7,7 +7,7 @@ from river import checks, datasets, evaluate, linear_model, metrics, preprocessi
 
 import fta_streaming
 from fta import Tiling
-from fta._layer_support import kernels_enabled
+from fta._arrays import kernels_enabled
 from fta_streaming import Regressor
 from fta_streaming.river import AutoClassifier, AutoRegressor, FTAFeatures, FTARegressor
 

@@ -86,7 +86,7 @@ def test_a_rule_of_your_own_is_passed_again(examples, path):
 
 def test_the_file_is_plain_arrays_with_a_format_version(path):
     with np.load(path, allow_pickle=False) as file:
-        assert json.loads(file["header"].item())["format"] == 1
+        assert json.loads(file["header"].item())["format"] == 2
         shapes = {name: array.shape for name, array in file.items()}
         assert shapes == {"header": (), "weights": (3,), "moments": (1, 3), "directions": (1, 1)}
         assert file["moments"].tolist() == [[2, 1.5, 0.5]]

@@ -9,7 +9,7 @@ from sklearn.utils import estimator_checks
 
 import fta
 import fta_streaming
-from fta._layer_support import kernels_enabled
+from fta._arrays import kernels_enabled
 from fta_streaming.sklearn import AutoClassifier, AutoRegressor, FTAFeatures
 
 

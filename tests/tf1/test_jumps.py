@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 import fta
 import fta_tf1
-from fta._layer_support import MovedTiling, tiling_from_json, tiling_to_json
+from fta._stored import tiling_from_json, tiling_to_json
+from fta._tiles import MovedTiling
 
 ON_A_JUMP = {"name": "TCDQN", "n_tiles": 10, "fta_input_max": 1.0}
 AT_ZERO = [0, 0, 0, 0, 1, 1, 0.8, 0, 0, 0]  # The exact tiling also has 0.8 in tile 3.

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from fta_plumbing.extras import needing
+from fta._plumbing.extras import needing
 from fta_tf1._activation import FTA
 from fta_tf1._run import old_numpy, old_tensorflow
 from fta_tf1._run.stand_in import StandIn, submodule
@@ -25,7 +25,7 @@ class ProgramFiles:
         self._folder = folder
         searched = {Path(entry).resolve() for entry in libraries}
         installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-        ours = [sys.modules[package].__path__[0] for package in ("fta", "fta_plumbing", "fta_tf1")]
+        ours = [sys.modules[package].__path__[0] for package in ("fta", "fta_tf1")]
         self._is_programs = (
             {root: folder.is_relative_to(root) for root in searched}  # PYTHONPATH often names the program's project.
             | {Path(root).resolve(): False for root in (*installed, *ours)}

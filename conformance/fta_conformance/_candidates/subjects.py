@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from fta_conformance._activations import as_activation
+from fta_conformance._candidates.activations import as_activation
 from fta_conformance._modes.base import Function
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.updates import NORMALIZED_EPS, SUBSTEPS, TAU, Variant

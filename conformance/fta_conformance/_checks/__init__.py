@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
 
 RULES = ("sliding", "implicit", "capped")
 UPDATES = ("sgd", "td", "residual-gradient")

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance import _subjects
-from fta_conformance._activations import as_activation
-from fta_conformance._causes import shape_cause, slope_cause, value_cause
+from fta_conformance._candidates import subjects
+from fta_conformance._candidates.activations import as_activation
 from fta_conformance._findings import Curve, Finding, Mismatch, Skip, show
-from fta_conformance._probes import HARD, PLAIN, Probe, every_half_value, probe, special_probe
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Format
-from fta_conformance._trial import Trial, same_bits
+from fta_conformance._trials.causes import shape_cause, slope_cause, value_cause
+from fta_conformance._trials.probes import HARD, PLAIN, Probe, every_half_value, probe, special_probe
+from fta_conformance._trials.trial import Trial, same_bits
 
 Measure = Callable[[Trial, Probe], Any]
 """Runs the code under test, and returns an array of shape (rows, units, tiles)."""
@@ -81,7 +81,7 @@ def _by_tile(case: Probe, flat: Any) -> Any:
 
 
 def values(trial: Trial, case: Probe) -> Any:
-    function = _subjects.activation(trial.candidate, case.setting)
+    function = subjects.activation(trial.candidate, case.setting)
     if trial.mode.cost and trial.candidate is None and not trial.thorough:
         # Share the program that the Jacobians need, which halves the compiling.
         cotangent = case.values.reshape(len(case.z), -1)
@@ -99,7 +99,7 @@ def _reverse_slopes(trial: Trial, case: Probe) -> Any:
     # A very wide window is sampled. Its other slopes are left as they should be.
     places = range(window) if window <= 20 else (0, window // 2, window - 1)
     masks = [np.broadcast_to(np.arange(tiles) % window == place, case.values.shape) for place in places]
-    function = _subjects.activation(trial.candidate, case.setting)
+    function = subjects.activation(trial.candidate, case.setting)
     _, sums = trial.pull(function, [case.z], [[mask.reshape(len(case.z), -1)] for mask in masks], case.dtype)
     slopes, first = case.slopes.copy(), np.minimum(first, tiles - window)
     for place, (total,) in zip(places, sums, strict=True):
@@ -108,7 +108,7 @@ def _reverse_slopes(trial: Trial, case: Probe) -> Any:
 
 
 def _forward_slopes(trial: Trial, case: Probe) -> Any:
-    return _by_tile(case, trial.push(_subjects.activation(trial.candidate, case.setting), case.z, case.dtype)[0]) + 0
+    return _by_tile(case, trial.push(subjects.activation(trial.candidate, case.setting), case.z, case.dtype)[0]) + 0
 
 
 def _wrong(trial: Trial, case: Probe, expected: Any, actual: Any) -> Any:

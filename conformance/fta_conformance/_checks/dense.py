@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 import fta
-from fta_conformance import _networks
+from fta_conformance._candidates.subjects import library_tiling
 from fta_conformance._checks.matmul import at_both_precisions
 from fta_conformance._findings import Skip
 from fta_conformance._modes.base import Function
-from fta_conformance._probes import HARD, PLAIN, generator, inputs
 from fta_conformance._reference.activation import Setting, activation
 from fta_conformance._reference.floats import FLOAT32
-from fta_conformance._subjects import library_tiling
-from fta_conformance._trial import Trial
+from fta_conformance._trials import networks
+from fta_conformance._trials.probes import HARD, PLAIN, generator, inputs
+from fta_conformance._trials.trial import Trial
 
 _ULPS = 16  # Of the sum of the terms' sizes. float64 stands in for exact arithmetic: it is 2 ** 29 times as fine.
 
@@ -96,9 +96,9 @@ def _network_case() -> tuple[Any, Any, Answers]:
 
 def network(trial: Trial) -> None:
     arrays, cotangent, answers = _network_case()
-    networks = _networks.build(trial.mode.backend, library_tiling(PLAIN[1]), (6, 16, 3))
-    if not networks:
+    built = networks.build(trial.mode.backend, library_tiling(PLAIN[1]), (6, 16, 3))
+    if not built:
         raise Skip("No layer library for this backend is installed.")
-    for name, function in networks.items():
+    for name, function in built.items():
         compare = partial(_compare, what=name, function=function, arrays=arrays, cotangent=cotangent, answers=answers)
         at_both_precisions(trial, compare)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance import _subjects
+from fta_conformance._candidates import subjects
 from fta_conformance._checks.activation import is_plain, probes, require_right_outputs, suited, values
 from fta_conformance._findings import Curve, Finding, Mismatch, show
-from fta_conformance._probes import PLAIN, Probe, probe
 from fta_conformance._reference.activation import breakpoints
 from fta_conformance._reference.floats import FLOAT32
-from fta_conformance._trial import Trial
+from fta_conformance._trials.probes import PLAIN, Probe, probe
+from fta_conformance._trials.trial import Trial
 
 
 def _at_most(trial: Trial, case: Probe, counts: Any, bound: int, name: str) -> None:
@@ -53,7 +53,7 @@ def guarantees(trial: Trial) -> None:
         _at_most(trial, case, counts, 2 * math.floor(eta / setting.width) + 3, "Theorem 1")
         if trial.candidate is None:
             counts = np.count_nonzero((np.abs(actual) > 0) | (case.slopes != 0), axis=-1)
-            _at_most(trial, case, counts, _subjects.library_tiling(setting).max_active, "max_active")
+            _at_most(trial, case, counts, subjects.library_tiling(setting).max_active, "max_active")
         elif plain:
             require_right_outputs(trial, case)
         _propositions(trial, case, actual)
@@ -78,7 +78,7 @@ def independent_rows(trial: Trial) -> None:
 def shapes(trial: Trial) -> None:
     case = probe(suited(trial, [PLAIN[1]])[0], FLOAT32)
     require_right_outputs(trial, case)
-    function, tiles = _subjects.activation(trial.candidate, case.setting), case.setting.tiles
+    function, tiles = subjects.activation(trial.candidate, case.setting), case.setting.tiles
     forms = trial.some([(2, 3, 4, 5), (0, 8), (7,), (), (1, 1), (3, 0)], 2)
     z = [case.z.ravel()[: math.prod(shape)].reshape(shape) for shape in forms]
     actual = trial.call(lambda *arrays: tuple(function(each)[0] for each in arrays), z, FLOAT32)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 import fta
-from fta_conformance._probes import HARD, PLAIN, UNITS, inputs, special_probe
+from fta_conformance._candidates.subjects import library_tiling
 from fta_conformance._reference.activation import Setting, activation, setting
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
-from fta_conformance._subjects import library_tiling
-from fta_conformance._trial import Trial
+from fta_conformance._trials.probes import HARD, PLAIN, UNITS, inputs, special_probe
+from fta_conformance._trials.trial import Trial
 
 
 def _densify(sparse: Sequence[Any], width: int) -> Any:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fta_conformance._findings import Finding, Mismatch
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
 
 
 def at_both_precisions(trial: Trial, compare: Callable[[Trial], None]) -> None:

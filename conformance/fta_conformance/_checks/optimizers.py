@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fta_conformance._findings import Skip
-from fta_conformance._networks import keras_runs_on
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.optimizers import sliding_path, td_path
-from fta_conformance._trial import Trial
+from fta_conformance._trials.networks import keras_runs_on
+from fta_conformance._trials.trial import Trial
 
 _STEPS, _WEIGHTS = 80, 7
 # Adam's 1 - 0.999 ** t loses ten bits in the first steps, and the square root gives one back.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fta_conformance._checks.updates import require_right_updates, variants_of
-from fta_conformance._examples import Batch, answers, batch, run
 from fta_conformance._reference.floats import FLOAT32
 from fta_conformance._reference.updates import SUBSTEPS, Variant
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
+from fta_conformance._trials.update_examples import Batch, answers, batch, run
 
 
 def _error(variant: Variant, examples: Batch, w: Any) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 
 import fta_tf1
 from fta_conformance._reference.floats import FLOAT32
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
 
 _ULPS = 8  # Of 1, or of a larger recorded value: about 1e-6. Their program rounds its edges and sums in its own way.
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance import _subjects
+from fta_conformance._candidates import subjects
 from fta_conformance._findings import Curve, Finding, Mismatch
-from fta_conformance._probes import generator
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import PRECISE, rule
-from fta_conformance._trial import Trial
+from fta_conformance._trials.probes import generator
+from fta_conformance._trials.trial import Trial
 
 ULPS = 4
 NAMES = ("sliding", "implicit", "capped", "normalized")
@@ -71,7 +71,7 @@ def _at_zero(trial: Trial, names: tuple[str, ...], dtype: Format, a: Any) -> Non
     """The limit at q = 0, which the thesis leaves undefined. So it is only noted at the paper level."""
     q = np.zeros_like(a)
     try:
-        for name, actual in zip(names, trial.call(_subjects.rules(trial.candidate, names), [a, q], dtype), strict=True):
+        for name, actual in zip(names, trial.call(subjects.rules(trial.candidate, names), [a, q], dtype), strict=True):
             expected = exact_steps(name, a, q)
             trial.within(f"The {name} step at q = 0", {"a": a, "q": q}, expected, actual, (ULPS, expected, dtype))
     except Mismatch as mismatch:
@@ -86,7 +86,7 @@ def step_rules(trial: Trial) -> None:
     count = 20_000 if trial.thorough else 1000
     for dtype in trial.formats((FLOAT32, FLOAT64), 2, 1):
         a, q, _ = _case(names[0], dtype, count, trial.exact)
-        for name, actual in zip(names, trial.call(_subjects.rules(trial.candidate, names), [a, q], dtype), strict=True):
+        for name, actual in zip(names, trial.call(subjects.rules(trial.candidate, names), [a, q], dtype), strict=True):
             expected = _case(name, dtype, count, trial.exact)[2]
             bound = (ULPS, expected, dtype) if trial.exact else (_PAPER_ULPS, np.maximum(expected, 1 / q), dtype)
             explain = partial(_explain, name, a, q, expected, actual)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 import fta
-from fta_conformance._probes import generator
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
-from fta_conformance._trial import Trial
+from fta_conformance._trials.probes import generator
+from fta_conformance._trials.trial import Trial
 
 _ULPS = 8
 _TILING = fta.Tiling(-4, 4, 20)

@@ -6,10 +6,10 @@ import importlib.util
 import numpy as np
 
 from fta_conformance._findings import Finding, Mismatch, Skip
-from fta_conformance._networks import keras_runs_on
 from fta_conformance._reference.floats import FLOAT32
-from fta_conformance._situations import Situation
-from fta_conformance._trial import Trial
+from fta_conformance._trials.networks import keras_runs_on
+from fta_conformance._trials.situations import Situation
+from fta_conformance._trials.trial import Trial
 
 _MODES = {"torch": "eager", "jax": "jit", "tensorflow": "eager"}
 """A situation decides for itself what is compiled, so one mode of each backend runs them."""
@@ -51,6 +51,6 @@ def situations(trial: Trial) -> None:
         raise Skip("No layer library for this backend is installed.")
     with trial.mode.scope(FLOAT32), trial.mode.exact_matmul():
         for library in libraries:
-            for situation in importlib.import_module(f"fta_conformance._situations.{library}").SITUATIONS:
+            for situation in importlib.import_module(f"fta_conformance._trials.situations.{library}").SITUATIONS:
                 if trial.thorough or not situation.slow:
                     compare(trial, situation)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 import fta
+from fta_conformance._candidates.subjects import library_tiling
 from fta_conformance._checks.matmul import at_both_precisions
-from fta_conformance._probes import PLAIN, generator, probe
 from fta_conformance._reference.activation import breakpoints
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import dot
-from fta_conformance._subjects import library_tiling
-from fta_conformance._trial import Trial
+from fta_conformance._trials.probes import PLAIN, generator, probe
+from fta_conformance._trials.trial import Trial
 
 _ULPS = 8
 _SETTING, _SIGMA = PLAIN[4], 0.5

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._examples import FEATURES, longdouble
+from fta_conformance._candidates.subjects import Candidate, library_rule
 from fta_conformance._findings import Finding, Mismatch
 from fta_conformance._modes.base import Function
-from fta_conformance._probes import generator
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.traces import Transition, forward_view
 from fta_conformance._reference.updates import PRECISE
-from fta_conformance._subjects import Candidate, library_rule
-from fta_conformance._trial import Trial, check_shape
+from fta_conformance._trials.probes import generator
+from fta_conformance._trials.trial import Trial, check_shape
+from fta_conformance._trials.update_examples import FEATURES, longdouble
 
 _ULPS, _GRADIENT_ULPS, _PAPER_ULPS = 32, 64, 1024
 _STEPS, _PER_STAGE = 5, 6

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance import _subjects
+from fta_conformance._candidates import subjects
 from fta_conformance._checks.updates import require_right_updates
-from fta_conformance._examples import Batch, batch, longdouble
 from fta_conformance._reference.floats import FLOAT32, FLOAT64
 from fta_conformance._reference.updates import Variant, updated
-from fta_conformance._trial import Trial
+from fta_conformance._trials.trial import Trial
+from fta_conformance._trials.update_examples import Batch, batch, longdouble
 
 _STEPS, _LEGS, _ULPS = 10_000, 100, 64
 
@@ -37,7 +37,7 @@ def _exact_weights(variant: Variant) -> Any:
 def trajectory(trial: Trial) -> None:
     require_right_updates(trial)
     variant = Variant("td" if trial.candidate is None else trial.kind)
-    exact, step = _exact_weights(variant), _subjects.updates(trial.candidate, (variant,))
+    exact, step = _exact_weights(variant), subjects.updates(trial.candidate, (variant,))
     for dtype in trial.formats((FLOAT32, FLOAT64), 1, 1):
         if trial.thorough or trial.mode.loops_quickly:
             start, stream, expected = exact[0], list(_stream()[1:]), exact[-1]

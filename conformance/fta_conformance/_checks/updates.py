@@ -8,15 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance import _subjects
-from fta_conformance._examples import FEATURES, LEARNERS, Batch, answers, batch, longdouble, run, sparse_batch
+from fta_conformance._candidates import subjects
 from fta_conformance._findings import Finding, Mismatch, Skip
-from fta_conformance._probes import generator
 from fta_conformance._reference import updates as reference
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import Variant
-from fta_conformance._trial import Trial
-from fta_conformance._update_causes import update_cause
+from fta_conformance._trials.probes import generator
+from fta_conformance._trials.trial import Trial
+from fta_conformance._trials.update_causes import update_cause
+from fta_conformance._trials.update_examples import (
+    FEATURES,
+    LEARNERS,
+    Batch,
+    answers,
+    batch,
+    longdouble,
+    run,
+    sparse_batch,
+)
 
 ULPS, _GRADIENT_ULPS, _PAPER_ULPS = 16, 32, 1024
 
@@ -147,5 +156,5 @@ def update_gradients(trial: Trial) -> None:
     if trial.candidate is None:
         variants = tuple(trial.some([*METHODS, *_LOSSES[:3], *_RULES[2:]], 2, 1))
     for dtype, variant, name in product(trial.formats((FLOAT32, FLOAT64), 1, 1), variants, ("usual", "wide", "zero")):
-        _, (found,) = trial.pull(_subjects.updates(trial.candidate, (variant,)), batch(name), [[_cotangent()]], dtype)
+        _, (found,) = trial.pull(subjects.updates(trial.candidate, (variant,)), batch(name), [[_cotangent()]], dtype)
         _compare_gradients(trial, variant, name, dtype, Batch(*found))

@@ -21,7 +21,7 @@ def installed(backend: str) -> bool:
 
 def modes_of(backend: str, *, library: bool) -> tuple[str, ...]:
     """The modes that can run here. "kernel" is eager with the library's Numba loops, which no candidate has."""
-    has_kernel = library and importlib.import_module("fta._layer_support").kernels_enabled()
+    has_kernel = library and importlib.import_module("fta._arrays").kernels_enabled()
     return tuple(mode for mode in MODES[backend] if mode != "kernel" or has_kernel)
 
 

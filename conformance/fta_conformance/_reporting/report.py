@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from importlib import metadata
 from typing import Any
 
-from fta_conformance import _html
 from fta_conformance._cases import Case, Result, cases
 from fta_conformance._findings import Finding
+from fta_conformance._reporting import page
 
 _FORMAT_VERSION = 1
 _PACKAGES = "fuzzy-tiling numpy array-api-compat array-api-strict torch jax flax tensorflow tensorflow-cpu keras"
@@ -142,7 +142,7 @@ class Report:
     def to_html(self) -> str:
         """One page that needs no other file."""
         findings = {"Failures": self._findings("fail"), "Notes": self._findings("note")}
-        return _html.page(self.subject, self._verdict(), self._remarks(), self._matrix(), findings, _versions())
+        return page.page(self.subject, self._verdict(), self._remarks(), self._matrix(), findings, _versions())
 
 
 def report(chosen: Sequence[Case], results: Iterable[Result], name: str | None = None) -> Report:

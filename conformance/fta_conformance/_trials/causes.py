@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._probes import Probe
 from fta_conformance._reference.activation import activation
+from fta_conformance._trials.probes import Probe
 
 
 def shape_cause(probe: Probe, shape: tuple[int, ...]) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._examples import Batch
 from fta_conformance._reference import updates as reference
 from fta_conformance._reference.updates import Example, Variant, Vector, change, difference, dot
+from fta_conformance._trials.update_examples import Batch
 
 
 def _mistakes(variant: Variant, example: Example) -> Iterator[tuple[str, Vector]]:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance import _subjects
-from fta_conformance._probes import generator
+from fta_conformance._candidates import subjects
 from fta_conformance._reference import updates as reference
 from fta_conformance._reference.floats import FLOAT32, Format
-from fta_conformance._trial import Trial, check_shape
+from fta_conformance._trials.probes import generator
+from fta_conformance._trials.trial import Trial, check_shape
 
 LEARNERS, FEATURES = 64, 5
 
@@ -100,7 +100,7 @@ def run(
     parts: Sequence[Any] = (),
 ) -> list[Any]:
     """Each variant's new weights. At the paper level a candidate gets one learner at a time."""
-    function = _subjects.updates(trial.candidate, variants)
+    function = subjects.updates(trial.candidate, variants)
     if trial.exact:
         return trial.call(function, [*examples, *parts], dtype)
     rows = [trial.call(function, row, dtype)[0] for row in zip(*examples, strict=True)]

@@ -1,17 +1,16 @@
 """Adam on all of a network's weights as one vector: fewer arrays make each compiled call much cheaper."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import Layers, observing
 
-Shapes = Layers
-"""Layers with a `jax.ShapeDtypeStruct` in place of each array."""
+Unravel: TypeAlias = Callable[[Any], Layers]
+"""Gives the vector of weights its layers back. Those of equal shapes are equal, so they share compiled code."""
 
 
 class Learner(NamedTuple):
@@ -20,27 +19,19 @@ class Learner(NamedTuple):
 
 
 def flat(layers: Any) -> Any:
-    return jnp.concatenate([array.ravel() for array in jax.tree.leaves(layers)])
+    return ravel_pytree(layers)[0]
 
 
-def shaped(weights: Any, shapes: Shapes) -> Layers:
-    leaves, structure = jax.tree.flatten(shapes)
-    parts = jnp.split(weights, np.cumsum([leaf.size for leaf in leaves])[:-1])
-    arrays = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
-    layers: Layers = jax.tree.unflatten(structure, arrays)
-    return layers
+def begin(layers: Layers) -> tuple[Learner, Unravel]:
+    weights, unravel = ravel_pytree(layers)
+    return Learner(weights, optax.scale_by_adam().init(weights)), unravel
 
 
-def begin(layers: Layers) -> tuple[Learner, Shapes]:
-    weights = flat(layers)
-    return Learner(weights, optax.scale_by_adam().init(weights)), jax.eval_shape(lambda: layers)
-
-
-def having_seen(learner: Learner, design: Design, shapes: Shapes, x: Any, joined: Any = None) -> Learner:
+def having_seen(learner: Learner, design: Design, unravel: Unravel, x: Any, joined: Any = None) -> Learner:
     """The learner, with any running statistics brought up to date by a training batch."""
     if not design.scaling:
         return learner
-    return learner._replace(weights=flat(observing(design, shaped(learner.weights, shapes), x, joined)))
+    return learner._replace(weights=flat(observing(design, unravel(learner.weights), x, joined)))
 
 
 def descend(learner: Learner, gradient: Layers, rate: Any) -> Learner:

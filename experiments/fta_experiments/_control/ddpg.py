@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Shapes, begin, descend, having_seen, shaped
+from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import Layers, forward, initial, pre_activations, rescaled
 from fta_experiments._control.measures import sparsity
@@ -26,19 +26,19 @@ class _State(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _compile(
-    tau: float, actor: Design, critic: Design, actor_shapes: Shapes, critic_shapes: Shapes, inputs: int
+    tau: float, actor: Design, critic: Design, actor_unravel: Unravel, critic_unravel: Unravel, inputs: int
 ) -> tuple[Any, Any, Any]:
     def greedy(weights: Any, observation: Any) -> Any:
-        return jnp.tanh(forward(actor, shaped(weights, actor_shapes), observation).outputs)
+        return jnp.tanh(forward(actor, actor_unravel(weights), observation).outputs)
 
     def value(weights: Any, observation: Any, action: Any) -> Any:
-        return forward(critic, shaped(weights, critic_shapes), observation, action).outputs[:, 0]
+        return forward(critic, critic_unravel(weights), observation, action).outputs[:, 0]
 
     def update(state: _State, rows: Any, observation: Any, rates: Any) -> tuple[_State, Any]:
         batch = unpack(rows, inputs)
         state = state._replace(
-            actor=having_seen(state.actor, actor, actor_shapes, batch.observation),
-            critic=having_seen(state.critic, critic, critic_shapes, batch.observation, batch.action),
+            actor=having_seen(state.actor, actor, actor_unravel, batch.observation),
+            critic=having_seen(state.critic, critic, critic_unravel, batch.observation, batch.action),
         )
         slow_actor, slow_critic = state.targets or (state.actor.weights, state.critic.weights)
         ahead = value(slow_critic, batch.observation_next, greedy(slow_actor, batch.observation_next))
@@ -51,16 +51,16 @@ def _compile(
             raw, _, cost = forward(actor, layers, batch.observation)
             return jnp.mean(cost - value(new_critic.weights, batch.observation, jnp.tanh(raw)))
 
-        gradient = jax.grad(critic_loss)(shaped(state.critic.weights, critic_shapes))
+        gradient = jax.grad(critic_loss)(critic_unravel(state.critic.weights))
         new_critic = descend(state.critic, gradient, rates[1])
-        new_actor = descend(state.actor, jax.grad(actor_loss)(shaped(state.actor.weights, actor_shapes)), rates[0])
+        new_actor = descend(state.actor, jax.grad(actor_loss)(actor_unravel(state.actor.weights)), rates[0])
         newest = new_actor.weights, new_critic.weights
         targets = state.targets and optax.incremental_update(newest, state.targets, tau)
         return _State(new_actor, new_critic, targets), greedy(new_actor.weights, observation)
 
     def measure(weights: Any, rows: Any) -> dict[str, Any]:
         batch = unpack(rows, inputs)
-        return sparsity(forward(critic, shaped(weights, critic_shapes), batch.observation, batch.action).features)
+        return sparsity(forward(critic, critic_unravel(weights), batch.observation, batch.action).features)
 
     return jit_network(greedy), jit_network(update, donate_argnums=0), jit_network(measure)
 
@@ -73,10 +73,10 @@ class Ddpg:
         self._observation_shape = environment.observation_space.shape
         inputs, self.action_size = int(np.prod(self._observation_shape)), self._actions.low.size
         actor_key, critic_key = jax.random.split(jax.random.key(seed))
-        acting, self._shapes = begin(initial(actor, actor_key, inputs, self.action_size))
-        judging, self._critic_shapes = begin(initial(critic, critic_key, inputs, 1, joined=self.action_size))
+        acting, self._unravel = begin(initial(actor, actor_key, inputs, self.action_size))
+        judging, self._critic_unravel = begin(initial(critic, critic_key, inputs, 1, joined=self.action_size))
         self._state = _State(acting, judging, (acting.weights.copy(), judging.weights.copy()) if target else None)
-        compiled = _compile(training.tau, actor, critic, self._shapes, self._critic_shapes, inputs)
+        compiled = _compile(training.tau, actor, critic, self._unravel, self._critic_unravel, inputs)
         self._critic = critic
         self._rates = jnp.array([training.learning_rate, training.learning_rate * training.critic_factor], jnp.float32)
         self._greedy, self._update, self._measure = compiled
@@ -112,7 +112,7 @@ class Ddpg:
     def pre_activations(self, rows: Any) -> Any:
         """The critic's."""
         batch = unpack(rows, int(np.prod(self._observation_shape)))
-        layers = shaped(self._state.critic.weights, self._critic_shapes)
+        layers = self._critic_unravel(self._state.critic.weights)
         return pre_activations(self._critic, layers, batch.observation, batch.action)
 
     def diverged(self) -> bool:
@@ -120,5 +120,5 @@ class Ddpg:
 
     def network(self) -> Network:
         bounds = [self._actions.low.tolist(), self._actions.high.tolist()]
-        layers = shaped(self._state.actor.weights, self._shapes)
+        layers = self._unravel(self._state.actor.weights)
         return Network(self._design, layers, self._observation_shape, _action_bounds=bounds)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Shapes, begin, descend, having_seen, shaped
+from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import Layers, forward, initial, pre_activations
 from fta_experiments._control.measures import SAMPLES, interference, sparsity
@@ -24,7 +24,7 @@ class _Compiled(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _compile(design: Design, shapes: Shapes, inputs: int) -> _Compiled:
+def _compile(design: Design, unravel: Unravel, inputs: int) -> _Compiled:
     def losses(layers: Layers, target: Layers, rows: Any) -> tuple[Any, Any]:
         """The whole loss, and the squared TD error alone."""
         batch = unpack(rows, inputs)
@@ -34,13 +34,13 @@ def _compile(design: Design, shapes: Shapes, inputs: int) -> _Compiled:
         return error + jnp.mean(cost), error
 
     def both(weights: Any, target: Any) -> tuple[Layers, Layers]:
-        return shaped(weights, shapes), shaped(weights if target is None else target, shapes)
+        return unravel(weights), unravel(weights if target is None else target)
 
     def greedy(weights: Any, observation: Any) -> Any:
-        return forward(design, shaped(weights, shapes), observation).outputs.argmax()
+        return forward(design, unravel(weights), observation).outputs.argmax()
 
     def update(learner: Learner, target: Any, rows: Any, observation: Any, rate: Any) -> tuple[Learner, Any]:
-        learner = having_seen(learner, design, shapes, unpack(rows, inputs).observation)
+        learner = having_seen(learner, design, unravel, unpack(rows, inputs).observation)
         gradient, _ = jax.grad(losses, has_aux=True)(*both(learner.weights, target), rows)
         learner = descend(learner, gradient, rate)
         return learner, greedy(learner.weights, observation)
@@ -60,9 +60,9 @@ class Dqn:
         self._training, self._design, self._actions = training, design, environment.action_space
         self._observation_shape = environment.observation_space.shape
         inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
-        self._learner, self._shapes = begin(initial(design, jax.random.key(seed), inputs, self._count))
+        self._learner, self._unravel = begin(initial(design, jax.random.key(seed), inputs, self._count))
         self._target = self._learner.weights.copy() if target else None
-        self._compiled = _compile(design, self._shapes, inputs)
+        self._compiled = _compile(design, self._unravel, inputs)
         self._rate = jnp.float32(training.learning_rate)  # An argument, so that all rates share one compilation.
         self._updates = 0
 
@@ -94,11 +94,11 @@ class Dqn:
 
     def pre_activations(self, rows: Any) -> Any:
         batch = unpack(rows, int(np.prod(self._observation_shape)))
-        return pre_activations(self._design, shaped(self._learner.weights, self._shapes), batch.observation)
+        return pre_activations(self._design, self._unravel(self._learner.weights), batch.observation)
 
     def diverged(self) -> bool:
         return not np.isfinite(self._learner.weights).all()
 
     def network(self) -> Network:
-        layers = shaped(self._learner.weights, self._shapes)
+        layers = self._unravel(self._learner.weights)
         return Network(self._design, layers, self._observation_shape, int(self._actions.start))

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import fta
+from fta._plumbing.extras import needing
 from fta_experiments._dense import Dense, glorot
 from fta_experiments._paper.idx import Images
 from fta_experiments._shift import walk
-from fta_plumbing.extras import needing
 
 _UNITS = 32
 _TILING = fta.Tiling(-1, 1, 20)

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from fta_plumbing.console import escape_unencodable
-from fta_plumbing.extras import MissingExtra
+from fta._plumbing.console import escape_unencodable
+from fta._plumbing.extras import MissingExtra
 
 
 def count(text: str) -> int:

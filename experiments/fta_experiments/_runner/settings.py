@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar, get_args, get_origin
 
-from fta_plumbing.arguments import check_choice
+from fta._plumbing.arguments import check_choice
 
 T = TypeVar("T")
 

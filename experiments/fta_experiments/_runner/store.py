@@ -3,14 +3,13 @@
 import hashlib
 import io
 import json
-import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fta_plumbing.files import write_whole
+from fta._plumbing.files import read_arrays, write_whole
 
 FORMAT = 1
 _REPORT_FILES = "results.csv", "curves.csv", "claims.json", "versions.json"
@@ -28,15 +27,6 @@ def write_json(path: Path, value: Any) -> None:
 
 def _digest(config: Any) -> str:
     return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
-
-
-def _unpack(content: bytes) -> dict[str, Any]:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        # NumPy may stop reading before a member's checksum, and a damaged directory may hide the last members.
-        declared = int.from_bytes(content[-12:-10], "little")
-        if archive.testzip() or len(archive.namelist()) != declared:
-            raise zipfile.BadZipFile
-    return dict(np.load(io.BytesIO(content)))
 
 
 def settings_in(folder: Path, names: Iterable[str]) -> dict[str, Any]:
@@ -110,7 +100,7 @@ class Store:
         path = self._path(index)
         content = path.read_bytes()
         try:
-            columns = _unpack(content)
+            columns = read_arrays(content)
             about = json.loads(columns.pop("about").item())
         except Exception as error:  # One changed bit can raise a dozen kinds, from zipfile, zlib and NumPy.
             raise ValueError(f"{path} is damaged. Delete it, and the same command will run that job again.") from error

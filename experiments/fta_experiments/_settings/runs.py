@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Shapes, begin, descend, having_seen, shaped
+from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
 from fta_experiments._control.ddpg import Ddpg
 from fta_experiments._control.design import Design
 from fta_experiments._control.dqn import Dqn
@@ -88,17 +88,17 @@ def ddpg(environment: str, design: Design, steps: int, rate: float, seed: int) -
 
 
 @partial(jit_network, static_argnums=(0, 1))
-def _regress(design: Design, shapes: Shapes, learner: Learner, training: Any, testing: Any, rate: Any) -> Any:
+def _regress(design: Design, unravel: Unravel, learner: Learner, training: Any, testing: Any, rate: Any) -> Any:
     def loss(layers: Any, x: Any) -> Any:
         return jnp.mean((forward(design, layers, x).outputs - target(x)) ** 2)
 
     def step(learner: Learner, x: Any) -> tuple[Learner, None]:
-        learner = having_seen(learner, design, shapes, x)
-        return descend(learner, jax.grad(loss)(shaped(learner.weights, shapes), x), rate), None
+        learner = having_seen(learner, design, unravel, x)
+        return descend(learner, jax.grad(loss)(unravel(learner.weights), x), rate), None
 
     def segment(learner: Learner, xs: Any) -> tuple[Learner, Any]:
         learner, _ = jax.lax.scan(step, learner, xs)
-        return learner, loss(shaped(learner.weights, shapes), testing)
+        return learner, loss(unravel(learner.weights), testing)
 
     def stage(learner: Learner, xs: Any) -> tuple[Learner, Any]:
         learner, losses = jax.lax.scan(segment, learner, xs)
@@ -109,11 +109,11 @@ def _regress(design: Design, shapes: Shapes, learner: Learner, training: Any, te
 
 def regression(_: str, design: Design, steps: int, rate: float, seed: int) -> Run:
     """The covariate-shift regression, one sample at a time. It is tested whenever the inputs' mean is about to move."""
-    learner, shapes = begin(initial(design, jax.random.key(seed), 1, 1))
+    learner, unravel = begin(initial(design, jax.random.key(seed), 1, 1))
     training, testing = trajectory(seed, _DIFFICULTY, steps, SEGMENTS, 1)[1], equilibrium_samples(seed, 1, _TEST_SIZE).T
-    curve, weights = map(np.asarray, _regress(design, shapes, learner, training, testing, np.float32(rate)))
+    curve, weights = map(np.asarray, _regress(design, unravel, learner, training, testing, np.float32(rate)))
     rows = testing[:: _TEST_SIZE // ROWS]
-    return Run(curve, np.array([pre_activations(design, shaped(each, shapes), rows) for each in weights]))
+    return Run(curve, np.array([pre_activations(design, unravel(each), rows) for each in weights]))
 
 
 @cache

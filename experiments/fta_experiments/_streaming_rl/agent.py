@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 import fta
 
@@ -21,27 +22,29 @@ class Network(NamedTuple):
     actions: int
     tiling: fta.Tiling | None
 
-    def _shapes(self) -> list[tuple[int, int]]:
+    def _zeros(self) -> list[tuple[Any, Any]]:
+        """Each layer's weights and biases."""
         features = self.tiling.out_features(self.units) if self.tiling else self.units
-        return [(self.units, self.inputs), (self.units, self.units), (self.actions, features)]
+        shapes = (self.units, self.inputs), (self.units, self.units), (self.actions, features)
+        return [(np.zeros(shape, np.float32), np.zeros(shape[0], np.float32)) for shape in shapes]
 
     def initial(self, rng: np.random.Generator) -> Any:
         """All weights and biases as one vector. Most start at 0, and after FTA all do."""
-        parts = []
-        for outputs, inputs in self._shapes():
-            kept = rng.random((outputs, inputs)).argsort() < max(1, inputs - math.ceil(_ZERO_SHARE * inputs))
-            parts += [(kept * rng.uniform(-1, 1, kept.shape) / math.sqrt(inputs)).ravel(), np.zeros(outputs)]
+        layers = self._zeros()
+        for weight, _ in layers:
+            inputs = weight.shape[1]
+            kept = rng.random(weight.shape).argsort() < max(1, inputs - math.ceil(_ZERO_SHARE * inputs))
+            weight[:] = kept * rng.uniform(-1, 1, kept.shape) / math.sqrt(inputs)
         if self.tiling:
-            parts[-2][:] = 0
-        return np.concatenate(parts, dtype=np.float32)
+            layers[-1][0][:] = 0
+        return np.array(ravel_pytree(layers)[0])
 
     def __call__(self, weights: Any, x: Any) -> Any:
-        shapes = self._shapes()
-        sizes = [size for outputs, inputs in shapes for size in (outputs * inputs, outputs)]
-        parts = jax.lax.split(weights, sizes)
+        layers = ravel_pytree(self._zeros())[1](weights)
 
         def layer(number: int, features: Any) -> Any:
-            return parts[2 * number].reshape(shapes[number]) @ features + parts[2 * number + 1]
+            weight, bias = layers[number]
+            return weight @ features + bias
 
         def normalized(z: Any) -> Any:
             centred = z - z.mean()

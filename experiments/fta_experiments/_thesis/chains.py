@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import fta
+from fta._plumbing.arguments import check_choice, read_count
 from fta_experiments._thesis.problem import Floats, Outcomes, Problem
-from fta_plumbing.arguments import check_choice, read_count
 
 _FIVE_PROBABILITIES = [
     [0.42, 0.13, 0.14, 0.03, 0.28],

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fta._plumbing.arguments import check_choice, read_count
 from fta_experiments._extras import require
 from fta_experiments._thesis.problem import Floats, Problem, StepRule
-from fta_plumbing.arguments import check_choice, read_count
 
 
 def learn(

@@ -4,7 +4,3 @@
 - loop.py declares what that step asks of a training loop, and torch.py, tensorflow.py and jax.py answer.
 - recent.py remembers the state that each recent call used, for activation checkpointing.
 """
-
-from fta._training.running_scale import rescale_in_layer
-
-__all__ = ["rescale_in_layer"]

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 
 from fta._arrays import Array
-from fta._training.loop import Loop
+from fta._networks.training.loop import Loop
 
 
 class _JaxLoop(Loop):

@@ -3,24 +3,24 @@
 from typing import Any
 
 from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._networks.training import recent
+from fta._networks.training.loop import Loop
 from fta._tiles.rescale import including, rescale, squares_of
-from fta._training import recent
-from fta._training.loop import Loop
 
 
 def _loop_of(xp: Namespace) -> Loop:
     if xp.name == "PyTorch":
-        import fta._training.torch
+        import fta._networks.training.torch
 
-        return fta._training.torch.LOOP
+        return fta._networks.training.torch.LOOP
     if xp.name == "TensorFlow":
-        import fta._training.tensorflow
+        import fta._networks.training.tensorflow
 
-        return fta._training.tensorflow.LOOP
+        return fta._networks.training.tensorflow.LOOP
     if xp.name == "JAX":
-        import fta._training.jax
+        import fta._networks.training.jax
 
-        return fta._training.jax.LOOP
+        return fta._networks.training.jax.LOOP
     return Loop()
 
 

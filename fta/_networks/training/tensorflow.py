@@ -1,13 +1,14 @@
 """TensorFlow's distribution strategies, and `tf.recompute_grad`."""
 
+import inspect
 import traceback
 from collections.abc import Hashable
 from typing import Any
 
 import tensorflow as tf
 
-from fta._arrays import Array
-from fta._training.loop import Loop
+from fta._arrays import Array, private_names
+from fta._networks.training.loop import Loop
 
 
 class _TensorFlowLoop(Loop):
@@ -18,8 +19,12 @@ class _TensorFlowLoop(Loop):
         return tuple(tf.unstack(context.all_reduce("SUM", tf.stack(values))))
 
     def is_recomputing(self) -> bool:
-        # TensorFlow sets no flag. This is the function from which tf.recompute_grad repeats a call.
-        return any(frame.f_code.co_name == "inner_recompute_grad" for frame, _ in traceback.walk_stack(None))
+        # TensorFlow sets no flag, so look for the function from which tf.recompute_grad repeats a call.
+        file = inspect.unwrap(tf.recompute_grad).__code__.co_filename
+        callers = [frame.f_code.co_name for frame, _ in traceback.walk_stack(None) if frame.f_code.co_filename == file]
+        if callers:
+            private_names.require("seeing tf.recompute_grad repeat a call", "Call AutoFTA outside of it.")
+        return "inner_recompute_grad" in callers
 
     def home(self, x: Array) -> Hashable | None:
         return x.graph if tf.is_symbolic_tensor(x) else None, x.dtype

@@ -8,11 +8,13 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.module_tracker import ModuleTracker
 
-from fta._arrays import Array
-from fta._arrays.torch import TORCH, _is_exporting
-from fta._training.loop import Loop
+from fta._arrays import Array, private_names
+from fta._arrays.torch import TORCH, _is_exporting, may_be_transformed
+from fta._networks.training.loop import Loop
 
 _TRACKER = ModuleTracker()
+_FINDING = "finding the running DistributedDataParallel"
+_FINDS_RUNNING_MODEL = private_names.has(_FINDING)
 _SIDE_EFFECT: list[None] = []
 
 
@@ -36,6 +38,10 @@ def _group_of_running_model() -> Any:
 
     That a process group exists is no reason to wait for it: its processes may hold different models.
     """
+    if not _FINDS_RUNNING_MODEL:
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            private_names.require(_FINDING, "Give AutoFTA its process group as `replicas`.")
+        return None
     model: Any = DistributedDataParallel._active_ddp_module
     return None if model is None or model._join_config.enable else model.process_group
 
@@ -53,7 +59,7 @@ class _TorchLoop(Loop):
         return not TORCH.is_compiling() and _TRACKER.is_bw
 
     def home(self, x: Array) -> Hashable | None:
-        if TORCH.is_compiling() or torch._C._are_functorch_transforms_active():
+        if TORCH.is_compiling() or may_be_transformed():
             return None
         return type(x).__name__, x.device, x.dtype
 

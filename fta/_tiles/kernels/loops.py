@@ -4,20 +4,17 @@ Numba compiles each on its first use. Nothing is cached on disk, so no install h
 start together cannot disturb each other.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from fta._arrays import Array
+from fta._arrays.numba import compiled, unsigned
 from fta._tiles.cells import NOT_A_NUMBER
 from fta._tiles.definition import BEYOND
 
-# The loops allocate nothing and only Python calls them, so leaving out support for both halves the time to compile.
-_compiled: Callable[[Any], Any] = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)  # type: ignore[call-overload]
-_unsigned = np.uintp  # As an index, it spares the check for a negative one.
+_compiled = compiled(nogil=True)
 
 
 @_compiled
@@ -25,32 +22,32 @@ def find_cells(
     given: Array, grid: Array, first_bucket: Array, earliest: Array, ends: Array, count: int, z: Array, cells: Array
 ) -> None:
     """Fill `z` with finite inputs, and search for each among the `count` cells of its bucket. `ends` is flat."""
-    per_unit = _unsigned(len(first_bucket) > 1)
+    per_unit = unsigned(len(first_bucket) > 1)
     for row in range(len(z)):
-        for unit in range(_unsigned(z.shape[1])):
+        for unit in range(unsigned(z.shape[1])):
             x, own = given[row, unit], unit * per_unit
             z[row, unit] = x if abs(x) < BEYOND else BEYOND if x > 0 else -BEYOND if x < 0 else NOT_A_NUMBER
             bucket = (min(max(z[row, unit], grid[0, own]), grid[1, own]) - grid[0, own]) * grid[2, own]
-            cells[row, unit] = earliest[_unsigned(first_bucket[own] + int(bucket))]
+            cells[row, unit] = earliest[unsigned(first_bucket[own] + int(bucket))]
         size = count
         while size > 1:  # A whole row takes each step, so that no input waits for its last comparison.
             half = size >> 1
-            for unit in range(_unsigned(z.shape[1])):
-                cells[row, unit] += half * (z[row, unit] >= ends[cells[row, unit] + _unsigned(half - 1)])
+            for unit in range(unsigned(z.shape[1])):
+                cells[row, unit] += half * (z[row, unit] >= ends[cells[row, unit] + unsigned(half - 1)])
             size -= half
 
 
 @_compiled
 def write_windows(z: Array, cells: Array, first: Array, anchor: Array, slope: Array, offset: Array, out: Array) -> None:
     """`out` has shape (rows, units * tiles), and starts as zeros."""
-    tiles = _unsigned(out.shape[1] // max(z.shape[1], 1))
+    tiles = unsigned(out.shape[1] // max(z.shape[1], 1))
     for row in range(len(z)):
-        for i in range(_unsigned(len(slope))):
-            for unit in range(_unsigned(z.shape[1])):
+        for i in range(unsigned(len(slope))):
+            for unit in range(unsigned(z.shape[1])):
                 cell = cells[row, unit]
                 value = (z[row, unit] - anchor[i, cell]) * slope[i, cell] + offset[i, cell]
-                out[row, unit * tiles + _unsigned(first[cell]) + i] = value
-        for unit in range(_unsigned(z.shape[1])):
+                out[row, unit * tiles + unsigned(first[cell]) + i] = value
+        for unit in range(unsigned(z.shape[1])):
             if z[row, unit] > 1.5 * BEYOND:
                 for tile in range(tiles):
                     out[row, unit * tiles + tile] = np.nan
@@ -59,12 +56,12 @@ def write_windows(z: Array, cells: Array, first: Array, anchor: Array, slope: Ar
 @_compiled
 def sum_windows(cells: Array, first: Array, slope: Array, out_gradient: Array, z_gradient: Array) -> None:
     """The gradient of `write_windows`. `z_gradient` starts as zeros."""
-    tiles = _unsigned(out_gradient.shape[1] // max(cells.shape[1], 1))
+    tiles = unsigned(out_gradient.shape[1] // max(cells.shape[1], 1))
     for row in range(len(cells)):
-        for unit in range(_unsigned(cells.shape[1])):
+        for unit in range(unsigned(cells.shape[1])):
             cell, total = cells[row, unit], z_gradient[row, unit]
-            start = unit * tiles + _unsigned(first[cell])
-            for i in range(_unsigned(len(slope))):
+            start = unit * tiles + unsigned(first[cell])
+            for i in range(unsigned(len(slope))):
                 total += slope[i, cell] * out_gradient[row, start + i]
             z_gradient[row, unit] = total
 
@@ -80,12 +77,12 @@ def product_loops(outputs: int) -> tuple[Any, Any]:
     def multiply(
         z: Array, cells: Array, first: Array, anchor: Array, slope: Array, offset: Array, weight: Array, out: Array
     ) -> None:
-        tiles = _unsigned(len(weight) // max(z.shape[1], 1))
+        tiles = unsigned(len(weight) // max(z.shape[1], 1))
         for row in range(len(z)):
-            for unit in range(_unsigned(z.shape[1])):
+            for unit in range(unsigned(z.shape[1])):
                 x, cell = z[row, unit], cells[row, unit]
-                start = unit * tiles + _unsigned(first[cell])
-                for i in range(_unsigned(len(slope))):
+                start = unit * tiles + unsigned(first[cell])
+                for i in range(unsigned(len(slope))):
                     value = (x - anchor[i, cell]) * slope[i, cell] + offset[i, cell]
                     for output in range(outputs):
                         out[row, output] += value * weight[start + i, output]
@@ -103,12 +100,12 @@ def product_loops(outputs: int) -> tuple[Any, Any]:
         z_gradient: Array,
         weight_gradient: Array,
     ) -> None:
-        tiles = _unsigned(len(weight) // max(z.shape[1], 1))
+        tiles = unsigned(len(weight) // max(z.shape[1], 1))
         for row in range(len(z)):
-            for unit in range(_unsigned(z.shape[1])):
+            for unit in range(unsigned(z.shape[1])):
                 x, cell, total = z[row, unit], cells[row, unit], z_gradient[row, unit]
-                start = unit * tiles + _unsigned(first[cell])
-                for i in range(_unsigned(len(slope))):
+                start = unit * tiles + unsigned(first[cell])
+                for i in range(unsigned(len(slope))):
                     tile_slope = slope[i, cell]
                     value = (x - anchor[i, cell]) * tile_slope + offset[i, cell]
                     if value != 0:

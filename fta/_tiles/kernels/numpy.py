@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fta._arrays import Array
-from fta._kernels import loops
+from fta._tiles.kernels import loops
 from fta._tiles.tables import Tables
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, from_numpy
 
 from fta._arrays import Execution
 from fta._arrays.torch import TORCH
-from fta._kernels import numpy as on_host
+from fta._tiles.kernels import numpy as on_host
 from fta._tiles.methods import by_windows
 from fta._tiles.tables import Tables
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fta_streaming._auto.examples import read_each
 from fta_streaming._auto.learner import MAX_INPUTS, AutoLearner
+from fta_streaming._file import parse_key
 from fta_streaming._inputs import Floats, Indices, Observation, is_missing, refuse_masked
-from fta_streaming._spelling import parse_key
 
 MAX_CLASSES = 1000
 

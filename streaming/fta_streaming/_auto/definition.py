@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import fta
-from fta._layer_support import double_tables
+from fta._tiles import double_tables
 from fta_streaming._auto import moments, verdict
 from fta_streaming._auto.state import (
     AVERAGE,

@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fta._layer_support import kernels_enabled
-from fta_plumbing.arguments import read_count
+from fta._arrays import kernels_enabled
+from fta._plumbing.arguments import read_count
 from fta_streaming import _file
 from fta_streaming._auto import definition, state
 from fta_streaming._auto.examples import Block, Columns, Example, present, read_each_number, read_many, read_one
+from fta_streaming._file import parse_key
 from fta_streaming._inputs import Floats, Keys, Observation, key_order, read_key, read_number
 from fta_streaming._slots import Slots
-from fta_streaming._spelling import parse_key
 
 MAX_INPUTS = 10_000
 _LARGEST_IMPORTANCE = 1e12  # Long before this a step ends on its target. Far beyond it, the tuning would overflow.
@@ -159,7 +159,7 @@ class AutoLearner:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and all that was learned to exactly this path. A failure leaves an older file whole."""
-        _file.write(Path(path), self._kind, 2, self._header(), self._arrays())
+        _file.write(Path(path), self._kind, self._header(), self._arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numba.extending import register_jitable
 
+from fta._arrays.numba import unsigned
 from fta_streaming._auto import definition, moments, verdict
 from fta_streaming._auto.definition import (
     AVERAGE_RATE,
@@ -48,7 +49,6 @@ from fta_streaming._compiled.tiles import (
     joined_tables,
     outer,
     sliding,
-    unsigned,
 )
 
 _SHARED: list[Any] = [moments.standard_score, moments.reach, moments.include]

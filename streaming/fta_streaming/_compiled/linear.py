@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 import fta
-from fta_streaming._compiled.tiles import Scratch, add_active_tiles, inner, joined_tables, outer, sliding, unsigned
+from fta._arrays.numba import unsigned
+from fta._rules import StepRule
+from fta_streaming._compiled.tiles import Scratch, add_active_tiles, inner, joined_tables, outer, sliding
 from fta_streaming._features import Example, Features
 from fta_streaming._inputs import Floats
-from fta_streaming._spelling import StepRule
 
 _NOTHING = np.zeros(0)
 

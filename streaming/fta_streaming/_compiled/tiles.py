@@ -1,26 +1,20 @@
 """What the loops share: `fta.active_tiles` over the core's own tables, and the sliding step."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
-import numba
 import numpy as np
 
 import fta
-from fta._layer_support import double_tables
+from fta._arrays.numba import LEAN, compiled, unsigned
+from fta._tiles import double_tables
 from fta_streaming._inputs import Floats, Indices
 
-Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-# The loops allocate nothing. Leaving out support for that, and for calls that never come, halves the time to compile.
 # They keep the interpreter's lock, so that threads which predict at once cannot meet in a learner's scratch arrays.
-INNER: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-inner: Decorator = numba.njit(**INNER)
-_CALLED_FROM_PYTHON: dict[str, Any] = INNER | {"no_cpython_wrapper": False}
-outer: Decorator = numba.njit(**_CALLED_FROM_PYTHON)
-unsigned = np.uintp  # As an index, it spares the check for a negative one.
+INNER = LEAN | {"error_model": "numpy", "no_cpython_wrapper": True}
+inner = compiled(**INNER)
+outer = compiled(error_model="numpy")
 
 TILE, ANCHOR, SLOPE, OFFSET = range(4)
 _MOST_LINES = 2**22

@@ -27,7 +27,7 @@ def recording(rows: int) -> Iterator[list[Call]]:
     if not hasattr(sys.modules.get("fta"), "watch"):  # The library is not in use, and its name may be taken.
         yield calls
         return
-    from fta._layer_support import listening
+    from fta._tiles import listening
 
     heard: list[Call] = []
     with listening(lambda z, tilings: heard.append(Call(z, tilings))):
@@ -38,7 +38,7 @@ def recording(rows: int) -> Iterator[list[Call]]:
 
 def _breakpoints(tiling: Any) -> Any:
     """Where an output or its slope may jump, with shape (units or 1, points)."""
-    from fta._layer_support import double_tables
+    from fta._tiles import double_tables
 
     thresholds = np.asarray(double_tables(tiling).breakpoints.host)[:4].reshape(4, -1, tiling.tiles)
     return np.concatenate(thresholds, axis=-1)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._compare import jumps
-from fta_conformance._compare.models import prepare, to_numpy
-from fta_conformance._compare.pair import Difference, Pair
-from fta_conformance._compare.rounding import gap
+from fta_conformance._models.compare import jumps
+from fta_conformance._models.compare.models import prepare, to_numpy
+from fta_conformance._models.compare.pair import Difference, Pair
+from fta_conformance._models.compare.rounding import gap
 
 _BATCH, _BATCH_NUMBERS = 2048, 2**20
 _MOST_UNCONFIRMED = 0.01  # Of the rows. The others must vouch for what comes after the jump.

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._compare.calls import Call, nearest_breakpoints
-from fta_conformance._compare.rounding import Tolerance, gap
+from fta_conformance._models.compare.calls import Call, nearest_breakpoints
+from fta_conformance._models.compare.rounding import Tolerance, gap
 
 _COPIES = 16
 NUDGES = np.repeat(2.0 ** np.arange(12), _COPIES)

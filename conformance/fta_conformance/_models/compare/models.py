@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._compare import exported
-from fta_conformance._compare.calls import Call, recording
-from fta_conformance._compare.exported import is_a
+from fta_conformance._models.compare import exported
+from fta_conformance._models.compare.calls import Call, recording
+from fta_conformance._models.compare.exported import is_a
 
 _ARRAY_TYPES = {"torch": "Tensor", "jax": "Array", "tensorflow": "Tensor"}
 _Result = tuple[list[Any], Sequence[Any] | None]

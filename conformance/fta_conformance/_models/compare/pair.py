@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._compare import jumps
-from fta_conformance._compare.calls import tiling_difference
-from fta_conformance._compare.models import Model, Run, is_float
-from fta_conformance._compare.rounding import Nudger, Tolerance, gap
+from fta_conformance._models.compare import jumps
+from fta_conformance._models.compare.calls import tiling_difference
+from fta_conformance._models.compare.models import Model, Run, is_float
+from fta_conformance._models.compare.rounding import Nudger, Tolerance, gap
 
 _GENERIC = 1e-3  # A nudge that takes round inputs, which may all lie on breakpoints, to ordinary ones.
 _ENOUGH_FAULTS = 16  # Examining a row takes hundreds of evaluations, and by now the verdict is known.

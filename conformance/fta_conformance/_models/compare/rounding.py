@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._compare.models import is_float
+from fta_conformance._models.compare.models import is_float
 
 MARGIN = 16
 """A difference counts when it is this many times the rounding error that was measured."""

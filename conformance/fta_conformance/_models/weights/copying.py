@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._compare.calls import tiling_difference
-from fta_conformance._compare.exported import is_a
-from fta_conformance._weights.layers import Layer, layers_of
+from fta_conformance._models.compare.calls import tiling_difference
+from fta_conformance._models.compare.exported import is_a
+from fta_conformance._models.weights.layers import Layer, layers_of
 
 
 def _read(role: str, model: Any) -> list[Layer]:

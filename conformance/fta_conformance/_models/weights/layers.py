@@ -8,8 +8,8 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from fta_conformance._compare.exported import is_a
-from fta_conformance._compare.models import to_numpy
+from fta_conformance._models.compare.exported import is_a
+from fta_conformance._models.compare.models import to_numpy
 
 DENSE, NORM, AUTO = "dense layer", "layer norm", "AutoFTA"
 _TILED = list(product(("fta_torch", "fta_keras", "fta_flax", "fta_flax.linen"), ("FTA", "AutoFTA", "FTALinear")))

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fta
-from fta_conformance._probes import generator
 from fta_conformance._reference.floats import FLOAT32, Format
+from fta_conformance._trials.probes import generator
 
 Observed = dict[str, Any]
 """NumPy arrays, by a name that a finding can use."""

@@ -12,7 +12,7 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import fta_flax
 from fta_conformance._reference.floats import BFLOAT16
-from fta_conformance._situations import (
+from fta_conformance._trials.situations import (
     AUTO_TILES,
     LATER,
     OUTPUTS,

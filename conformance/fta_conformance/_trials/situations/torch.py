@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from fta_conformance._findings import Skip
 from fta_conformance._reference.floats import BFLOAT16
-from fta_conformance._situations import (
+from fta_conformance._trials.situations import (
     AUTO_TILES,
     LATER,
     OUTPUTS,

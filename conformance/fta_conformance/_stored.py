@@ -1,0 +1,14 @@
+"""The former modules that pickles of reports and comparisons name."""
+
+import sys
+
+_FORMER_MODULES = {
+    "_report": "_reporting.report",
+    "_compare.comparison": "_models.compare.comparison",
+    "_compare.pair": "_models.compare.pair",
+}
+
+
+def keep_former_modules() -> None:
+    for former, home in _FORMER_MODULES.items():
+        sys.modules[f"fta_conformance.{former}"] = sys.modules[f"fta_conformance.{home}"]
