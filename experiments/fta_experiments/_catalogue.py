@@ -21,6 +21,7 @@ EXPERIMENTS = {
     "optimizer": ("_optimizer.study", "the sliding optimizer against SGD, Adam, the Polyak step and MoMo"),
     "streaming-rl": ("_streaming_rl.study", "Q(λ) without replay: FTA and ReLU under four updates"),
     "streaming": ("_streaming.study", "the streaming learners against River and Vowpal Wabbit"),
+    "streaming-step-sizes": ("_step_sizes.study", "how much the step size matters to the streaming Regressor"),
 }
 
 

@@ -10,7 +10,7 @@ from fta_experiments._catalogue import EXPERIMENTS, load
 from fta_experiments._extras import require
 from fta_experiments._runner.command import add_shared_options, chosen_jobs, run_command
 from fta_experiments._runner.settings import describe, override, spell
-from fta_experiments._runner.store import Store, settings_in
+from fta_experiments._runner.store import Store
 from fta_experiments._runner.worker import configure
 
 
@@ -18,17 +18,17 @@ def _reproduce(options: argparse.Namespace) -> None:
     if options.name is None:
         if not options.list:
             raise ValueError(f"Name an experiment: {', '.join(EXPERIMENTS)}.")
-        print("\n".join(f"{name:17}{about}" for name, (_, about) in EXPERIMENTS.items()))
+        print("\n".join(f"{name:22}{about}" for name, (_, about) in EXPERIMENTS.items()))
         return
     require("experiments")
     configure()
+    from fta_experiments._migrations import migrate
     from fta_experiments._runner.execute import execute
     from fta_experiments._runner.outputs import collect, publish
 
     experiment = load(options.name)
     folder = options.out or Path("results", f"{options.name}-{options.size}")
-    defaults = {**(experiment.quick if options.size == "quick" else {}), **settings_in(folder, experiment.inherited)}
-    settings = override(experiment.settings, defaults, options.set)
+    settings = override(experiment.settings, experiment.quick if options.size == "quick" else {}, options.set)
     jobs = experiment.jobs(settings)
     indices = chosen_jobs(options.index, len(jobs))
     if options.list:
@@ -36,6 +36,7 @@ def _reproduce(options: argparse.Namespace) -> None:
         for index in indices:
             print(index, *(f"{name}={spell(value)}" for name, value in jobs[index].items()))
         return
+    migrate(folder)
     store = Store(folder, options.name, dataclasses.asdict(settings))
     execute(store, {i: partial(experiment.run, settings, jobs[i]) for i in indices}, options.jobs, options.scheduler)
     if options.index is None:

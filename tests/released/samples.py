@@ -32,7 +32,7 @@ STUDIES = {
     "streaming-both": "streaming streams=diabetes,sample alphas=0.01,1 steps=100 timed=20 projections=0",
     "traces": "traces problems=five-state-X1 methods=sliding seeds=2 choosing_seeds=1 steps=100 sizes=0.1,1",
 }
-"""For each results folder, the experiment and its settings."""
+"""For each results folder, the experiment and its settings as the second release spelled them."""
 
 Z = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 STATES = np.random.default_rng(1).uniform(-1, 1, size=(5, 6)).astype(np.float32)

@@ -9,7 +9,9 @@ import vowpalwabbit
 from river import evaluate, linear_model, metrics, preprocessing
 
 from fta_experiments._reproduce import main
-from fta_experiments._streaming import comparison_report, contenders, linear_rivals, step_report, streams, validation
+from fta_experiments._step_sizes import report as step_report
+from fta_experiments._step_sizes import rivals as linear_rivals
+from fta_experiments._streaming import comparison_report, contenders, streams, validation
 from fta_streaming import AutoClassifier, Regressor
 
 
@@ -71,8 +73,8 @@ def test_the_claim_is_undecided_if_a_longer_grid_could_change_it(sliding, plain,
     assert step_report.wider(runs(sliding=sliding, plain=plain)).holds is holds
 
 
-def reproduce(folder, settings):
-    return main(["streaming", "--jobs=1", "--out", str(folder), *(f"--set={each}" for each in settings.split())])
+def reproduce(folder, settings, study="streaming-step-sizes"):
+    return main([study, "--jobs=1", "--out", str(folder), *(f"--set={each}" for each in settings.split())])
 
 
 def test_the_command_scores_each_learner_after_the_warm_up(tmp_path):
@@ -129,24 +131,22 @@ def test_errors_are_compared_with_the_best_rival_on_each_stream():
     assert (worst["holds"], worst["measured"]) == (False, "it loses on lost 2.00 (Mondrian forest), of 2 streams")
 
 
-def test_the_command_compares_learners_and_varies_step_sizes_in_one_run(tmp_path):
-    assert reproduce(tmp_path, "streams=sample,diabetes steps=30 alphas=0.1 timed=5 projections=0") == 0
+def test_the_command_compares_learners(tmp_path):
+    assert reproduce(tmp_path, "streams=sample steps=30", "streaming") == 0
     table = pd.read_csv(tmp_path / "results.csv").set_index(["stream", "learner"]).sort_index()
     learner, data = AutoClassifier(), streams.dataset("party", 30)
     wrong = validation.progressive(learner.predict, learner.learn, data) != [y for _, y in data]
     assert table.loc[[("party", "auto")], "error"].item() == pytest.approx(wrong[3:].mean())
-    assert {each.name for each in tmp_path.glob("*.png")} == {"error-and-speed-sample.png", "sensitivity.png"}
+    assert {each.name for each in tmp_path.glob("*.png")} == {"error-and-speed-sample.png"}
 
 
 def test_a_folder_of_the_first_release_continues(tmp_path, capsys):
     released = Path(__file__).parent / "data" / "results-0.1.0"
     folder = shutil.copytree(released, tmp_path / "folder")
     settings = "difficulties=0.5 seeds=1 steps=100 alphas=0.001,0.5 timed=5 projections=3"
-    assert reproduce(folder, f"{settings} streams=sample") == 2
-    assert "streams was ['diabetes', 'walk']" in capsys.readouterr().err
-
     (folder / "jobs" / "00000.npz").unlink()
-    assert reproduce(folder, settings) == 0
-    assert (folder / "jobs" / "00001.npz").read_bytes() == (released / "jobs" / "00001.npz").read_bytes()
+    assert reproduce(folder, "", "streaming") == 2
+    assert "experiment was streaming-step-sizes" in capsys.readouterr().err
+    assert reproduce(folder, f"{settings} streams=diabetes,walk") == 0
     today, before = (pd.read_csv(each / "results.csv").drop(columns="examples_a_second") for each in (folder, released))
     pd.testing.assert_frame_equal(today, before, rtol=1e-5)

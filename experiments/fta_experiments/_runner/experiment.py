@@ -32,8 +32,6 @@ class Experiment(Generic[S]):
     run: Callable[[S, Job], Columns]
     report: Callable[[S, Any], Report]
     quick: Mapping[str, Any] = field(default_factory=dict)
-    inherited: tuple[str, ...] = ()
-    """Settings whose default has changed since a release. An existing folder's own value is their default."""
 
 
 def seed_blocks(seeds: int, per_job: int, first_seed: int = 0) -> list[list[int]]:

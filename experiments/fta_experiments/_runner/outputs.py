@@ -1,5 +1,6 @@
 """Turn finished jobs into tables, figures and claims."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 from fta_experiments._runner.experiment import Report
 from fta_experiments._runner.figures import draw
 from fta_experiments._runner.store import FORMAT, Store, write_file, write_json
+from fta_experiments._runner.worker import installed
 
 _VERDICTS = {True: "holds", False: "DOES NOT HOLD", None: "cannot tell"}
 
@@ -17,6 +19,18 @@ def _write_csv(path: Path, table: Any) -> None:
     # A spreadsheet would run text that starts like a formula, and an environment's id is the user's text.
     safe = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     write_file(path, safe.to_csv(index=False, float_format="%.7g", lineterminator="\n").encode())
+
+
+def _name_other_releases(places: list[dict[str, Any]]) -> None:
+    """A learner that has since been corrected would give other results."""
+    jobs: Counter[str] = Counter()
+    for place in places:
+        jobs[place.get("fuzzy-tiling", "")] += place["jobs"]
+    for release in sorted(jobs.keys() - {installed().get("fuzzy-tiling", "")}):
+        print(
+            f"Jobs run by fuzzy-tiling {release}: {jobs[release]} of {jobs.total()}. They show how it learned. "
+            "For the results of this release alone, choose a new folder with --out."
+        )
 
 
 def collect(store: Store, indices: Iterable[int]) -> Any:
@@ -35,6 +49,7 @@ def collect(store: Store, indices: Iterable[int]) -> Any:
     _write_csv(store.folder / "results.csv", runs.drop(columns=list(curves)))
     write_json(store.folder / "versions.json", {"format": FORMAT, "ran_on": list(places.values())})
     print(f"{len(runs):,} runs, of which {runs['diverged'].sum():,} diverged.")
+    _name_other_releases(list(places.values()))
     return runs
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from fta._plumbing.files import read_arrays, write_whole
 
 FORMAT = 1
-_REPORT_FILES = "results.csv", "curves.csv", "claims.json", "versions.json"
+REPORT_FILES = "results.csv", "curves.csv", "claims.json", "versions.json"
 _NO_CONFIG = ValueError, KeyError, TypeError, RecursionError  # What reading some other config.json may raise.
 
 
@@ -29,15 +29,6 @@ def _digest(config: Any) -> str:
     return hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
 
 
-def settings_in(folder: Path, names: Iterable[str]) -> dict[str, Any]:
-    """These settings as a folder has them. There are none if its config cannot be read, which `Store` explains."""
-    try:
-        stored = json.loads((folder / "config.json").read_bytes())["settings"]
-        return {name: stored[name] for name in names}
-    except (OSError, *_NO_CONFIG):
-        return {}
-
-
 class Store:
     """The finished jobs of one experiment with one set of settings. It refuses a folder that holds any other."""
 
@@ -48,7 +39,7 @@ class Store:
         path = folder / "config.json"
         if path.exists():
             stored = self._check(path, config)
-        elif foreign := [name for name in _REPORT_FILES if (folder / name).exists()]:
+        elif foreign := [name for name in REPORT_FILES if (folder / name).exists()]:
             raise ValueError(f"{folder} holds a {foreign[0]} but no config.json. Choose another folder with --out.")
         else:
             write_json(path, config)

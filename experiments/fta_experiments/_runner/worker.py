@@ -54,14 +54,19 @@ def follow_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _versions() -> dict[str, str]:
-    import jax
-
-    found = {"device": jax.devices()[0].device_kind, "machine": platform.machine(), "python": platform.python_version()}
+def installed() -> dict[str, str]:
+    found = {}
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             found[package] = metadata.version(package)
     return found
+
+
+def _versions() -> dict[str, str]:
+    import jax
+
+    machine = {"device": jax.devices()[0].device_kind, "machine": platform.machine()}
+    return machine | {"python": platform.python_version()} | installed()
 
 
 def perform(index: int, task: Callable[[], dict[str, Any]]) -> tuple[int, dict[str, Any], dict[str, Any]]:

@@ -1,33 +1,15 @@
-"""The settings of `streaming`. A results folder holds their names, so adding one would shut out older folders."""
+"""The settings of `streaming`."""
 
 from dataclasses import dataclass
-
-import numpy as np
 
 from fta_experiments._runner.settings import Settings, setting
 from fta_experiments._streaming.streams import LONGEST, REPORTED, TUNING
 
 GROUPS = {"tuning": (*TUNING,), "reported": (*REPORTED,), "sample": ("el-nino", "solar-flares", "party", "sea-drift")}
-SWEPT = "walk", "trump-approval", "chick-weights", "water-flow", "diabetes"
-
-
-def grid(per_decade: int) -> tuple[float, ...]:
-    return tuple(float(f"{alpha:.3g}") for alpha in np.logspace(-5, 4, 9 * per_decade + 1))
 
 
 @dataclass(frozen=True)
 class Streaming(Settings):
-    streams: tuple[str, ...] = setting(
-        ("tuning", "reported"),
-        f"{', '.join(GROUPS)}: groups on which to compare learners; {', '.join(SWEPT)}: streams on which to vary the "
-        "step size, which is what the settings from alphas on are for",
-        choices=(*GROUPS, *SWEPT),
-    )
+    streams: tuple[str, ...] = setting(("tuning", "reported"), f"any of the groups {', '.join(GROUPS)}", choices=GROUPS)
     warm_up: float = setting(0.1, "the first share of a stream, which is learned from but not scored", high=0.9)
-    alphas: tuple[float, ...] = setting(grid(6), "step sizes; each learner also runs at its default", low=1e-30)
-    projections: int = setting(32, "of one more learner on the data sets; 0 leaves it out", high=10**4)
-    timed: int = setting(1000, "the first examples of a stream, on which speed is measured", low=1)
-    seeds: int = setting(5, "runs of the walk", low=1, high=10**4)
-    difficulties: tuple[float, ...] = setting((0.0, 0.98), "of the walk; 0 is independent sampling", high=0.9999)
-    steps: int = setting(20_000, f"of the walk, and of a compared stream up to {LONGEST:,}", low=2, high=10**6)
-    segments: int = setting(50, "stretches of equal length in which the walk's mean stays put", low=1)
+    steps: int = setting(20_000, f"the most examples of a stream; none has more than {LONGEST:,}", low=2, high=10**6)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fta import step_rules
 from fta_experiments._runner.experiment import Columns, Job
-from fta_experiments._streaming import linear_rivals as rivals
-from fta_experiments._streaming.settings import Streaming
+from fta_experiments._step_sizes import rivals
+from fta_experiments._step_sizes.settings import StepSizes
 from fta_experiments._streaming.streams import Stream, dataset, walk
 from fta_experiments._streaming.validation import progressive, timed
 from fta_streaming import Regressor
@@ -27,7 +27,7 @@ def regressor_predictions(stream: Stream, alphas: Sequence[float], **settings: A
     return made
 
 
-def _learners(settings: Streaming, stream: Stream, projections: int) -> Iterator[tuple[str, Any, float, Any, float]]:
+def _learners(settings: StepSizes, stream: Stream, projections: int) -> Iterator[tuple[str, Any, float, Any, float]]:
     """Each learner's name, step sizes, default step size, predictions and examples a second."""
     start, default = stream[: settings.timed], Regressor().alpha
     ours, river, wabbit = (
@@ -49,7 +49,7 @@ def _learners(settings: Streaming, stream: Stream, projections: int) -> Iterator
     yield "wabbit", wabbit, rivals.WABBIT_ALPHA, rivals.wabbit_predictions(stream, wabbit), rate
 
 
-def run(settings: Streaming, job: Job) -> Columns:
+def run(settings: StepSizes, job: Job) -> Columns:
     if job["stream"] == "walk":
         title, projections = f"walk, difficulty {job['difficulty']:g}", 0
         stream = walk(job["seed"], job["difficulty"], settings.steps, settings.segments)
