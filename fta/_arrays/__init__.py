@@ -8,7 +8,7 @@ The rest of the core is written against one class, `Namespace`, and calls its in
 - arguments.py brings a call's arguments to one dtype, and sparse.py holds sparse vectors.
 - torch_fx.py records a call as one node of a torch.fx graph.
 - private_names.py lists every private name of a framework that is used, and says which are missing.
-- kernels.py says whether the optional Numba loops are on, and numba.py compiles them.
+- kernels.py says whether the optional Numba loops are on, numba.py compiles them, and numba_cache.py keeps them.
 """
 
 from fta._arrays.dispatch import as_fx_node, constant, is_fx_proxy, namespace_of, shared_namespace, traceable, untraced

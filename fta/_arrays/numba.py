@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numba
 import numpy as np
 
+from fta._arrays import private_names
+
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 unsigned = np.uintp  # As an index, it spares the check for a negative one.
@@ -15,6 +17,13 @@ LEAN: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled(**options: Any) -> Decorator:
-    """A decorator for a loop that allocates nothing, with these further options of `numba.njit`."""
-    decorator: Decorator = numba.njit(**LEAN | options)
-    return decorator
+    """A decorator for a loop that allocates nothing, with these further options of `numba.njit`.
+
+    The loop is compiled on its first use, and kept on disk for later processes where a folder can be written.
+    """
+    jit: Decorator = numba.njit(**LEAN | options)
+    if not private_names.has("keeping compiled loops on disk"):
+        return jit
+    from fta._arrays.numba_cache import cached, named_apart
+
+    return lambda function: cached(jit(named_apart(function, options)))

@@ -1,9 +1,5 @@
 """Each method, forced in turn, has the bits of the exact reference."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -122,14 +118,3 @@ def test_everything_runs_without_numba(python):
         print(fta.activate([0.375], fta.Tiling(0, 1, 4)), {case.mode for case in cases(backends="numpy")})
     """
     assert python(source).strip() == "[0.875 1.    0.875 0.   ] {'eager'}"
-
-
-def test_processes_that_start_together_write_nothing(tmp_path):
-    pytest.importorskip("numba")
-    source = (
-        "import sys, fta; print(fta.activate([0.375], fta.Tiling(0, 1, 4)), 'fta._tiles.kernels.loops' in sys.modules)"
-    )
-    environment = os.environ | {"FTA_KERNELS": "1", "NUMBA_CACHE_DIR": str(tmp_path), "HOME": str(tmp_path)}
-    started = [subprocess.Popen([sys.executable, "-c", source], env=environment, stdout=subprocess.PIPE) for _ in "ab"]
-    assert [each.communicate()[0].strip() for each in started] == [b"[0.875 1.    0.875 0.   ] True"] * 2
-    assert list(tmp_path.iterdir()) == []

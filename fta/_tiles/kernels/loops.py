@@ -1,8 +1,4 @@
-"""The loops. `z` and `cells` have shape (rows, units), and the other arrays are those of `Tables`.
-
-Numba compiles each on its first use. Nothing is cached on disk, so no install has to be writable, and processes that
-start together cannot disturb each other.
-"""
+"""The loops. `z` and `cells` have shape (rows, units), and the other arrays are those of `Tables`."""
 
 from functools import cache
 from typing import Any
