@@ -124,6 +124,7 @@ def normalized(eps: float) -> _Normalized:
 
     Examples
     --------
+    >>> from fta.step_rules import normalized
     >>> float(normalized(1.0)(2.0, 3.0))
     0.5
     """
@@ -135,6 +136,7 @@ def substeps(k: int) -> _Substeps:
 
     Examples
     --------
+    >>> from fta.step_rules import substeps
     >>> float(substeps(2)(1.0, 1.0))
     0.75
     """

@@ -1,8 +1,10 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,3 +39,13 @@ def python():
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def readers_folder(tmp_path, monkeypatch):
+    """Work in a folder that has the files which the examples of the manual and the docstrings read."""
+    tests = Path(__file__).parent
+    shutil.copy(tests / "released/0.1.0/network.safetensors", tmp_path / "acrobot.safetensors")
+    shutil.copy(tests / "released/0.1.0/ported.safetensors", tmp_path / "q.safetensors")
+    shutil.copytree(tests / "tf1/data", tmp_path / "tests/tf1/data")
+    monkeypatch.chdir(tmp_path)

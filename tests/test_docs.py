@@ -2,7 +2,6 @@
 
 import doctest
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -24,9 +23,7 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name)
-def test_examples_run_in_order(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "tests/released/0.1.0/network.safetensors", "acrobot.safetensors")  # For own-task.md.
+def test_examples_run_in_order(page, readers_folder):
     names = {"__name__": "__main__"}
     for language, source in blocks(page):
         if language == "python":

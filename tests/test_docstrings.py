@@ -1,35 +1,24 @@
-"""Every public function and class has an example, and it runs."""
+"""Every public function and class has an example, and it runs with no names but those that it imports."""
 
 import doctest
 import importlib
-import sys
 
 import pytest
 
-MODULES = ["fta", "fta.step_rules", "fta_torch", "fta_keras", "fta_flax", "fta_flax.linen", "fta_conformance"]
-MODULES += ["fta_optax", "fta_streaming", "fta_streaming.river", "fta_streaming.sklearn"]
+from tests.released.samples import PACKAGES
 
 
-@pytest.mark.parametrize("name", MODULES)
-def test_examples_in_docstrings(name):
-    module = importlib.import_module(name)
-    runner = doctest.DocTestRunner()
-    for public in module.__all__:
-        item = getattr(module, public)
+@pytest.mark.parametrize("package", PACKAGES)
+def test_examples_in_docstrings(package, readers_folder):
+    module, runner, without_example = importlib.import_module(package), doctest.DocTestRunner(), []
+    for name in module.__all__:
+        item = getattr(module, name)
         if not hasattr(item, "__qualname__"):
             continue
-        home = getattr(item, "__globals__", None) or defining_globals(item)
-        examples = doctest.DocTestFinder().find(item, module=False, globs=dict(home) | {public: item})
-        examples = [each for each in examples if not each.name.rpartition(".")[2].startswith("_")]
-        assert any(example.examples for example in examples), f"{name}.{public} has no example"
-        for example in examples:
-            runner.run(example)
-    assert runner.failures == 0
-
-
-def defining_globals(cls):
-    homes = [module for key, module in list(sys.modules.items()) if key.startswith("fta")]
-    return max(
-        (vars(home) for home in homes if vars(home).get(cls.__name__) is cls),
-        key=lambda names: "np" in names or "__path__" not in names,
-    )
+        found = doctest.DocTestFinder().find(item, module=False, globs={})
+        found = [each for each in found if each.examples and not each.name.rpartition(".")[2].startswith("_")]
+        if not found:
+            without_example.append(name)
+        for each in found:
+            runner.run(each)
+    assert (runner.failures, without_example) == (0, [])

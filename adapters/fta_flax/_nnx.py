@@ -18,6 +18,8 @@ class FTA(nnx.Module):
 
     Examples
     --------
+    >>> import jax.numpy as jnp
+    >>> from fta_flax import FTA
     >>> FTA(-3, 3, 12, ramp="continuous")(jnp.zeros((32, 64))).shape
     (32, 768)
     """
@@ -56,6 +58,8 @@ class AutoFTA(nnx.Module):
 
     Examples
     --------
+    >>> import jax.numpy as jnp
+    >>> from fta_flax import AutoFTA
     >>> AutoFTA(20)(jnp.ones((32, 64))).shape
     (32, 1280)
     """
@@ -100,6 +104,10 @@ class FTALinear(nnx.Module):
 
     Examples
     --------
+    >>> import fta
+    >>> import jax.numpy as jnp
+    >>> from flax import nnx
+    >>> from fta_flax import FTALinear
     >>> layer = FTALinear(64, 3, fta.Tiling(-3, 3, 12, ramp="continuous"), rngs=nnx.Rngs(0))
     >>> layer.kernel.shape, layer(jnp.zeros((32, 64))).shape
     ((768, 3), (32, 3))

@@ -25,6 +25,8 @@ class FTA(nn.Module):
 
     Examples
     --------
+    >>> import jax.numpy as jnp
+    >>> from fta_flax.linen import FTA
     >>> FTA(-3, 3, 12, ramp="continuous").apply({}, jnp.zeros((32, 64))).shape
     (32, 768)
     """
@@ -71,6 +73,9 @@ class AutoFTA(nn.Module):
 
     Examples
     --------
+    >>> import jax
+    >>> import jax.numpy as jnp
+    >>> from fta_flax.linen import AutoFTA
     >>> layer, z = AutoFTA(20, use_running_average=False), jnp.full((32, 64), 3.0)
     >>> out, changed = layer.apply(layer.init(jax.random.key(0), z), z, mutable="batch_stats")
     >>> out.shape, changed["batch_stats"]["state"].tolist()
@@ -111,6 +116,10 @@ class FTALinear(nn.Module):
 
     Examples
     --------
+    >>> import fta
+    >>> import jax
+    >>> import jax.numpy as jnp
+    >>> from fta_flax.linen import FTALinear
     >>> layer = FTALinear(3, fta.Tiling(-3, 3, 12, ramp="continuous"))
     >>> variables = layer.init(jax.random.key(0), jnp.zeros((1, 64)))
     >>> variables["params"]["kernel"].shape

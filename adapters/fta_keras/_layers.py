@@ -37,6 +37,8 @@ class FTA(Activation):
 
     Examples
     --------
+    >>> import keras
+    >>> from fta_keras import FTA
     >>> norm = keras.layers.LayerNormalization(center=False, scale=False)
     >>> keras.Sequential([keras.Input((64,)), norm, FTA(-3, 3, 12, ramp="continuous")]).output_shape
     (None, 768)
@@ -90,6 +92,8 @@ class AutoFTA(Activation):
 
     Examples
     --------
+    >>> import keras
+    >>> from fta_keras import AutoFTA
     >>> keras.Sequential([keras.Input((6,)), keras.layers.Dense(64), AutoFTA(20)]).output_shape
     (None, 1280)
     """
@@ -128,6 +132,9 @@ class FTALinear(Tiled, keras.layers.Dense):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import fta
+    >>> import keras
+    >>> from fta_keras import FTALinear
     >>> layer = FTALinear(3, fta.Tiling(-3, 3, 12, ramp="continuous"))
     >>> layer(keras.Input((64,))).shape, tuple(layer.kernel.shape)
     ((None, 3), (768, 3))

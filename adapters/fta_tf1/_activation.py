@@ -39,6 +39,7 @@ class FTA:
     Examples
     --------
     >>> import numpy as np
+    >>> from fta_tf1 import FTA
     >>> layer = FTA({"name": "TCDQN", "n_tiles": 4, "fta_input_max": 1.0, "fta_eta": 0.25, "outofbound_reg": 0.5})
     >>> layer.func(np.array([[0.125], [3.0]]))
     array([[0.   , 0.875, 1.   , 0.   ],
@@ -66,6 +67,7 @@ class FTA:
         Examples
         --------
         >>> import keras
+        >>> from fta_tf1 import FTA
         >>> layer = FTA({"name": "TCDQN", "fta_input_max": 20.0})
         >>> layer.func(keras.layers.Dense(64)(keras.Input((6,)))).shape
         (None, 1280)

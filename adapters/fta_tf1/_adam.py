@@ -29,6 +29,7 @@ class AdamState(NamedTuple):
 
     Examples
     --------
+    >>> from fta_tf1 import load, load_adam
     >>> run = "tests/tf1/data/agents/dqn"
     >>> state = load_adam(run, f"{run}/Params.json", load(run, f"{run}/Params.json", to="numpy"))
     >>> state.steps, state.mean[0].shape

@@ -36,6 +36,7 @@ def read_variables(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
 
     Examples
     --------
+    >>> from fta_tf1 import read_variables
     >>> read_variables("tests/tf1/data/acrobot")["NoTargetTCDQN/dense_2/kernel"].shape
     (1280, 3)
     """

@@ -73,6 +73,7 @@ def load(
 
     Examples
     --------
+    >>> from fta_tf1 import load
     >>> settings = {"name": "NoTargetTCDQN", "n_tiles": 20, "fta_input_max": 20.0, "fta_eta": 2.0}
     >>> load("tests/tf1/data/acrobot", settings, to="torch")[-1]
     Linear(in_features=1280, out_features=3, bias=True)
@@ -113,6 +114,7 @@ def load_adam(
 
     Examples
     --------
+    >>> from fta_tf1 import load, load_adam
     >>> run = "tests/tf1/data/agents/dqn"
     >>> network = load(run, f"{run}/Params.json", to="torch")
     >>> load_adam(run, f"{run}/Params.json", network).state[network[0].weight]["step"]
@@ -159,6 +161,7 @@ def restore(path: str | os.PathLike[str], *, to: Literal["torch", "keras", "flax
     --------
     After `fta-port tests/tf1/data/acrobot --params tests/tf1/data/Params.json --to torch --out q.safetensors`:
 
+    >>> from fta_tf1 import restore
     >>> restore("q.safetensors", to="torch")[-1]
     Linear(in_features=1280, out_features=3, bias=True)
     """

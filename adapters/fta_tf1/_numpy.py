@@ -23,6 +23,7 @@ class NumpyNetwork:
 
     Examples
     --------
+    >>> from fta_tf1 import load
     >>> q = load("tests/tf1/data/acrobot", "tests/tf1/data/Params.json", to="numpy")
     >>> q([1, 0, 1, 0, 0, 0]).shape, q.weights[-1][0].shape
     ((3,), (1280, 3))

@@ -48,6 +48,9 @@ class FTA(_Tiled):
 
     Examples
     --------
+    >>> from torch import nn
+    >>> import torch
+    >>> from fta_torch import FTA
     >>> model = nn.Sequential(nn.LayerNorm(64, elementwise_affine=False), FTA(-3, 3, 12, ramp="continuous"))
     >>> model(torch.zeros(32, 64)).shape
     torch.Size([32, 768])
@@ -103,6 +106,8 @@ class AutoFTA(nn.Module):
 
     Examples
     --------
+    >>> import torch
+    >>> from fta_torch import AutoFTA
     >>> layer = AutoFTA(20)
     >>> layer(torch.full((32, 64), 100.0)).shape, layer.running_state
     (torch.Size([32, 1280]), tensor([1.0000e+00, 1.0000e+04]))
@@ -174,6 +179,9 @@ class FTALinear(_Tiled):
 
     Examples
     --------
+    >>> import fta
+    >>> import torch
+    >>> from fta_torch import FTALinear
     >>> layer = FTALinear(64, 3, fta.Tiling(-3, 3, 12, ramp="continuous"))
     >>> layer.weight.shape, layer(torch.zeros(32, 64)).shape
     (torch.Size([3, 768]), torch.Size([32, 3]))

@@ -119,6 +119,7 @@ def cases(
 
     Examples
     --------
+    >>> from fta_conformance import cases
     >>> for case in cases(backends="numpy", checks="step-rules,updates"):
     ...     case.verify()
     ...     print(case)

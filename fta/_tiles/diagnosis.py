@@ -56,6 +56,7 @@ class Diagnosis:
     Examples
     --------
     >>> import fta
+    >>> import numpy as np
     >>> diagnosis = fta.diagnose(np.linspace(-10, 10, 100)[:, None], fta.Tiling(-1, 1, 10))
     >>> diagnosis.verdict, diagnosis.metrics["out_of_range"]
     ('too narrow', 0.9)
@@ -168,6 +169,7 @@ def diagnose(z: Array, tiling: Tilings, *, axis: int = -1) -> Diagnosis:
     Examples
     --------
     >>> import fta
+    >>> import numpy as np
     >>> print(fta.diagnose(np.linspace(-0.5, 0.5, 1001)[:, None], fta.Tiling(-20, 20, 20)))
     0.0% of inputs are out of range, and 0.0% get no gradient.
     20.0% of tiles are used. Suggested bounds: -0.495 to 0.495.

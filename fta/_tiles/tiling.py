@@ -44,6 +44,7 @@ class Tiling:
 
     Examples
     --------
+    >>> from fta import Tiling
     >>> tiling = Tiling(-20, 20, 20)
     >>> tiling.width, tiling.eta, tiling.max_active, tiling.out_features(64)
     (2.0, 2.0, 4, 1280)
@@ -109,6 +110,7 @@ class Tiling:
 
         Examples
         --------
+        >>> from fta import Tiling
         >>> Tiling.from_width(-1, 1, 2 / 49).tiles
         49
         >>> Tiling.from_width(0, 1, 0.3)
@@ -128,6 +130,7 @@ class Tiling:
 
         Examples
         --------
+        >>> from fta import Tiling
         >>> tiling = Tiling.from_sparsity(0, 5, 100, 0.1)
         >>> tiling.eta, tiling.max_active
         (0.2, 10)

@@ -31,6 +31,7 @@ class AutoRegressor(fta_streaming.AutoRegressor, base.MiniBatchRegressor):
 
     Examples
     --------
+    >>> from fta_streaming.river import AutoRegressor
     >>> model = AutoRegressor()
     >>> model.learn_one({"rooms": 3, "town": "Leeds"}, 250_000)
     >>> model.predict_one({"rooms": 3})
@@ -57,6 +58,7 @@ class AutoClassifier(fta_streaming.AutoClassifier, base.MiniBatchClassifier):
 
     Examples
     --------
+    >>> from fta_streaming.river import AutoClassifier
     >>> model = AutoClassifier()
     >>> model.learn_one({"links": 12, "sender": "unknown"}, "spam")
     >>> model.predict_proba_one({"links": 3})
@@ -102,6 +104,8 @@ class FTAFeatures(base.Transformer):
 
     Examples
     --------
+    >>> import fta
+    >>> from fta_streaming.river import FTAFeatures
     >>> FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False).transform_one({"hour": 13, "town": "Leeds"})
     {'hour_tile2': 1.0, 'town=Leeds': 1.0}
     """
@@ -140,6 +144,7 @@ class FTARegressor(base.Regressor, Regressor):
 
     Examples
     --------
+    >>> from fta_streaming.river import FTARegressor
     >>> model = FTARegressor()
     >>> model.learn_one({"rooms": 3, "area": 72.5}, 250_000)
     >>> model.predict_one({"rooms": 3})

@@ -129,6 +129,8 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from fta_streaming.sklearn import AutoRegressor
     >>> X = np.linspace(-3, 3, 200)[:, None]
     >>> AutoRegressor().fit(X, X[:, 0] ** 2).predict([[2.0]]).round()
     array([4.])
@@ -164,6 +166,8 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from fta_streaming.sklearn import AutoClassifier
     >>> X = np.linspace(-3, 3, 200)[:, None]
     >>> AutoClassifier().fit(X, np.where(abs(X[:, 0]) < 1, "near", "far")).predict([[0.2], [-2.0]]).tolist()
     ['near', 'far']
@@ -217,6 +221,8 @@ class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import fta
+    >>> from fta_streaming.sklearn import FTAFeatures
     >>> features = FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False)
     >>> features.fit_transform([[13.0], [2.0]]).toarray()
     array([[0., 0., 1., 0.],

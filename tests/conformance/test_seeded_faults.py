@@ -81,7 +81,7 @@ def test_the_fault_is_caught(tmp_path, case, right, wrong):
     if "kernel" in case and not pytest.importorskip("fta._arrays").kernels_enabled():
         pytest.skip("The kernel is off.")
     core = Path(find_spec("fta").origin).parent
-    copy = shutil.copytree(core, tmp_path / "fta", ignore=shutil.ignore_patterns("__pycache__"))
+    copy = shutil.copytree(core, tmp_path / "fta", ignore=shutil.ignore_patterns("*.nb?"))  # With its bytecode.
     (file,) = [each for each in copy.rglob("*.py") if right in each.read_text(encoding="utf-8")]
     source = file.read_text(encoding="utf-8")
     assert source.count(right) == 1

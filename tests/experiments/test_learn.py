@@ -1,6 +1,5 @@
 """`learn` follows the thesis's equations, and agrees with an independent reproduction."""
 
-import doctest
 import runpy
 from pathlib import Path
 
@@ -130,11 +129,6 @@ def test_learning_leaves_jax_in_single_precision():
 def test_bad_input_is_named(change, message):
     with pytest.raises((TypeError, ValueError), match=message):
         learn(**{"problem": two_state(), "rule": step_rules.plain, "alpha": 0.1, "length": 10} | change)
-
-
-def test_the_docstrings_example():
-    (example,) = doctest.DocTestFinder().find(learn)
-    assert doctest.DocTestRunner().run(example) == (0, 3)
 
 
 def test_only_the_problems_learn_and_the_saved_network_are_public():

@@ -46,6 +46,7 @@ class Report:
 
     Examples
     --------
+    >>> from fta_conformance import check
     >>> report = check(lambda a, q: a, backends="numpy", kind="sliding")
     >>> report.passed, report.causes
     (False, ['plain step'])
@@ -194,6 +195,7 @@ def check(
     Examples
     --------
     >>> import numpy as np
+    >>> from fta_conformance import check
     >>> check(lambda a, q: np.minimum(a, 1 / q), backends="numpy", kind="capped").passed
     True
     """

@@ -27,7 +27,14 @@ def _read_design(stored: dict[str, Any]) -> Design:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """A DQN's Q-network or a DDPG's actor. Every run saves one in `networks/`; read it with `Network.load`."""
+    """A DQN's Q-network or a DDPG's actor. Every run saves one in `networks/`; read it with `Network.load`.
+
+    Examples
+    --------
+    >>> from fta_experiments import Network
+    >>> Network.load("acrobot.safetensors")([1, 0, 1, 0, 0, 0]).shape  # A Q-value for each action.
+    (3,)
+    """
 
     _design: Design
     _layers: Any

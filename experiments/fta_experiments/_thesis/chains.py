@@ -51,12 +51,26 @@ def _outcomes(probability: Any, successor: Any, reward: Any, discount: Any, rho:
 
 
 def two_state() -> Problem:
-    """The chain of figure 4.1: features 0.2 and 2, and a reward of -1 for moving to the first state."""
+    """The chain of figure 4.1: features 0.2 and 2, and a reward of -1 for moving to the first state.
+
+    Examples
+    --------
+    >>> from fta_experiments import two_state
+    >>> two_state().features.tolist()
+    [[0.2], [2.0]]
+    """
     return Problem(np.array([[0.2], [2.0]]), np.full(2, 0.5), _outcomes(np.full((2, 2), 0.5), [0, 1], [-1, 0], 0.9))
 
 
 def five_state(features: str = "X1") -> Problem:
-    """The chain of section 5.2, with features "X1", "X2", their primed forms "X1p" and "X2p", or "tabular"."""
+    """The chain of section 5.2, with features "X1", "X2", their primed forms "X1p" and "X2p", or "tabular".
+
+    Examples
+    --------
+    >>> from fta_experiments import five_state
+    >>> five_state("tabular").features.shape
+    (5, 5)
+    """
     check_choice("features", features, FIVE_FEATURES)
     outcomes = _outcomes(_FIVE_PROBABILITIES, np.arange(5), _FIVE_REWARDS, 0.9)
     return Problem(FIVE_FEATURES[features], np.full(5, 0.2), outcomes)
@@ -73,6 +87,12 @@ def random_walk(neighbours: int = 50, features: str = "fourier", *, order: int =
     """The 1000-state walk of section 6.3, which jumps up to `neighbours` states either way.
 
     `features` is "tiles" (50 tilings, 200 states wide and offset by 4), or "fourier" (cosines up to `order`).
+
+    Examples
+    --------
+    >>> from fta_experiments import random_walk
+    >>> random_walk(50, "fourier", order=5).features.shape
+    (1000, 6)
     """
     read_count("neighbours", neighbours, 1, _WALK_STATES)
     read_count("order", order, 1, _WALK_STATES - 1)
@@ -90,6 +110,12 @@ def chicken(retreat: str = "continues", *, seed: int = 0) -> Problem:
     """The off-policy problem of section 6.4, with binary features of rank 6 drawn from `seed`.
 
     A `retreat` "continues" the episode, as the text says, or "ends" it, as the thesis's emphatic results suggest.
+
+    Examples
+    --------
+    >>> from fta_experiments import chicken
+    >>> chicken("ends").features.shape
+    (8, 6)
     """
     check_choice("retreat", retreat, ("continues", "ends"))
     rng = np.random.default_rng(seed)

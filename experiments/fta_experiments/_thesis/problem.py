@@ -43,6 +43,13 @@ class Problem:
     Attributes
     ----------
     features : array of shape (states, n)
+
+    Examples
+    --------
+    >>> from fta_experiments import five_state
+    >>> problem = five_state("tabular")
+    >>> float(problem.rmsve(problem.fixed_point())) < 1e-9
+    True
     """
 
     features: Floats

@@ -22,6 +22,7 @@ class AutoRegressor(AutoLearner):
 
     Examples
     --------
+    >>> from fta_streaming import AutoRegressor
     >>> learner = AutoRegressor()
     >>> for hour in list(range(24)) * 20:
     ...     learner.learn({"hour": hour, "shop": "bakery"}, 900.0 if 8 <= hour < 18 else 100.0)

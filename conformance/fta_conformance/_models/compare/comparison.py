@@ -129,6 +129,8 @@ def compare(a: Any, b: Any, inputs: Any) -> Comparison:
     Examples
     --------
     >>> import fta
+    >>> import numpy as np
+    >>> from fta_conformance import compare
     >>> z = np.linspace(-1, 1, 1000).reshape(-1, 4)
     >>> right, wrong = fta.Tiling(-1, 1, 8), fta.Tiling(-1, 1, 8, eta=0.5)
     >>> result = compare(lambda z: fta.activate(z, right), lambda z: fta.activate(z, wrong), z)

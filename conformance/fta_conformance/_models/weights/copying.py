@@ -93,6 +93,8 @@ def copy_weights(source: Any, target: Any) -> None:
     --------
     >>> import torch
     >>> from flax import nnx
+    >>> import numpy as np
+    >>> from fta_conformance import copy_weights
     >>> source, target = torch.nn.Linear(6, 3), nnx.Linear(6, 3, rngs=nnx.Rngs(0))
     >>> copy_weights(source, target)
     >>> np.array_equal(target.kernel[...], source.weight.detach().T)
