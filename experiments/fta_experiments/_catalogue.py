@@ -17,6 +17,7 @@ EXPERIMENTS = {
     "images": ("_paper.images", "FTA section A.6: MNIST and Fashion-MNIST"),
     "auto-bounds": ("_bounds.study", "bounds that set themselves against fixed bounds"),
     "settings": ("_settings.study", "FTA settings against ReLU, tanh and Elephant, in RL and regression"),
+    "where-fta-helps": ("_helps.study", "FTA against LayerNorm and ReLU: drifting inputs, permuted images and DQN"),
     "traces": ("_traces.study", "sliding TD(λ) against accumulating traces, true online TD(λ) and SwiftTD"),
     "optimizer": ("_optimizer.study", "the sliding optimizer against SGD, Adam, the Polyak step and MoMo"),
     "streaming-rl": ("_streaming_rl.study", "Q(λ) without replay: FTA and ReLU under four updates"),

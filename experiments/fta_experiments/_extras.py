@@ -11,6 +11,7 @@ _MODULES = {
     "box2d": ("Box2D", "pygame"),
     "mujoco": ("mujoco", "imageio"),
     "highway": ("highway_env",),
+    "minatar": ("minatar",),
     "traces": ("gymnasium", "swifttd", "pmdarima", "vega_datasets"),
     "streaming": ("river", "sklearn", "statsmodels", "vowpalwabbit"),
 }

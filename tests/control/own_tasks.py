@@ -43,6 +43,14 @@ class Match(gymnasium.Env):
         return self._light(), reward, False, False, {"crashed": True}
 
 
+class Guess(Match):
+    """One step of `Match`."""
+
+    def step(self, action):
+        grid, reward, *_ = super().step(action)
+        return grid, reward, True, False, {}
+
+
 class Aim(gymnasium.Env):
     """One step, whose best action is 4 plus the observation."""
 
@@ -81,4 +89,5 @@ gymnasium.register("Climb-v0", Climb, kwargs={"actions": spaces.Box(0, 9, (1,), 
 gymnasium.register("Forever-v0", Forever, max_episode_steps=5)
 gymnasium.register("Once-v0", Forever, kwargs={"ends": True})
 gymnasium.register("Match-v0", Match, max_episode_steps=10, disable_env_checker=True)
+gymnasium.register("Guess-v0", Guess, disable_env_checker=True)
 gymnasium.register("Aim-v0", Aim)

@@ -95,3 +95,9 @@ def test_the_published_fashion_mnist():
     training, test = read_folder(DEBIAN)
     assert (training.pixels.shape, test.pixels.shape) == ((60_000, 28, 28), (10_000, 28, 28))
     assert list(np.bincount(training.labels)) == [6000] * 10
+
+
+def test_two_orders_of_the_pixels_are_both_learned(reproduce, tmp_path):
+    sizes = {"permutations": 2, "image_steps": 40, "units": 16, "tuning_seeds": 1, "seeds": 1, "rates": 0.003}
+    results = reproduce("where-fta-helps", parts="images", networks="norm-relu", fashion_mnist=write(tmp_path), **sizes)
+    assert results.runs["score"].min() > 90

@@ -7,8 +7,9 @@ from fta import Tiling
 
 @dataclass(frozen=True)
 class Design:
-    """Two hidden layers, each "relu", "tanh", "elephant", "fta" or "rbf", and the weights of the loss's extra terms.
+    """Two hidden layers, and the weights of the loss's extra terms.
 
+    An activation is "relu", "tanh", "elephant", "fta", "overflow" (FTA with a linear tile above its range) or "rbf".
     `tilings` has each hidden layer's tilings. `squash` comes before a tiling, and `input_bins` before everything.
     `scaling` names one of the `SCALINGS`, for the second layer. `sigma` is the width of RBF or of Elephant.
     """
@@ -25,7 +26,9 @@ class Design:
     scaling: str | None = None
 
     def features(self, layer: int) -> int:
-        return sum(tiling.out_features(self.hidden[layer]) for tiling in self.tilings[layer]) or self.hidden[layer]
+        units = self.hidden[layer]
+        tiles = sum(tiling.out_features(units) for tiling in self.tilings[layer])
+        return tiles + units if self.activations[layer] == "overflow" else tiles or units
 
     def tiled(self, *tilings: Tiling, activation: str = "fta") -> "Design":
         """The same, with its last hidden layer tiled."""

@@ -1,5 +1,6 @@
 """DQN, with or without a target network."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,14 +18,13 @@ from fta_experiments._control.replay import unpack
 from fta_experiments._control.training import DqnTraining
 
 
-class _Compiled(NamedTuple):
+class _Functions(NamedTuple):
     greedy: Any
     update: Any
     measure: Any
 
 
-@lru_cache(maxsize=16)
-def _compile(design: Design, unravel: Unravel, inputs: int) -> _Compiled:
+def _functions(design: Design, unravel: Unravel, inputs: int) -> _Functions:
     def losses(layers: Layers, target: Layers, rows: Any) -> tuple[Any, Any]:
         """The whole loss, and the squared TD error alone."""
         batch = unpack(rows, inputs)
@@ -50,7 +50,14 @@ def _compile(design: Design, unravel: Unravel, inputs: int) -> _Compiled:
         gradients = jax.vmap(lambda row: jax.grad(lambda own: losses(own, slow, row)[1])(layers))(rows[:SAMPLES])
         return sparsity(forward(design, layers, unpack(rows, inputs).observation).features) | interference(gradients)
 
-    return _Compiled(jit_network(greedy), jit_network(update, donate_argnums=0), jit_network(measure))
+    return _Functions(greedy, update, measure)
+
+
+@lru_cache(maxsize=16)
+def _compile(design: Design, unravel: Unravel, inputs: int, *, stacked: bool = False) -> _Functions:
+    """With `stacked`, every argument has a first axis of agents."""
+    greedy, update, measure = (jax.vmap(each) if stacked else each for each in _functions(design, unravel, inputs))
+    return _Functions(jit_network(greedy), jit_network(update, donate_argnums=0), jit_network(measure))
 
 
 class Dqn:
@@ -102,3 +109,27 @@ class Dqn:
     def network(self) -> Network:
         layers = self._unravel(self._learner.weights)
         return Network(self._design, layers, self._observation_shape, int(self._actions.start))
+
+
+class Lockstep:
+    """The networks of new agents with one design and no target network, which then act and learn in one call.
+
+    For small networks that takes about half as long as a call for each. The agents' own weights stay as they were.
+    """
+
+    def __init__(self, agents: Sequence[Dqn]) -> None:
+        first = agents[0]
+        own = [(agent._learner, agent._rate) for agent in agents]
+        self._learners, self._rates = jax.tree.map(lambda *parts: jnp.stack(parts), *own)
+        self.parameters: int = first._learner.weights.size
+        self._compiled = _compile(first._design, first._unravel, int(np.prod(first._observation_shape)), stacked=True)
+
+    def greedy(self, observations: Any) -> Any:
+        return np.asarray(self._compiled.greedy(self._learners.weights, observations)).tolist()
+
+    def update(self, rows: Any, observations: Any) -> Any:
+        self._learners, actions = self._compiled.update(self._learners, None, rows, observations, self._rates)
+        return np.asarray(actions).tolist()
+
+    def diverged(self) -> Any:
+        return ~np.isfinite(self._learners.weights).all(axis=1)

@@ -28,7 +28,7 @@ _RETIRED = {
 _EXTRAS = dict.fromkeys(_MUJOCO, "mujoco") | dict.fromkeys(
     ("LunarLander", "LunarLanderContinuous", "BipedalWalker"), "box2d"
 )
-_EXTRAS["highway"] = "highway"
+_EXTRAS |= {"highway": "highway", "MinAtar": "minatar"}
 
 
 def family(name: str) -> str:
@@ -38,10 +38,12 @@ def family(name: str) -> str:
 
 def make(name: str, episode_limit: int = 0) -> Environment:
     """The environment, cut off after `episode_limit` steps unless that is 0. An id may start with "module:"."""
-    if extra := _EXTRAS.get(family(name)):
+    if extra := _EXTRAS.get(family(name).split("/")[0]):
         require(extra)
         if extra == "highway":
             importlib.import_module("highway_env")
+        if extra == "minatar" and "MinAtar/Breakout-v1" not in gymnasium.registry:
+            importlib.import_module("minatar.gym").register_envs()
     try:
         return gymnasium.make(_RETIRED.get(name, name), max_episode_steps=episode_limit or None)
     except (gymnasium.error.Error, ImportError, ValueError) as error:

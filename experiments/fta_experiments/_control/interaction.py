@@ -59,31 +59,38 @@ def _evaluate(agent: Agent, environment: Environment, episodes: int, rng: np.ran
 
 
 class Experience:
-    """An agent's life in one environment. `returns` has the return of each finished episode."""
+    """An agent's life in one environment. `returns` has each finished episode's return, and `earned` this one's."""
 
     def __init__(self, training: Training, environment: Environment, agent: Agent, seed: int) -> None:
         self._training, self._environment, self._agent = training, environment, agent
         self._rng, self.evaluation_rng = np.random.default_rng(seed).spawn(2)
-        self._observation = _flat(environment.reset(seed=seed)[0])
-        self.replay = Replay(min(training.buffer, training.steps), len(self._observation), agent.action_size)
+        self.observation = _flat(environment.reset(seed=seed)[0])
+        self.replay = Replay(min(training.buffer, training.steps), len(self.observation), agent.action_size)
         self.returns: list[float] = []
-        self._steps, self._earned, self._greedy = 0, 0.0, None
+        self._steps, self.earned, self._greedy = 0, 0.0, None
 
-    def step(self) -> None:
+    def act(self, greedy: Any) -> None:
+        """Take one step and store it. With no greedy action, the step is random."""
         training, agent, rng = self._training, self._agent, self._rng
-        action = agent.random(rng) if self._greedy is None else agent.explore(self._greedy, rng, evaluating=False)
+        action = agent.random(rng) if greedy is None else agent.explore(greedy, rng, evaluating=False)
         arrived, reward, terminated, truncated, _ = self._environment.step(agent.for_environment(action))
         arrived = _flat(arrived)
         # A time limit is no part of the task, so only termination stops the bootstrap.
-        self.replay.add(self._observation, action, reward, 0.0 if terminated else training.gamma, arrived)
-        self._observation, self._steps, self._earned = arrived, self._steps + 1, self._earned + float(reward)
+        self.replay.add(self.observation, action, reward, 0.0 if terminated else training.gamma, arrived)
+        self.observation, self._steps, self.earned = arrived, self._steps + 1, self.earned + float(reward)
         if terminated or truncated:
-            self.returns.append(self._earned)
-            self._observation, self._earned = _flat(self._environment.reset()[0]), 0.0
+            self.returns.append(self.earned)
+            self.observation, self.earned = _flat(self._environment.reset()[0]), 0.0
             agent.end_episode()
-        if self._steps >= training.warm_up:
-            for _ in range(training.updates_per_step):
-                self._greedy = agent.update(self.replay.sample(training.batch, rng), self._observation)
+
+    def batch(self) -> Any:
+        return self.replay.sample(self._training.batch, self._rng)
+
+    def step(self) -> None:
+        self.act(self._greedy)
+        if self._steps >= self._training.warm_up:
+            for _ in range(self._training.updates_per_step):
+                self._greedy = self._agent.update(self.batch(), self.observation)
 
 
 def train(training: Training, name: str, new_agent: Callable[[Environment], Agent], seed: int, label: str) -> Columns:

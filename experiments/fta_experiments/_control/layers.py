@@ -52,6 +52,12 @@ def _squashed(design: Design, layer: int, z: Any) -> Any:
     return _clipped(z, design.tilings[layer][0]) if design.squash == "clip" else ELEMENTWISE[design.squash](z)
 
 
+def _with_overflow(tiles: Any, z: Any, tiling: fta.Tiling) -> Any:
+    """FTA's outputs as the package `fuzzy-tiling-activation` has them: above the range, only a linear tile is on."""
+    inside = jnp.repeat(z <= tiling.high, tiles.shape[-1] // z.shape[-1], axis=-1)
+    return jnp.concatenate([tiles * inside, jax.nn.relu(z - tiling.high)], axis=-1)
+
+
 def _activate(design: Design, layer: int, z: Any) -> tuple[Any, Any]:
     """A hidden layer's features, and its out-of-bounds cost."""
     kind, tilings = design.activations[layer], design.tilings[layer]
@@ -61,7 +67,19 @@ def _activate(design: Design, layer: int, z: Any) -> tuple[Any, Any]:
         return ELEMENTWISE[kind](z), 0.0
     z = _squashed(design, layer, z)
     cost = design.penalty * fta.out_of_bounds_penalty(z, tilings) if design.penalty else 0.0
+    if kind == "overflow":
+        return _with_overflow(fta.activate(z, tilings), z, tilings[0]), cost
     return fta.rbf(z, tilings, design.sigma) if kind == "rbf" else fta.activate(z, tilings), cost
+
+
+def _active(design: Design, z: Any) -> fta.Sparse:
+    """The last hidden layer's features that can be non-zero."""
+    z, tilings = _squashed(design, 1, z), design.tilings[1]
+    active = fta.active_tiles(z, tilings)
+    if design.activations[1] == "fta":
+        return active
+    linear = jnp.broadcast_to(jnp.arange(design.features(1))[-z.shape[-1] :], z.shape)
+    return fta.Sparse(jnp.concatenate([active.indices, linear], axis=-1), _with_overflow(active.values, z, tilings[0]))
 
 
 def _sparse_outputs(last: Dense, active: fta.Sparse, column: Any) -> Any:
@@ -101,8 +119,8 @@ def forward(design: Design, layers: Layers, x: Any, joined: Any = None, column: 
         cost += design.l1 * jnp.abs(features).sum(axis=-1)
     if design.l2:
         cost += design.l2 * jnp.square(features).sum(axis=-1)
-    if design.activations[1] == "fta":
-        outputs = _sparse_outputs(layers[2], fta.active_tiles(_squashed(design, 1, z), design.tilings[1]), column)
+    if design.activations[1] in ("fta", "overflow"):
+        outputs = _sparse_outputs(layers[2], _active(design, z), column)
     elif column is None:
         outputs = layers[2](features)
     else:
