@@ -11,6 +11,7 @@ NAMES = {
     "norm-fta": "LayerNorm, FTA ±3",
     "fta-20": "FTA ±20",
     "overflow": "FTA ±4, overflow tile",
+    "fta-4": "FTA ±4",
 }
 
 
@@ -25,4 +26,5 @@ def design_of(network: str, units: int, outputs: int) -> Design:
         "fta-20": plain.tiled(Tiling(-20, 20, 20)),
         # The settings in the quick start of the package `fuzzy-tiling-activation`.
         "overflow": plain.tiled(Tiling(-4, 4, 8), activation="overflow"),
+        "fta-4": plain.tiled(Tiling(-4, 4, 8)),
     }[network]

@@ -9,13 +9,14 @@ from fta_experiments._runner.settings import Settings, setting
 PARTS = ("regression", "images", "control", "games")
 STAGES = 20
 """A regression or a run of DQN is measured after each of this many equal parts."""
+_NETWORKS = ("norm-relu", "norm-fta", "fta-20", "overflow")
 _RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
 
 
 @dataclass(frozen=True)
 class Comparison(Settings):
     parts: tuple[str, ...] = setting(PARTS, f"any of {', '.join(PARTS)}", choices=PARTS)
-    networks: tuple[str, ...] = setting(tuple(NAMES), f"any of {', '.join(NAMES)}", choices=NAMES)
+    networks: tuple[str, ...] = setting(_NETWORKS, f"any of {', '.join(NAMES)}", choices=NAMES)
     rates: tuple[float, ...] = setting(_RATES, "Adam's rates; the search starts with the middle three", low=1e-30)
     tuning_seeds: int = setting(3, "runs of each rate that is tried", low=1, high=100)
     seeds: int = setting(10, "other runs of the best rate, in regression and on images", low=1, high=10**4)
