@@ -39,6 +39,7 @@ INTERFACES = {
     "fta._arrays",
     "fta._arrays.numba",
     "fta._linear",
+    "fta._linear.kernels.shared",
     "fta._networks",
     "fta._rules",
     "fta._stored",

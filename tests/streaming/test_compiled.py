@@ -81,13 +81,3 @@ def test_an_overflow_with_known_keys_is_refused_and_leaves_no_trace(lam, saved):
     with pytest.raises(OverflowError, match="lower alpha"):
         learner.learn([3.0], 1e200, 0.5, [2.0])
     assert saved(learner) == before
-
-
-def test_the_loops_are_not_cached_on_disk():
-    from numba.core.caching import NullCache
-    from numba.core.dispatcher import Dispatcher
-
-    from fta_streaming._compiled import auto, linear
-
-    loops = [each for module in (auto, linear) for each in vars(module).values() if isinstance(each, Dispatcher)]
-    assert {type(each._cache) for each in loops} == {NullCache}

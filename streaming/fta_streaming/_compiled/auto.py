@@ -7,6 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from fta._arrays.numba import unsigned
+from fta._linear.kernels.shared import INNER, inner, outer, sliding
 from fta_streaming._auto import definition, moments, verdict
 from fta_streaming._auto.definition import (
     AVERAGE_RATE,
@@ -39,17 +40,7 @@ from fta_streaming._auto.state import (
     VISITS,
     WEIGHT,
 )
-from fta_streaming._compiled.tiles import (
-    INNER,
-    SLOPE,
-    TILE,
-    Scratch,
-    add_active_tiles,
-    inner,
-    joined_tables,
-    outer,
-    sliding,
-)
+from fta_streaming._compiled.tiles import SLOPE, TILE, Scratch, add_active_tiles, joined_tables
 
 _SHARED: list[Any] = [moments.standard_score, moments.reach, moments.include]
 _SHARED += [verdict.blend, verdict.announce, verdict.sharpen, verdict.judge]

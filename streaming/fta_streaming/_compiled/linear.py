@@ -11,8 +11,9 @@ import numpy as np
 
 import fta
 from fta._arrays.numba import unsigned
+from fta._linear.kernels.shared import add, credits, dense_dot, dot, follow_trace, inner, outer, sliding
 from fta._rules import StepRule
-from fta_streaming._compiled.tiles import Scratch, add_active_tiles, inner, joined_tables, outer, sliding
+from fta_streaming._compiled.tiles import Scratch, add_active_tiles, joined_tables
 from fta_streaming._features import Example, Features
 from fta_streaming._inputs import Floats
 
@@ -68,18 +69,10 @@ def _encode(x: Any, features: Any) -> int:
     return add_active_tiles(z, starts, layout, ends, lines, cells, at, values, 1)  # type: ignore[no-any-return]
 
 
-@inner
-def _dot(weights: Any, at: Any, values: Any) -> float:
-    total = 0.0
-    for i in range(len(at)):
-        total += weights[unsigned(at[i])] * values[i]
-    return total
-
-
 @outer
 def _predict(weights: Any, x: Any, features: Any) -> Any:
     count = _encode(x, features)
-    return _dot(weights, features[-1][0][:count], features[-2][0])
+    return dot(weights, features[-1][0][:count], features[-2][0][:count])
 
 
 @inner
@@ -94,9 +87,9 @@ def _step(
     discount: float,
     decay: float,
 ) -> bool:
-    """The end of `fta.td_lambda_update`, which with an empty `eligibility` is one step on the error alone."""
-    overlap = _dot(eligibility, at, values) if len(eligibility) else 0.0
-    change, credit = (error - revision * overlap) * size, (discount - discount * decay * overlap) * size
+    """The end of `fta.td_lambda_update`, in place, unless it would overflow. With no trace it is one step alone."""
+    overlap = dot(eligibility, at, values) if len(eligibility) else 0.0
+    change, credit = credits(size, error, revision, overlap, discount, decay)
     # No feature is above 1, so these sums bound every new weight and every new entry of the trace.
     bound = abs(change) + abs(credit)
     for i in range(len(at)):
@@ -105,14 +98,10 @@ def _step(
         bound += abs(weights[i]) + abs(eligibility[i]) * (abs(revision) + decay)
     if not bound < math.inf:
         return False
-    for i in range(len(eligibility)):
-        weights[i] += revision * eligibility[i]
-        faded = eligibility[i] * (discount * decay)
-        eligibility[i] = faded if abs(faded) > 1e-300 else 0.0  # Arithmetic on subnormal numbers is many times slower.
-    for i in range(len(at)):
-        weights[unsigned(at[i])] += change * values[i]
-        if len(eligibility):
-            eligibility[unsigned(at[i])] += credit * values[i]
+    add(weights, change, at, values)
+    if len(eligibility):
+        follow_trace(weights, eligibility, revision, discount * decay)
+        add(eligibility, credit, at, values)
     return True
 
 
@@ -126,11 +115,9 @@ def _learn(weights: Any, trace: Any, x: Any, x_next: Any, features: Any, numbers
     following = _predict(weights, x_next, features) if len(last_prediction) else 0.0
     count = _encode(x, features)
     at, values = integers[0][:count], reals[0][:count]
-    target, q = reward + discount * following + check, 0.0
-    for value in values:
-        q += value * value
+    target, q = reward + discount * following + check, dense_dot(values, values)
     revision = decay * (target - last_prediction[0]) if len(eligibility) else 0.0
-    size, error = sliding(a, q) if slides else a, target - _dot(weights, at, values)
+    size, error = sliding(a, q) if slides else a, target - dot(weights, at, values)
     if not _step(weights, eligibility, at, values, size, error, revision, discount, decay):
         for i in range(len(before)):
             moments[slots[i // 3], i % 3] = before[i]

@@ -1,20 +1,15 @@
-"""What the loops share: `fta.active_tiles` over the core's own tables, and the sliding step."""
+"""What the loops share: `fta.active_tiles` over the core's own tables."""
 
-import math
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 import fta
-from fta._arrays.numba import LEAN, compiled, unsigned
+from fta._arrays.numba import unsigned
+from fta._linear.kernels.shared import inner
 from fta._tiles import double_tables
 from fta_streaming._inputs import Floats, Indices
-
-# They keep the interpreter's lock, so that threads which predict at once cannot meet in a learner's scratch arrays.
-INNER = LEAN | {"error_model": "numpy", "no_cpython_wrapper": True}
-inner = compiled(**INNER)
-outer = compiled(error_model="numpy")
 
 TILE, ANCHOR, SLOPE, OFFSET = range(4)
 _MOST_LINES = 2**22
@@ -88,8 +83,3 @@ def add_active_tiles(
                 at[unsigned(count)], values[unsigned(count)] = first + i, value
                 count += value != 0
     return count
-
-
-@inner
-def sliding(a: float, q: float) -> float:
-    return -math.expm1(-a * q) / q if a * q else a
