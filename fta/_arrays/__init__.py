@@ -3,7 +3,7 @@
 The rest of the core is written against one class, `Namespace`, and calls its instance `xp`:
 
 - namespace.py declares every primitive, and implements it with the Array API standard alone.
-- numpy.py, torch.py, jax.py and tensorflow.py override those that their framework lacks or does better.
+- numpy.py, torch.py, jax.py, tensorflow.py and mlx.py override those that their framework lacks or does better.
 - dispatch.py finds the namespace of a caller's arrays, and imports no framework that the caller has not.
 - arguments.py brings a call's arguments to one dtype, and sparse.py holds sparse vectors.
 - torch_fx.py records a call as one node of a torch.fx graph.

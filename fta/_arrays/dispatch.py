@@ -34,6 +34,10 @@ def _find(x: Any) -> Namespace | None:
         from fta._arrays.tensorflow import TENSORFLOW
 
         return TENSORFLOW
+    if sys.modules.get("mlx.core") is not None and isinstance(x, sys.modules["mlx.core"].array):
+        from fta._arrays.mlx import MLX
+
+        return MLX
     return _find_other(x)
 
 
@@ -50,7 +54,7 @@ def _find_other(x: Any) -> Namespace:
     if hasattr(x, "to_numpy"):  # A DataFrame or a Series.
         return NUMPY
     raise TypeError(
-        f"Expected a number, a list, or an array of NumPy, PyTorch, TensorFlow or JAX, but got {type(x).__name__}."
+        f"Expected a number, a list, or an array of NumPy, PyTorch, TensorFlow, JAX or MLX, but got {type(x).__name__}."
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any
-"""An array of NumPy, PyTorch, TensorFlow, JAX or another Array API library."""
+"""An array of NumPy, PyTorch, TensorFlow, JAX, MLX or another Array API library."""
 
 PLAIN_DATA = (float, int, np.generic, list, tuple, range)
 """These belong to no framework, and join whichever one the other arguments use."""
@@ -25,7 +25,7 @@ class Execution(Enum):
     ACCELERATOR = auto()
     """One by one in eager PyTorch, where each is a launch on a GPU."""
     GRAPH = auto()
-    """By JAX or TensorFlow, which usually compile them."""
+    """By JAX, TensorFlow or MLX, which usually compile them."""
     TORCH_GRAPH = auto()
     """By torch.compile or an export, whose one graph should serve every batch size."""
     UNKNOWN = auto()

@@ -12,6 +12,7 @@ MODES = {
     "torch": ("eager", "kernel", "compiled"),
     "jax": ("eager", "jit", "vmap"),
     "tensorflow": ("eager", "graph", "xla"),
+    "mlx": ("eager", "compiled"),
 }
 
 

@@ -19,7 +19,7 @@ class Mode(ABC):
 
     formats: tuple[Format, ...] = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
     cost = 0
-    """What a new case costs: 0 next to nothing, 1 a fraction of a second of compiling, 2 seconds of it."""
+    """What a new case costs in compiling: 0 nothing, 1 a fraction of a second, 2 seconds, 3 up to ten seconds."""
     loops_quickly = False
     """Whether 10,000 updates in a row take a second or two at most."""
 

@@ -40,8 +40,8 @@ class Trial:
     notes: list[Finding] = field(default_factory=list)
 
     def some(self, cases: Sequence[_Case], *counts: int) -> Sequence[_Case]:
-        """The first few cases where they have to be compiled: one count for each `Mode.cost` from 1."""
-        return cases if self.thorough or not self.mode.cost else cases[: counts[self.mode.cost - 1]]
+        """The first few cases where they have to be compiled: a count for a `Mode.cost` of 1, and one for more."""
+        return cases if self.thorough or not self.mode.cost else cases[: counts[min(self.mode.cost, 2) - 1]]
 
     def formats(self, wanted: Sequence[Format], *counts: int) -> Sequence[Format]:
         """`some` of the formats that the mode has. The paper level takes the first alone."""
