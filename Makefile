@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN = .venv/bin
-BACKENDS = numpy,strict,torch,jax,tensorflow
+BACKENDS = numpy,strict,torch,jax,tensorflow,mlx
 
 # Installing compiles nothing to bytecode, so each module must keep its own when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: conform test lint docs bench figures compatibility
 
-conform: .venv/all.installed
+conform: .venv/all.installed .venv/mlx.installed
 	$(BIN)/fta-conform --backends $(BACKENDS)
 
 test: .venv/test.installed

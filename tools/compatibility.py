@@ -31,10 +31,10 @@ def check(name: str, folder: Path) -> tuple[bool, str]:
     subprocess.run([f"python{ENVIRONMENTS[name]}", "-m", "venv", folder], check=True)
     constraints, report = folder / "constraints.txt", folder / "report.json"
     constraints.write_text({"oldest": lower_bounds(), "pinned": (ROOT / "constraints.txt").read_text()}.get(name, ""))
-    install = ["install", "--quiet", "--no-compile", "--upgrade", "--constraint", constraints, f"{ROOT}[all]"]
+    install = ["install", "--quiet", "--no-compile", "--upgrade", "--constraint", constraints, f"{ROOT}[all,mlx]"]
     subprocess.run([folder / "bin" / "pip", *install], check=True)
     report.unlink(missing_ok=True)
-    command = [folder / "bin" / "fta-conform", "--backends", "numpy,strict,torch,jax,tensorflow", "--json", report]
+    command = [folder / "bin" / "fta-conform", "--backends", "numpy,strict,torch,jax,tensorflow,mlx", "--json", report]
     passed = subprocess.run(command, cwd=folder).returncode == 0
     versions = json.loads(report.read_text())["versions"]
     listed = ", ".join(f"{package} {versions[package]}" for package in BOUNDED if package in versions)

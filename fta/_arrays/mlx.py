@@ -35,7 +35,9 @@ class _Mlx(QuietNamespace):
         return mx.int64 if kind == "indexing" else mx.float32
 
     def like(self, value: Any, other: Array) -> Array:
-        return self.cast(value, other.dtype) if isinstance(value, mx.array) else mx.array(np.asarray(value), other.dtype)
+        return (
+            self.cast(value, other.dtype) if isinstance(value, mx.array) else mx.array(np.asarray(value), other.dtype)
+        )
 
     def from_host(self, values: Any, other: Array) -> Array:
         values = np.asarray(values)

@@ -9,14 +9,14 @@ from fta._arrays import kernels_enabled
 
 def test_the_library_conforms_on_every_backend(tmp_path, monkeypatch):
     monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
-    command = [sys.executable, "-m", "fta_conformance", "--backends", "numpy,strict,torch,jax,tensorflow"]
+    command = [sys.executable, "-m", "fta_conformance", "--backends", "numpy,strict,torch,jax,tensorflow,mlx"]
     done = subprocess.run([*command, "--json", "report.json"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     ran = [each for each in json.loads((tmp_path / "report.json").read_text())["results"] if each["status"] != "skip"]
     assert all(result["compared"] > 0 for result in ran)
     assert any(result["mode"] == "kernel" for result in ran) == kernels_enabled()
     ran = [result for result in ran if result["mode"] != "kernel"]
-    for check, modes in {"outputs": 10, "jacobians": 8, "tf1-recordings": 10, "trajectory": 10, "network": 5}.items():
+    for check, modes in {"outputs": 12, "jacobians": 10, "tf1-recordings": 11, "trajectory": 11, "network": 5}.items():
         assert sum(result["check"] == check for result in ran) == modes
 
 

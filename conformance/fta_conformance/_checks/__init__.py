@@ -27,8 +27,8 @@ KERNEL_CHECKS = (
 """The checks whose calls can reach the library's Numba loops."""
 
 CHECKS = {
-    "outputs": Check("activation", ("fta",)),
-    "jacobians": Check("activation", ("fta",)),
+    "outputs": Check("activation", ("fta",), most_cost=3),
+    "jacobians": Check("activation", ("fta",), most_cost=3),
     "forward-mode": Check("activation", ("fta",), paper_level=False, most_cost=1),
     "guarantees": Check("guarantees", ("fta",)),
     "independent-rows": Check("guarantees", ("fta",)),
@@ -40,7 +40,7 @@ CHECKS = {
     "linear": Check("dense", most_cost=1),
     "network": Check("dense", most_cost=1),
     "step-rules": Check("rules", RULES),
-    "updates": Check("updates", UPDATES),
+    "updates": Check("updates", UPDATES, most_cost=3),
     "update-gradients": Check("updates", UPDATES, paper_level=False),
     "update-properties": Check("properties", UPDATES),
     "trajectory": Check("trajectory", UPDATES, paper_level=False),

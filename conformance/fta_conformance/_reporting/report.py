@@ -15,7 +15,7 @@ from fta_conformance._findings import Finding
 from fta_conformance._reporting import page
 
 _FORMAT_VERSION = 1
-_PACKAGES = "fuzzy-tiling numpy array-api-compat array-api-strict torch jax flax tensorflow tensorflow-cpu keras"
+_PACKAGES = "fuzzy-tiling numpy array-api-compat array-api-strict torch jax flax tensorflow tensorflow-cpu keras mlx"
 
 
 def _versions() -> dict[str, str]:
@@ -173,8 +173,8 @@ def check(
     ----------
     candidate : function, layer class or layer, optional
     backends : names, as a list or with commas
-        From "numpy", "strict", "torch", "jax" and "tensorflow". A candidate needs them. For the library, the default
-        is all that are installed.
+        From "numpy", "strict", "torch", "jax", "tensorflow" and "mlx". A candidate needs them. For the library, the
+        default is all that are installed.
     kind : str
         What the candidate is. "fta" is f(z, low, high, tiles, eta). "sliding", "implicit" and "capped" are f(a, q).
         "sgd" is f(w, x, y, alpha, importance). "td" and "residual-gradient" are
