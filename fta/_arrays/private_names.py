@@ -25,10 +25,16 @@ PRIVATE_NAMES = {
     "arithmetic on lists of tensors": tuple(
         f"torch._foreach_{name}" for name in ("add_", "addcmul_", "div_", "mul", "mul_", "sqrt")
     ),
-    "finding the running DistributedDataParallel": ("torch.nn.parallel.DistributedDataParallel._active_ddp_module",),
+    "finding the running DistributedDataParallel": (
+        "torch.nn.parallel.DistributedDataParallel._active_ddp_module",
+        "torch._dynamo.config.optimize_ddp",
+    ),
     "keeping compiled loops on disk": ("numba.core.caching.FunctionCache._index_key", "numba.core.serialize.dumps"),
     # What follows a slash is a function that is defined inside the one before it.
-    "seeing tf.recompute_grad repeat a call": ("tensorflow.recompute_grad/inner_recompute_grad",),
+    "seeing tf.recompute_grad repeat a call": (
+        "tensorflow.recompute_grad/inner",
+        "tensorflow.recompute_grad/inner_recompute_grad",
+    ),
 }
 
 
