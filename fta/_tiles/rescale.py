@@ -7,6 +7,14 @@ from fta._arrays import Array, Namespace, shared_namespace, traceable
 AUTO_BOUND = 4.0
 """The layers' tiling runs this many root mean squares either side of 0."""
 
+# A square has no limit, so one wild input would outweigh thousands of batches. The first two multiply a usual square.
+_WILD = 16.0**2
+_WILD_COUNTS_AS = (
+    8.0**2
+)  # More would follow a lasting jump sooner, but let fewer stray batches raise the mean for good.
+_RARE = 0.1
+_FIRST_BATCHES = 10
+
 
 def _read_state(xp: Namespace, state: Array | None, z: Array) -> Array:
     if state is None:
@@ -19,23 +27,44 @@ def _read_state(xp: Namespace, state: Array | None, z: Array) -> Array:
     return xp.stop_gradient(state)
 
 
-def squares_of(xp: Namespace, z: Array, mask: Array | None = None) -> tuple[Array, Array]:
-    """The sum of a batch's squares, and their number. Only places where `mask`, broadcast to `z`, is true count."""
+def _usual_square(xp: Namespace, state: Array, number: Array, non_zero: Array) -> Array:
+    """What the state expects of a batch's non-zero values. Those of sparse inputs are large without being wild."""
+    return xp.cast(state[1], number.dtype) * (number / xp.where(non_zero > 0, non_zero, 1.0))
+
+
+def squares_of(xp: Namespace, z: Array, state: Array, mask: Array | None = None) -> tuple[Array, ...]:
+    """The sum of a batch's squares but for the wild ones, and how many values it has: all, wild, and non-zero.
+
+    Only places where `mask`, broadcast to `z`, is true count. Each result adds up over the parts of a batch.
+    """
+
+    def count(condition: Array) -> Array:
+        return xp.sum(xp.astype(condition, z.dtype))
+
     z = xp.stop_gradient(z)
     if mask is None:
         number = xp.like(math.prod(xp.shape(z)), z)
     else:
-        z, number = xp.where(mask, z, 0.0), xp.sum(xp.astype(xp.broadcast_to(mask, xp.shape(z)), z.dtype))
+        z, number = xp.where(mask, z, 0.0), count(xp.broadcast_to(mask, xp.shape(z)))
     with xp.ignoring_overflow():
-        return xp.sum(z * z), number
+        squares = z * z
+        non_zero = count(squares > 0)
+        usual = _usual_square(xp, state, number, non_zero)
+        wild = (squares > xp.where(xp.is_zero(usual), math.inf, _WILD * usual)) & (squares < math.inf)
+        return xp.sum(xp.where(wild, 0.0, squares)), number, count(wild), non_zero
 
 
-def including(xp: Namespace, state: Array, total: Array, number: Array) -> Array:
+def including(xp: Namespace, state: Array, total: Array, number: Array, wild: Array, non_zero: Array) -> Array:
     """The state after one more batch, from its `squares_of`."""
     with xp.ignoring_overflow():
-        square = xp.cast(total / number, state.dtype)
         count, mean = state[:1] + 1, state[1:]
-        return xp.where(xp.isfinite(square), xp.concat([count, mean + (square - mean) / count], axis=0), state)
+        left_out = xp.where(wild < _RARE * non_zero, wild, 0.0)
+        total = total + (wild - left_out) * _WILD_COUNTS_AS * _usual_square(xp, state, number, non_zero)
+        square = xp.cast(total / (number - left_out), state.dtype)
+        # The first batch had no mean to be judged by. If this one is the odd one, a mean that is too low soon recovers.
+        start_was_wild = (count <= _FIRST_BATCHES) & (_WILD * square < mean) & ~xp.is_zero(square)
+        mean = xp.where(start_was_wild, square, mean + (square - mean) / count)
+        return xp.where(xp.isfinite(square), xp.concat([count, mean], axis=0), state)
 
 
 @traceable
@@ -44,6 +73,11 @@ def rescale(z: Array, state: Array | None = None, *, training: bool = True) -> t
 
     The result suits `Tiling(-4, 4, tiles)` whatever the size of `z`. The divisor has no gradient, and is 1 until
     training has seen something other than zeros.
+
+    A value is wild if it is over 16 times the usual size, which is the divisor over the square root of the batch's
+    share of non-zero values. Wild values are left out if they are under a tenth of the non-zero ones, and otherwise
+    each counts as 8 times the usual size. If one of the first ten batches has a root mean square under a sixteenth of
+    the divisor, but not 0, it stands for those before it too.
 
     Parameters
     ----------
@@ -73,7 +107,7 @@ def rescale(z: Array, state: Array | None = None, *, training: bool = True) -> t
     z, dtype = xp.widen(z, "z")
     state = _read_state(xp, state, z)
     if training:
-        state = including(xp, state, *squares_of(xp, z))
+        state = including(xp, state, *squares_of(xp, z, state))
     mean = state[1]
     divisor = xp.sqrt(xp.where(xp.is_zero(mean), xp.like(1.0, mean), mean))
     with xp.ignoring_overflow():

@@ -24,6 +24,58 @@ def test_a_batch_without_a_finite_mean_square_is_scaled_but_not_remembered(xp, z
     assert xp.numpy(state).tolist() == [3, 4]
 
 
+def scales_after(batches, state=None):
+    scales = []
+    for z in batches:
+        state = fta.rescale(z, state)[1]
+        scales.append(np.sqrt(state[1]))
+    return np.array(scales)
+
+
+def normals(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("shape", [(32, 64), (1, 64), (8, 1)], ids=str)
+@pytest.mark.parametrize("when", [[0], [1], [0, 1, 2], [1, 2], [20]], ids=str)
+@pytest.mark.parametrize("where", [np.s_[0, 0], np.s_[0], np.s_[:]], ids=["value", "row", "batch"])
+def test_the_scale_is_right_100_batches_after_wild_inputs(shape, when, where):
+    for size in (15, 300, 99_999, -1e15):
+        batches = normals(when[-1] + 101, *shape)
+        for each in when:
+            batches[each][where] = size
+        # Values under the limit count in full, so each such batch adds its share.
+        assert 0.5 < scales_after(batches)[-1] < 2 * len(when) ** 0.5, size
+
+
+@pytest.mark.parametrize(("rows", "every"), [(32, 1), (1, 200)])
+def test_a_wild_row_that_keeps_coming_back_does_not_build_up(rows, every):
+    batches = normals(2000, rows, 16)
+    batches[1::every, 0] = 99_999
+    assert 0.9 < scales_after(batches)[-1] < 1.5
+
+
+@pytest.mark.parametrize("share", [1, 0.25])
+@pytest.mark.parametrize("factor", [100, 1e4])
+def test_a_lasting_jump_is_followed(factor, share):
+    batches = normals(600, 8, 16) * (normals(600, 8, 16) > 0)  # Half are zeros, as after a ReLU.
+    batches[100:, : int(8 * share)] *= factor
+    assert 0.7 < scales_after(batches)[-1] / np.sqrt(np.mean(batches**2)) < 1.1
+
+
+def test_one_tiny_batch_at_the_start_is_soon_forgotten():
+    batches = normals(110, 8, 16)
+    batches[9] *= 1e-6
+    assert 0.7 < scales_after(batches)[-1] < 1.1
+
+
+@pytest.mark.parametrize("density", [1, 0.01])
+def test_ordinary_inputs_that_drift_have_their_plain_root_mean_square(density):
+    batches = normals(300, 32, 64) * np.linspace(0.1, 3, 300, dtype=np.float32)[:, None, None]
+    batches *= np.random.default_rng(1).random(batches.shape) < density
+    assert_allclose(scales_after(batches)[-1], np.sqrt(np.mean(np.float64(batches) ** 2)), rtol=1e-5)
+
+
 def test_half_precision_is_squared_in_float32():
     scaled, state = fta.rescale(np.float16([1000, -7000]))
     assert_array_equal(scaled, np.float16([0.2, -1.4]), strict=True)

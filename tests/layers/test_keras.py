@@ -206,7 +206,7 @@ def test_remat_around_auto_fta_changes_neither_gradient_nor_state(mode):
         call = wrap(lambda z: layer(z, training=True) ** 2)
         trial = Trial(fta_conformance._modes.load(BACKEND, mode, "cpu"), None, "fta", True, False)
         weights = np.linspace(0, 1, 64 * 80).reshape(64, 80)
-        _, gradients = trial.pull(lambda z: (call(z) + call(3 * z),), [Z], [[weights]], FLOAT32)
+        _, gradients = trial.pull(lambda z: (call(z) + call(3 * z) + 2 * call(z),), [Z], [[weights]], FLOAT32)
         return gradients[0][0], layer.get_weights()[0]
 
     for actual, expected in zip(run(keras.remat), run(lambda call: call), strict=True):

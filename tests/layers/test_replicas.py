@@ -46,11 +46,17 @@ def processes(python, tmp_path_factory):
         "fsdp",
         "fully_shard",
         "a given group",
+        "python reducer and a group",
         "dtensor",
     ],
 )
 def test_processes_share_one_state(processes, name):
     assert_shared(processes[name])
+
+
+@pytest.mark.parametrize("name", ["python reducer", "compiled python reducer"])
+def test_a_model_that_hides_its_processes_is_refused(processes, name):
+    assert all("AutoFTA(process_group=" in rank for rank in processes[name])
 
 
 def test_a_larger_part_of_the_batch_counts_for_more(processes):

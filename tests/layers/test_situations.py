@@ -5,7 +5,7 @@ import torch
 
 import fta_conformance
 import fta_flax._calls
-from fta._networks.training import recent
+from fta._networks.training import checkpoints
 from fta._networks.training.torch import LOOP
 from fta_conformance._findings import Mismatch
 from fta_keras import _tiled
@@ -37,8 +37,13 @@ def test_pytorch_passes_without_a_note():
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "message"),
     [
-        (LOOP, "is_recomputing", lambda: False, "With checkpointing, the gradient in the input"),
-        (recent, "recall", lambda xp, layer, total, state: state, "With checkpointing, the gradient in the input"),
+        (LOOP, "checkpoints", lambda: ([], None), "With checkpointing, the gradient in the input"),
+        (
+            checkpoints.Checkpoint,
+            "recall",
+            lambda self, layer: layer.running_state,
+            "With checkpointing, the gradient in the input",
+        ),
         (_layers, "as_one_node", lambda layer, z: int(z), "With torch.fx, only the built-in layers run"),
     ],
     ids=["counted twice", "a later call's scale", "not traceable"],

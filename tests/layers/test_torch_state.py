@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 import torch
 from torch import nn
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 from fta_torch import AutoFTA
 
@@ -62,6 +62,32 @@ def a_batch_that_is_not_counted(saving, step, z):
     (saving(step, z * 1e30) + saving(step, z)).sum().backward()
 
 
+def the_same_and_a_permuted_batch(saving, step, z):
+    (saving(step, z) + 2 * saving(step, z) + 3 * saving(step, z.flip(0))).sum().backward()
+
+
+def the_same_batch_twice_in_one_checkpoint(saving, step, z):
+    saving(lambda z: step(z) + 2 * step(z), z).sum().backward()
+
+
+def the_same_batch_outside_the_checkpoint(saving, step, z):
+    step(z)
+    out = saving(step, z)
+    with torch.no_grad():
+        step(z)
+    out.sum().backward()
+
+
+def a_graph_that_is_kept(saving, step, z):
+    first = saving(lambda z: step(z).sin() + step(z.detach()), z)
+    first.sum().backward(retain_graph=True)
+    (first + 2 * saving(step, z)).sum().backward()
+
+
+def nested_checkpoints(saving, step, z):
+    saving(lambda z: step(z) * saving(step, z).sin() * step(z), z).sum().backward()
+
+
 @CHECKPOINTS
 @pytest.mark.parametrize(
     "program",
@@ -72,10 +98,47 @@ def a_batch_that_is_not_counted(saving, step, z):
         one_batch_again_and_again,
         a_target_without_gradient,
         a_batch_that_is_not_counted,
+        the_same_and_a_permuted_batch,
+        the_same_batch_twice_in_one_checkpoint,
+        the_same_batch_outside_the_checkpoint,
+        a_graph_that_is_kept,
+        nested_checkpoints,
     ],
 )
 def test_checkpointing_changes_neither_gradient_nor_state(program, saving):
     torch.testing.assert_close(observe(program, saving), observe(program, plainly))
+
+
+@CHECKPOINTS
+@pytest.mark.parametrize("training", [False, True])
+def test_a_change_of_mode_before_the_backward_pass(saving, training):
+    def gradient(saving):
+        layer, z = AutoFTA(ramp="continuous"), Z.clone().requires_grad_()
+        layer(Z / 2)
+        out = saving(layer.train(training), z)
+        layer.train()(3 * Z)
+        layer.train(not training)
+        out.square().sum().backward()
+        return z.grad, layer.running_state
+
+    torch.testing.assert_close(gradient(saving), gradient(plainly))
+
+
+def test_a_selective_checkpoint():
+    contexts = partial(create_selective_checkpoint_contexts, [torch.ops.aten.mm.default])
+    selective = partial(checkpoint, use_reentrant=False, context_fn=contexts)
+    program = the_same_and_a_permuted_batch
+    torch.testing.assert_close(observe(program, selective), observe(program, plainly))
+
+
+def test_a_repeat_that_cannot_be_followed_is_refused_unless_the_layer_is_frozen():
+    layer, z = AutoFTA(), Z.clone().requires_grad_()
+    z.register_hook(lambda gradient: layer(gradient)[:, :4])
+    with pytest.raises(RuntimeError, match="cannot tell which earlier call"):
+        z.sum().backward()
+    layer.eval()
+    z.sum().backward()
+    assert layer.running_state.tolist() == [0, 0]
 
 
 def test_compile_around_a_checkpoint():
@@ -95,13 +158,19 @@ def test_a_checkpoint_around_compiled_code_is_refused_before_the_state_moves():
     assert layer.running_state[0] == 1
 
 
-def test_remembered_calls_do_not_keep_a_layer_alive():
-    layer = AutoFTA()
-    layer(Z)
-    reference = weakref.ref(layer)
-    del layer
-    gc.collect()
-    assert reference() is None
+@CHECKPOINTS
+def test_looking_for_checkpoints_keeps_no_tensor_until_a_collection(saving):
+    def step():
+        z = Z.clone().requires_grad_()
+        saving(AutoFTA(), z).sum().backward()
+        return weakref.ref(z)
+
+    step()  # Imports leave cycles of their own.
+    gc.disable()
+    try:
+        assert step()() is None
+    finally:
+        gc.enable()
 
 
 def test_a_layer_changes_dtype_between_calls():

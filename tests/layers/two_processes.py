@@ -50,6 +50,19 @@ def with_uneven_inputs(z, steps):
         return train(model, lambda _: wrapped, z, steps)
 
 
+def with_the_python_reducer(z, layer=None, compiled=False):
+    def wrap(model):
+        with torch._dynamo.config.patch(optimize_ddp="python_reducer"):
+            wrapped = DistributedDataParallel(model)
+        return torch.compile(wrapped, backend="eager") if compiled else wrapped
+
+    try:
+        with torch._dynamo.config.patch(optimize_ddp="python_reducer" if compiled else True):
+            return train(Model(layer), wrap, z)
+    except RuntimeError as error:
+        return str(error)
+
+
 def replica(rank, folder):
     distributed.init_process_group("gloo", f"file://{folder}/store", timedelta(minutes=2), 2, rank)
     mesh, z = distributed.init_device_mesh("cpu", (2,)), torch.full((1, 1), 10.0**rank)
@@ -68,6 +81,11 @@ def replica(rank, folder):
         "a given group": train(Model(AutoFTA(ramp="continuous", process_group=mesh.get_group())), lambda same: same, z),
         "dtensor": train(
             Model(), lambda model: distribute_module(model, mesh), DTensor.from_local(z, mesh, [Shard(0)])
+        ),
+        "python reducer": with_the_python_reducer(z),
+        "compiled python reducer": with_the_python_reducer(z, compiled=True),
+        "python reducer and a group": with_the_python_reducer(
+            z, AutoFTA(ramp="continuous", process_group=mesh.get_group())
         ),
         "separate models": train(Model(), lambda same: same, z, steps=1 + rank),
     }

@@ -16,18 +16,34 @@ _TILING = fta.Tiling(-4, 4, 20)
 _THEOREM_1 = 5  # With η equal to the tile width.
 
 
+def _mean_square(z: Any, mean: Decimal) -> Decimal:
+    """A batch's mean square, in which a wild value is left out if such are rare, and else counts as 8 usual ones."""
+    squares = [Decimal(x) ** 2 for x in z.ravel().tolist()]
+    non_zero = int(np.count_nonzero(z))
+    usual = mean * z.size / max(non_zero, 1)
+    tame = [each for each in squares if not usual or each <= 16**2 * usual]
+    wild = len(squares) - len(tame)
+    counted = tame if 10 * wild < non_zero else tame + [8**2 * usual] * wild
+    return sum(counted) / Decimal(len(counted))
+
+
 def _history(size: float, dtype: Format) -> Iterator[tuple[Any, Any, Any]]:
-    """Each batch, and the exact state before and after it. The first is zeros, and two have to be passed over."""
-    batches = generator("rescale").standard_normal((7, 4, 8)) * np.reshape([0, 1, 30, 1, 1, 0.01, 5], (7, 1, 1))
-    batches[3, 1, 2], batches[4, 0, 5] = np.nan, -np.inf
+    """Each batch, and the exact state before and after it.
+
+    The first is zeros, the second and two later ones are wild, and two have to be passed over.
+    """
+    sizes = np.reshape([0, 1000, 1, 30, 1, 1, 0.5, 1, 5], (-1, 1, 1))
+    batches = generator("rescale").standard_normal((len(sizes), 4, 8)) * sizes
+    batches[4, 1, 2], batches[5, 0, 5], batches[7, 3, 3] = np.nan, -np.inf, 99_999
     squares: list[Decimal] = []
-    after = np.zeros(2)
+    mean = Decimal(0)
     for z in (size * batches).astype(dtype.name):
-        before = after
+        before = np.array([len(squares), float(mean)])
         if np.isfinite(z).all():
-            squares.append(sum(Decimal(x) ** 2 for x in z.ravel().tolist()) / Decimal(z.size))
-            after = np.array([len(squares), float(sum(squares) / len(squares))])
-        yield z, before, after
+            square = _mean_square(z, mean)
+            squares = [square] * (len(squares) + 1) if 0 < 16**2 * square < mean else [*squares, square]
+            mean = sum(squares) / Decimal(len(squares))
+        yield z, before, np.array([len(squares), float(mean)])
 
 
 def _run(z: Any, state: Any) -> Any:

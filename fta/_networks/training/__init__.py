@@ -2,5 +2,5 @@
 
 - running_scale.py is the one step that every framework's `AutoFTA` takes.
 - loop.py declares what that step asks of a training loop, and torch.py, tensorflow.py and jax.py answer.
-- recent.py remembers the state that each recent call used, for activation checkpointing.
+- checkpoints.py remembers the state that each call inside an activation checkpoint used.
 """

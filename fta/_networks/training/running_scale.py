@@ -3,7 +3,6 @@
 from typing import Any
 
 from fta._arrays import Array, Namespace, namespace_of, traceable
-from fta._networks.training import recent
 from fta._networks.training.loop import Loop
 from fta._tiles.rescale import including, rescale, squares_of
 
@@ -35,14 +34,21 @@ def rescale_in_layer(
     """
     xp = namespace_of(state)
     state, _ = xp.widen(state, "state")  # Tools that cast a whole model to half precision do not spare the state.
-    if not training or namespace_of(z) is not xp:  # `rescale` names the two frameworks in its error.
+    if namespace_of(z) is not xp:  # `rescale` names the two frameworks in its error.
         return rescale(z, state, training=False)[0], None
-    loop = _loop_of(xp)
-    total, number = squares_of(xp, xp.widen(z, "z")[0], mask)
-    if loop.is_recomputing():
-        return rescale(z, recent.recall(xp, layer, total, state), training=False)[0], None
-    state = loop.pinned(including(xp, xp.stop_gradient(state), *loop.summed((total, number), replicas)))
-    home = loop.home(state)
-    if home is not None:
-        recent.remember(xp, layer, home, total, state)
-    return rescale(z, state, training=False)[0], state
+    loop, new_state = _loop_of(xp), None
+    first_runs, repeating = loop.checkpoints()
+    if repeating is not None and (recalled := repeating.recall(layer)) is not None:
+        state = recalled
+    elif repeating is not None and training:
+        raise RuntimeError(
+            "AutoFTA is being trained during a backward pass, and cannot tell which earlier call this repeats. Use "
+            "torch.utils.checkpoint.checkpoint or tf.recompute_grad, or call AutoFTA outside the repeated code."
+        )
+    elif training:
+        state = xp.stop_gradient(state)
+        squares = loop.summed(squares_of(xp, xp.widen(z, "z")[0], state, mask), replicas)
+        state = new_state = loop.pinned(including(xp, state, *squares))
+    for checkpoint in first_runs:
+        checkpoint.remember(layer, state * 1)  # A copy, since the layer overwrites its state.
+    return rescale(z, state, training=False)[0], new_state

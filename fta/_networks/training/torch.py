@@ -1,20 +1,25 @@
 """PyTorch's DistributedDataParallel, and `torch.utils.checkpoint`."""
 
-from collections.abc import Hashable
+import inspect
+from types import FrameType, GeneratorType
 from typing import Any
 
 import torch
+import torch.utils.checkpoint
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.module_tracker import ModuleTracker
 
 from fta._arrays import Array, private_names
-from fta._arrays.torch import TORCH, _is_exporting, may_be_transformed
+from fta._arrays.torch import TORCH, _is_exporting
+from fta._networks.training.checkpoints import Checkpoint, callers
 from fta._networks.training.loop import Loop
 
 _TRACKER = ModuleTracker()
 _FINDING = "finding the running DistributedDataParallel"
 _FINDS_RUNNING_MODEL = private_names.has(_FINDING)
+_GIVE_GROUP = "Name the processes, as in AutoFTA(process_group=torch.distributed.group.WORLD)."
+_CHECKPOINT_FILE, _DDP_FILE = inspect.getfile(torch.utils.checkpoint), inspect.getfile(DistributedDataParallel)
 _SIDE_EFFECT: list[None] = []
 
 
@@ -38,12 +43,26 @@ def _group_of_running_model() -> Any:
 
     That a process group exists is no reason to wait for it: its processes may hold different models.
     """
-    if not _FINDS_RUNNING_MODEL:
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            private_names.require(_FINDING, "Give AutoFTA its process group as `replicas`.")
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return None
+    if not _FINDS_RUNNING_MODEL:
+        private_names.require(_FINDING, _GIVE_GROUP)
     model: Any = DistributedDataParallel._active_ddp_module
-    return None if model is None or model._join_config.enable else model.process_group
+    if model is not None:
+        return None if model._join_config.enable else model.process_group
+    if torch._dynamo.config.optimize_ddp == "python_reducer" or (
+        not TORCH.is_compiling() and any(frame.f_code.co_filename == _DDP_FILE for frame in callers())
+    ):
+        raise RuntimeError(
+            'With optimize_ddp="python_reducer", DistributedDataParallel does not tell AutoFTA which processes share '
+            f"its scale, and each would learn its own. {_GIVE_GROUP}"
+        )
+    return None
+
+
+def _attached_to(owner: Any) -> Checkpoint:
+    checkpoint: Checkpoint = vars(owner).setdefault("_fta_checkpoint", Checkpoint())
+    return checkpoint
 
 
 class _TorchLoop(Loop):
@@ -55,13 +74,26 @@ class _TorchLoop(Loop):
         torch.distributed.all_reduce(stacked, group=group)
         return stacked.unbind()
 
-    def is_recomputing(self) -> bool:
-        return not TORCH.is_compiling() and _TRACKER.is_bw
-
-    def home(self, x: Array) -> Hashable | None:
-        if TORCH.is_compiling() or may_be_transformed():
-            return None
-        return type(x).__name__, x.device, x.dtype
+    def checkpoints(self) -> tuple[list[Checkpoint], Checkpoint | None]:
+        if TORCH.is_compiling():
+            return [], None
+        first_runs = []
+        for frame in callers():
+            code = frame.f_code
+            # Reentrant checkpoints have their context in common. Other libraries give theirs the same name.
+            if code.co_qualname == "CheckpointFunction.forward":
+                first_runs.append(_attached_to(frame.f_locals[code.co_varnames[0]]))
+            elif code.co_qualname == "CheckpointFunction.backward":
+                return first_runs, _attached_to(frame.f_locals[code.co_varnames[0]])
+            elif code.co_filename == _CHECKPOINT_FILE:
+                match frame.f_locals:
+                    case {"gen": GeneratorType(gi_frame=FrameType(f_locals={"new_frame": shared}))}:
+                        first_runs.append(_attached_to(shared))
+                    case {"frame": shared, "gid": backward_pass}:
+                        _attached_to(shared).repeating_in(backward_pass)
+                        return first_runs, _attached_to(shared)
+        # If PyTorch renames those variables, or other code repeats the call, there is nothing to recall.
+        return first_runs, Checkpoint() if _TRACKER.is_bw else None
 
     def pinned(self, state: Array) -> Array:
         if not torch.compiler.is_compiling() or _is_exporting():
