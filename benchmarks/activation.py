@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import fta
-from benchmarks.runners import Job, Runner, inputs_for, runners, sample, usual_tilings
+from benchmarks.runners import RECOMMENDED, Job, Runner, inputs_for, runners, sample, usual_tilings
 from benchmarks.timing import micros, print_table, race, times
 
 SHAPES = ((1, 64), (64, 64), (256, 256))
@@ -33,17 +33,21 @@ def _per_unit(units: int) -> fta.Tiling:
 def _speed_rows(device: str) -> Iterator[tuple[object, ...]]:
     tilings = usual_tilings()
     for runner in runners(device):
-        shared, per_unit = [], []
+        shared, per_unit, twelve = [], [], []
         for batch, units in SHAPES:
             runner.reset()
             jobs = {name: _job(runner, tiling, batch, units) for name, tiling in tilings.items()}
             jobs["per unit"] = _job(runner, _per_unit(units), batch, units)
+            jobs["12"] = _job(runner, RECOMMENDED, batch, units)
+            jobs["printed 12"] = _job(runner, RECOMMENDED, batch, units, printed=True)
             seconds = race(jobs | {"printed": _job(runner, tilings["±20"], batch, units, printed=True)})
             worst = max(seconds[name] for name in tilings)
             shared.append(f"{times(seconds['printed'] / worst)} ({micros(worst)} µs)")
             per_unit.append(times(seconds["printed"] / seconds["per unit"]))
+            twelve.append(times(seconds["printed 12"] / seconds["12"]))
         yield runner.name, "the worst of five", *shared
         yield "", "per unit", *per_unit
+        yield "", "12 tiles", *twelve
 
 
 def _peak_bytes(job: Job) -> int:
@@ -122,4 +126,5 @@ def main(device: str) -> None:
     print_table("Operations on a GPU", ["tiling", "operations"], _operation_rows())
     if device == "cpu":
         print_table("Many tiles", ["mode", "batch, units, tiles", "speed-up", "extra memory"], _many_tiles_rows())
+        subprocess.run([sys.executable, "-m", "benchmarks.threads"], check=True)
         print_table("Starting", ["call", "seconds"], _start_rows())

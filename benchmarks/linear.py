@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import fta
-from benchmarks.runners import Job, Runner, inputs_for, runners, sample, usual_tilings
+from benchmarks.runners import RECOMMENDED, Job, Runner, inputs_for, runners, sample, usual_tilings
 from benchmarks.timing import print_table, race, times
 
-SHAPES = ((1, 64, 20, 4), (64, 64, 20, 4), (256, 256, 20, 4), (256, 256, 20, 64), (256, 256, 100, 4))
+SHAPES = ((1, 64, 12, 4), (64, 64, 12, 4), (256, 256, 12, 4), (256, 256, 20, 4), (256, 256, 20, 64), (256, 256, 100, 4))
 
 
 def _linear(tiling: fta.Tiling) -> Any:
@@ -38,6 +38,29 @@ def _speed_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
         yield runner.name, *[_speed_ups(runner, *shape) for shape in SHAPES]
 
 
+def _layer_speed_up(runner: Runner, batch: int, units: int, tiles: int, outputs: int) -> str:
+    """The speed of `FTALinear` over that of `FTA` and a dense layer."""
+    import fta_torch
+
+    torch, tiling = runner.module, replace(RECOMMENDED, tiles=tiles, eta=None)
+    z, cotangent = runner.array(inputs_for(tiling, batch, units)).requires_grad_(), runner.array(sample(batch, outputs))
+
+    def job(model: Any) -> Job:
+        leaves = [z, *model.parameters()]
+        return lambda: torch.autograd.grad(model(z), leaves, cotangent)
+
+    apart = torch.nn.Sequential(fta_torch.FTA.from_tiling(tiling), torch.nn.Linear(units * tiles, outputs))
+    seconds = race({"apart": job(apart), "fused": job(fta_torch.FTALinear(units, outputs, tiling))})
+    return times(seconds["apart"] / seconds["fused"])
+
+
+def _layer_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
+    for runner in chosen:
+        if runner.framework == "torch":
+            runner.reset()
+            yield runner.name, *[_layer_speed_up(runner, *shape) for shape in SHAPES]
+
+
 def _extra_bytes(runner: Runner, function: Any, inputs: list[Any], job: Job) -> int:
     """XLA's scratch space, or the sum of all that PyTorch allocates."""
     framework = runner.module
@@ -63,5 +86,6 @@ def main(device: str) -> None:
     chosen = [runner for runner in runners(device) if runner.compiler is None or runner.framework == "jax"]
     print_table("FTA and a dense layer", ["mode", *map(str, SHAPES)], _speed_rows(chosen))
     if device == "cpu":
+        print_table("`FTALinear` over `FTA` and a dense layer", ["mode", *map(str, SHAPES)], _layer_rows(chosen))
         measurable = [runner for runner in chosen if runner.framework != "numpy" and not runner.kernel]
         print_table("`linear` forward, from 100 to 1,000 tiles", ["mode", "time", "memory"], _growth_rows(measurable))

@@ -12,6 +12,8 @@ import fta
 
 Job = Callable[[], object]
 
+RECOMMENDED = fta.Tiling(-3, 3, 12, ramp="continuous")
+
 
 @dataclass(frozen=True)
 class Runner:

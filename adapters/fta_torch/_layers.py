@@ -8,7 +8,7 @@ from torch import Tensor, fx, nn
 
 import fta
 from fta._networks import rescale_in_layer
-from fta._tiles import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, keep_on_torch_device
+from fta._tiles import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, keep_on_torch_device, multiplies_densely
 from fta_torch._foreign import take_foreign_edges
 from fta_torch._fx import as_one_node
 from fta_torch._stored_tiling import record_tiling, warn_of_another_tiling
@@ -207,7 +207,15 @@ class FTALinear(_Tiled):
     def forward(self, z: Tensor) -> Tensor:
         if isinstance(z, fx.Proxy):
             return cast(Tensor, as_one_node(self, z))
-        out: Tensor = fta.linear(z, self.tiling, self.weight.T, self.bias)
+        weight = self.weight
+        if (
+            not (torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
+            and z.dtype == weight.dtype
+            and z.shape[-1:] == (self.in_features,)
+            and multiplies_densely(self.tiling, z.numel(), self.out_features)
+        ):
+            return nn.functional.linear(fta.activate(z, self.tiling), weight, self.bias)
+        out: Tensor = fta.linear(z, self.tiling, weight.T, self.bias)
         device = z.device.type
         if device != "meta" and torch.is_autocast_enabled(device) and out.dtype != torch.float64:
             return out.to(torch.get_autocast_dtype(device))  # Autocast covers a matrix product, but not a gather.

@@ -56,6 +56,30 @@ def keep_on(constant: Constant, device: Any) -> Array:
     return tensor
 
 
+class _Memory:
+    __slots__ = "__array_interface__", "tensor"
+
+
+def view_of(tensor: Array) -> Array:
+    """A NumPy view of a float32 or float64 tensor in host memory, which must not outlive the call that takes it.
+
+    `tensor.numpy()` would fix the size of the caller's storage for good, and DLPack takes twice as long.
+    """
+    size, address, memory = tensor.itemsize, tensor.data_ptr(), _Memory()
+    if not address:
+        return tensor.new_empty(0).numpy().reshape(tensor.shape)  # It is empty, or else its storage has been freed.
+    strides = None if tensor.is_contiguous() else tuple([size * each for each in tensor.stride()])
+    memory.tensor = tensor
+    memory.__array_interface__ = {
+        "data": (address, False),
+        "shape": tensor.shape,
+        "strides": strides,
+        "typestr": f"f{size}",
+        "version": 3,
+    }
+    return np.asarray(memory)
+
+
 def _beside(tensor: Array, other: Array) -> Array:
     """A new tensor, in the form that can meet `other`: a DTensor meets only its own kind."""
     distributed = sys.modules.get("torch.distributed.tensor")
@@ -160,7 +184,8 @@ class _Torch(QuietNamespace):
         return copy
 
     def matmul(self, a: Array, b: Array) -> Array:
-        if self.execution(a) is Execution.HOST_MEMORY and b.ndim == 2 and b.shape[1] <= 16 and a.numel() > 30_000:
+        is_large = not self.is_compiling() and a.numel() > 30_000
+        if is_large and b.ndim == 2 and b.shape[1] <= 16 and self.execution(a) is Execution.HOST_MEMORY:
             b = b.T.contiguous().T  # With few columns, nn.Linear's layout is up to twice as fast.
         return a @ b
 

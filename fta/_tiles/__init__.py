@@ -12,7 +12,7 @@ diagnosis.py, plot.py and watch.py, which hears of each call through listeners.p
 tf1_jumps.py is a tiling that jumps where the authors' TensorFlow 1 code does, and for_layers.py serves the adapters.
 """
 
-from fta._tiles.for_layers import double_tables, feature_count, frozen, keep_on_torch_device
+from fta._tiles.for_layers import double_tables, feature_count, frozen, keep_on_torch_device, multiplies_densely
 from fta._tiles.listeners import listening
 from fta._tiles.rescale import AUTO_BOUND
 from fta._tiles.settings import MAX_TILES, MAX_UNIT_TILES, read_decimal, read_per_unit
@@ -32,6 +32,7 @@ __all__ = [
     "frozen",
     "keep_on_torch_device",
     "listening",
+    "multiplies_densely",
     "read_decimal",
     "read_per_unit",
 ]

@@ -2,12 +2,21 @@
 
 from typing import Any
 
+from fta._tiles.choice import gathering_may_pay
 from fta._tiles.tables import Tables
 from fta._tiles.tiling import Tiling, Tilings, each_tiling
 
 
 def feature_count(tiling: Tilings, in_features: int) -> int:
     return sum(each.out_features(in_features) for each in each_tiling(tiling))
+
+
+def multiplies_densely(tiling: Tilings, inputs: int, outputs: int) -> bool:
+    """Whether an eager `linear` is sure to multiply all of FTA's outputs, which a layer can do with fewer checks."""
+    tiles = window = 0
+    for each in each_tiling(tiling):
+        tiles, window = tiles + each.tiles, window + each._single.window
+    return not gathering_may_pay(inputs, tiles, window, outputs)
 
 
 def frozen(tiling: Tilings) -> Tilings:

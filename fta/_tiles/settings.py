@@ -2,9 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from decimal import Decimal
 from fractions import Fraction
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,25 +37,14 @@ def read_decimal(name: str, value: Any) -> Number:
     return Number(Fraction(repr(float(value))), _DOUBLE_EPS)
 
 
-def read_per_unit(name: str, value: Any) -> Number | list[Number]:
-    """One number, or a flat sequence with one number per unit."""
-    if hasattr(value, "__array__"):
-        value = np.asarray(value)
+def _per_unit_items(value: Any) -> Any:
+    """The items of a per-unit setting, unread but with a length, or None if it is meant as one number."""
     if isinstance(value, str | bytes | dict | set) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
-        return read_decimal(name, value)
-    items = list(value)
-    if not items:
-        raise ValueError(f"{name} must hold one number per unit, but got {name}={value!r}.")
-    return [read_decimal(f"{name}[{unit}]", item) for unit, item in enumerate(items)]
+        return None
+    return value if isinstance(value, Sized) else list(islice(value, MAX_UNIT_TILES + 1))
 
 
-def read_tiles(tiles: Any) -> int:
-    return read_count("tiles", tiles, 1, MAX_TILES)
-
-
-def count_units(tiles: int, **settings: Number | list[Number] | None) -> int | None:
-    """How many units the per-unit settings describe, or None if all are shared."""
-    lengths = {name: len(value) for name, value in settings.items() if isinstance(value, list)}
+def _count_units(tiles: int, lengths: dict[str, int]) -> int | None:
     if len(set(lengths.values())) > 1:
         found = " and ".join(f"{name} has {length}" for name, length in lengths.items())
         raise ValueError(f"Per-unit settings must have one length, but {found} numbers.")
@@ -65,6 +55,34 @@ def count_units(tiles: int, **settings: Number | list[Number] | None) -> int | N
             "in all. Share the bounds between units, or use fewer tiles."
         )
     return units
+
+
+def read_units(tiles: int, given: dict[str, Any]) -> tuple[int | None, dict[str, Number | list[Number]]]:
+    """How many units the settings describe, or None if all are shared, and each as one number or one per unit.
+
+    Reading a number takes microseconds, so the units are counted first.
+    """
+    given = {name: np.asarray(value) if hasattr(value, "__array__") else value for name, value in given.items()}
+    per_unit = {name: items for name, value in given.items() if (items := _per_unit_items(value)) is not None}
+    for name, items in per_unit.items():
+        if not len(items):
+            raise ValueError(f"{name} must hold one number per unit, but got {name}={given[name]!r}.")
+    units = _count_units(tiles, {name: len(items) for name, items in per_unit.items()})
+    return units, {
+        name: [read_decimal(f"{name}[{unit}]", item) for unit, item in enumerate(per_unit[name])]
+        if name in per_unit
+        else read_decimal(name, value)
+        for name, value in given.items()
+    }
+
+
+def read_per_unit(name: str, value: Any) -> Number | list[Number]:
+    """One number, or a flat sequence with one number per unit."""
+    return read_units(1, {name: value})[1][name]
+
+
+def read_tiles(tiles: Any) -> int:
+    return read_count("tiles", tiles, 1, MAX_TILES)
 
 
 def span(low: Number, high: Number, where: str = "") -> Fraction:

@@ -71,9 +71,9 @@ class Tiling:
         tiles = settings.read_tiles(tiles)
         if ramp not in ("paper", "continuous"):
             raise ValueError(f"ramp must be 'paper' or 'continuous', but got ramp={ramp!r}.")
-        lows, highs = settings.read_per_unit("low", low), settings.read_per_unit("high", high)
-        etas = None if eta is None else settings.read_per_unit("eta", eta)
-        units = settings.count_units(tiles, low=lows, high=highs, eta=etas)
+        given = {"low": low, "high": high} | ({} if eta is None else {"eta": eta})
+        units, numbers = settings.read_units(tiles, given)
+        lows, highs, etas = numbers["low"], numbers["high"], numbers.get("eta")
         geometry = tuple(
             _geometry(_of(lows, i), _of(highs, i), tiles, _of(etas, i), ramp, "" if units is None else f"[{i}]")
             for i in range(units or 1)

@@ -102,7 +102,7 @@ def test_products(xp, chosen, monkeypatch):
 
 def test_the_kernel_is_chosen_unless_it_is_turned_off(monkeypatch):
     pytest.importorskip("numba")
-    z, tables = np.zeros((4, 3), np.float32), [fta.Tiling(-1, 1, 20)._single]
+    z, tables = np.zeros((8192, 3), np.float32), [fta.Tiling(-1, 1, 20)._single]
     for value, expected in {"1": True, "0": False}.items():
         monkeypatch.setenv("FTA_KERNELS", value)
         assert (choose(NUMPY, z, tables) is Method.KERNEL) == expected

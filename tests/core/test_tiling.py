@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import itertools
 import math
 import pickle
 from fractions import Fraction
@@ -75,6 +76,10 @@ def test_the_papers_own_example_of_corollary_1_is_one_tile_over():
         (([[0, 0]], 1, 4), TypeError, r"low\[0\]=\[0, 0\]"),
         ((0, 1, 10**9), ValueError, "limit of 100,000, but got tiles=1000000000"),
         (([0] * 11, 1, 100_000), ValueError, "limit of 1,000,000"),
+        # Reading any of these items would raise a TypeError, so the count comes first.
+        (([None] * 999_999, 1, 20), ValueError, "999999 units with tiles=20 are past the limit"),
+        (([None] * 999_999, [None] * 3, 1), ValueError, "low has 999999 and high has 3"),
+        ((0, 1, 1, itertools.repeat(None)), ValueError, "limit of 1,000,000"),
         ((1e6, 1e6 + 1, 1000), ValueError, "float32 cannot tell their edges apart. The limit"),
         ((-1e38, 1e38, 4), ValueError, "limit for float32"),
         ((0, 1e-40, 4), ValueError, "limit for float32"),

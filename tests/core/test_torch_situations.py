@@ -1,5 +1,7 @@
 """The functions on PyTorch's less usual tensors, and in its less usual backward passes."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fta
+from fta._tiles import choice
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
 Z = np.random.default_rng(0).uniform(-24, 24, (6, 4)).astype(np.float32)
@@ -16,6 +19,7 @@ WEIGHT = np.random.default_rng(1).normal(size=(80, 2)).astype(np.float32)
 @pytest.fixture(autouse=True, params=["1", "0"], ids=["kernel", "plain"])
 def _kernels(request, monkeypatch):
     monkeypatch.setenv("FTA_KERNELS", request.param)
+    monkeypatch.setattr(choice, "LEAST_SKIPPED", 0)  # So that these small products reach the kernel.
 
 
 def test_transforms_of_the_weight_while_the_input_is_plain_data():
@@ -42,7 +46,7 @@ def test_second_derivatives_agree_with_finite_differences():
 
 
 @pytest.mark.parametrize(
-    "function", [lambda z: fta.activate(z, USUAL), lambda z: fta.linear(z, USUAL, torch.ones(80, 1))]
+    "function", [lambda z: fta.activate(z, USUAL), lambda z: fta.linear(z, USUAL, torch.full((80, 2), 0.5))]
 )
 def test_the_input_and_the_output_can_be_changed_in_place(function):
     leaf = torch.tensor(Z, requires_grad=True)
@@ -51,6 +55,52 @@ def test_the_input_and_the_output_can_be_changed_in_place(function):
     z.zero_()
     out.sum().backward()
     assert_array_equal(leaf.grad, 2 * fta.derivative(Z, USUAL, flatten=False).sum(-1))
+
+
+EITHER_CALL = pytest.mark.parametrize(
+    "call",
+    [lambda z, weight: fta.activate(z, FINE), lambda z, weight: fta.linear(z, FINE, weight)],
+    ids=["fta", "linear"],
+)
+
+
+@EITHER_CALL
+def test_a_loss_that_is_kept_holds_no_arrays(call):
+    z, weight = torch.randn(512, 8, requires_grad=True), torch.zeros(3200, 2, requires_grad=True)
+    call(z, weight).sum().backward()
+    tracemalloc.start()
+    total = 0
+    for _ in range(10):
+        loss = call(z, weight).sum()
+        loss.backward()
+        total = total + loss
+    kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
+    tracemalloc.stop()
+    assert sum(each.size for each in kept.traces) == 0
+
+
+@EITHER_CALL
+@pytest.mark.parametrize("differentiated", [False, True])
+def test_every_tensor_can_still_be_resized(call, differentiated):
+    z, weight = torch.tensor(Z, requires_grad=differentiated), torch.zeros(1600, 2, requires_grad=differentiated)
+    tensors = [z, weight, out := call(z, weight)]
+    if differentiated:
+        tensors.append(cotangent := torch.ones_like(out))
+        tensors.extend(torch.autograd.grad(out, (z, weight), cotangent, materialize_grads=True))
+    assert all(each.untyped_storage().resizable() for each in tensors)
+
+
+@EITHER_CALL
+@pytest.mark.parametrize(
+    "z",
+    [torch.tensor(Z.T).T, torch.tensor(Z)[1::2], torch.tensor(Z[0]).expand(3, 4), torch.zeros(0, 4)],
+    ids=["transposed", "sliced", "expanded", "empty"],
+)
+def test_any_layout_in_memory(call, z):
+    weight = np.random.default_rng(0).normal(size=(2, 1600)).astype(np.float32).T
+    assert_allclose(
+        call(z, torch.tensor(weight)), call(np.array(z.tolist(), np.float32).reshape(-1, 4), weight), atol=1e-5
+    )
 
 
 def test_a_tensor_with_its_negative_bit_set():

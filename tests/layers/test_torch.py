@@ -146,6 +146,20 @@ def test_another_implementations_state_dict(key, edges):
         model(2).load_state_dict(stored)
 
 
+def test_another_implementations_edges_on_a_device_without_float64():
+    class OnMetal(torch.Tensor):
+        def double(self):
+            raise TypeError("This device has no float64.")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    edges = {"c": torch.arange(-1, 1, 0.1).as_subclass(OnMetal)}
+    FTA(-1, 1, 20).load_state_dict(edges)
+    with pytest.raises(RuntimeError, match=r"from -1 to 0\.9"):
+        FTA(-2, 2, 20).load_state_dict(edges)
+
+
 def trained_auto_fta():
     layer = AutoFTA()
     layer(Z), layer(3 * Z)

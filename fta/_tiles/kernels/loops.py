@@ -50,7 +50,7 @@ def write_windows(z: Array, cells: Array, first: Array, anchor: Array, slope: Ar
 
 
 @_compiled
-def sum_windows(cells: Array, first: Array, slope: Array, out_gradient: Array, z_gradient: Array) -> None:
+def sum_windows(first: Array, slope: Array, cells: Array, out_gradient: Array, z_gradient: Array) -> None:
     """The gradient of `write_windows`. `z_gradient` starts as zeros."""
     tiles = unsigned(out_gradient.shape[1] // max(cells.shape[1], 1))
     for row in range(len(cells)):
@@ -95,10 +95,12 @@ def product_loops(outputs: int) -> tuple[Any, Any]:
         out_gradient: Array,
         z_gradient: Array,
         weight_gradient: Array,
+        first_unit: int,
+        past_last_unit: int,
     ) -> None:
         tiles = unsigned(len(weight) // max(z.shape[1], 1))
         for row in range(len(z)):
-            for unit in range(unsigned(z.shape[1])):
+            for unit in range(unsigned(first_unit), unsigned(past_last_unit)):
                 x, cell, total = z[row, unit], cells[row, unit], z_gradient[row, unit]
                 start = unit * tiles + unsigned(first[cell])
                 for i in range(unsigned(len(slope))):

@@ -1,20 +1,19 @@
-"""The loops on NumPy arrays of any leading shape."""
+"""The loops on NumPy arrays of any leading shape. Each result is written into a contiguous array of zeros."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from fta._arrays import Array
 from fta._tiles.kernels import loops
+from fta._tiles.kernels.threads import by_rows, in_ranges
 from fta._tiles.tables import Tables
 
 
 def _as_rows(x: Array) -> Array:
     return np.ascontiguousarray(x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1]))
-
-
-def _from_rows(rows: Array, like: Array) -> Array:
-    return rows if like.ndim == 2 else rows.reshape(*like.shape[:-1], rows.shape[1])
 
 
 def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
@@ -23,49 +22,61 @@ def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
     return tables.first.host, anchor.host, slope.host, offset.host
 
 
-def _find_cells(z: Array, tables: Tables) -> tuple[Array, Array]:
-    rows = _as_rows(z)
-    finite, cells = np.empty(rows.shape, rows.dtype), np.empty(rows.shape, np.uint32)
-    grid = tables.grid.host, tables.first_bucket.host, tables.earliest.host
-    loops.find_cells(rows, *grid, tables.ends.host.ravel(), tables.cells_per_bucket, finite, cells)
+def _forward(
+    loop: Callable[..., None], z: Array, tables: Tables, weights: tuple[Array, ...], out: Array, threads: int
+) -> tuple[Array, Array]:
+    z = _as_rows(z)
+    finite, cells = np.empty(z.shape, z.dtype), np.empty(z.shape, np.uint32)
+    grid = tables.grid.host, tables.first_bucket.host, tables.earliest.host, tables.ends.host.ravel()
+
+    def work(z: Array, finite: Array, cells: Array, out: Array) -> None:
+        loops.find_cells(z, *grid, tables.cells_per_bucket, finite, cells)
+        loop(finite, cells, *_windows(tables), *weights, out)
+
+    by_rows(work, threads, z, finite, cells, _as_rows(out))
     return finite, cells
 
 
-def outputs(z: Array, tables: Tables) -> tuple[Array, Array, Array]:
-    """The flattened outputs; and as rows, a finite copy of `z` and its cells."""
-    finite, cells = _find_cells(z, tables)
-    out = np.zeros((len(finite), z.shape[-1] * tables.tiles), z.dtype)
-    loops.write_windows(finite, cells, *_windows(tables), out)
-    return _from_rows(out, z), finite, cells
+def outputs(z: Array, tables: Tables, out: Array, threads: int = 1) -> tuple[Array, Array]:
+    """Write the flattened outputs. It returns, as rows, a finite copy of `z` and its cells."""
+    return _forward(loops.write_windows, z, tables, (), out, threads)
 
 
-def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array) -> Array:
+def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array, z_gradient: Array, threads: int) -> None:
     first, _, slope, _ = _windows(tables)
-    z_gradient = np.zeros(cells.shape, slope.dtype)
-    loops.sum_windows(cells, first, slope, _as_rows(out_gradient), z_gradient)
-    return _from_rows(z_gradient, out_gradient)
+    by_rows(partial(loops.sum_windows, first, slope), threads, cells, _as_rows(out_gradient), _as_rows(z_gradient))
 
 
-def product(z: Array, weight: Array, tables: Tables) -> tuple[Array, Array, Array]:
+def product(z: Array, weight: Array, tables: Tables, out: Array, threads: int = 1) -> tuple[Array, Array]:
     """As `outputs`, with the outputs times `weight`."""
-    finite, cells = _find_cells(z, tables)
-    out = np.zeros((len(finite), weight.shape[1]))  # A long sum, taken term by term, needs float64.
-    loops.product_loops(weight.shape[1])[0](finite, cells, *_windows(tables), weight, out)
-    return _from_rows(out.astype(z.dtype), z), finite, cells
+    sums = np.zeros(out.shape)  # A long sum, taken term by term, needs float64.
+    found = _forward(loops.product_loops(weight.shape[1])[0], z, tables, (weight,), sums, threads)
+    out[...] = sums
+    return found
 
 
 def product_gradients(
-    finite: Array, cells: Array, tables: Tables, weight: Array, out_gradient: Array
-) -> tuple[Array, Array]:
-    z_gradient, weight_gradient = np.zeros(cells.shape, finite.dtype), np.zeros_like(weight)
-    arrays = weight, _as_rows(out_gradient), z_gradient, weight_gradient
-    loops.product_loops(weight.shape[1])[1](finite, cells, *_windows(tables), *arrays)
-    return _from_rows(z_gradient, out_gradient), weight_gradient
+    finite: Array,
+    cells: Array,
+    tables: Tables,
+    weight: Array,
+    out_gradient: Array,
+    z_gradient: Array,
+    weight_gradient: Array,
+    threads: int,
+) -> None:
+    arrays = finite, cells, *_windows(tables), weight, _as_rows(out_gradient), _as_rows(z_gradient), weight_gradient
+    # All rows add to the weight's gradient, so the threads share out the units, which keeps the order of each sum.
+    in_ranges(partial(loops.product_loops(weight.shape[1])[1], *arrays), cells.shape[1], cells.size, threads)
 
 
 def activate(z: Array, tables: Tables) -> Array:
-    return outputs(z, tables)[0]
+    out = np.zeros((*z.shape[:-1], z.shape[-1] * tables.tiles), z.dtype)
+    outputs(z, tables, out)
+    return out
 
 
 def linear(z: Array, weight: Array, tables: Tables) -> Array:
-    return product(z, weight, tables)[0]
+    out = np.zeros((*z.shape[:-1], weight.shape[1]), z.dtype)
+    product(z, weight, tables, out)
+    return out

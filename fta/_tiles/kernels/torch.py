@@ -1,64 +1,92 @@
-"""The loops as steps of PyTorch's autograd.
+"""The loops as steps of PyTorch's autograd, on as many threads as PyTorch has.
 
 They give first derivatives. A backward pass that is itself differentiated, batched or traced uses array operations.
 Both steps keep a copy of `z`, since the caller may change it in place before the backward pass, as after a ReLU.
+Every array is kept with `save_for_backward`: an attribute of the context would live for as long as the loss does.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, from_numpy
+from torch import Tensor, from_numpy, get_num_threads
 
-from fta._arrays import Execution
-from fta._arrays.torch import TORCH
+from fta._arrays import Array, Execution
+from fta._arrays.torch import TORCH, view_of
 from fta._tiles.kernels import numpy as on_host
 from fta._tiles.methods import by_windows
 from fta._tiles.tables import Tables
+
+_FRESH_PAGES = 2**25  # Bytes. From here on each allocation faults its pages in, which NumPy's huge pages do far sooner.
 
 
 def _loops_suffice(gradient: Tensor) -> bool:
     return not torch.is_grad_enabled() and TORCH.execution(gradient) is Execution.HOST_MEMORY
 
 
-def _view_of(weight: Tensor) -> Any:
-    return np.from_dlpack(weight.detach())  # `numpy()` would fix the storage's size, which FSDP changes to free it.
+def _zeros(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Array]:
+    """A tensor of zeros and its view. It can be resized, as any other result can, unless it is huge."""
+    if math.prod(shape) * like.itemsize >= _FRESH_PAGES:
+        array = np.zeros(shape, f"f{like.itemsize}")
+        return from_numpy(array), array
+    tensor = like.new_empty(shape)
+    array = view_of(tensor)
+    array.fill(0)  # PyTorch's own would start OpenMP's threads, which do not survive a fork.
+    return tensor, array
+
+
+def _outputs(z: Tensor, tables: Tables) -> tuple[Tensor, Array, Array]:
+    given = view_of(z)
+    out, view = _zeros((*given.shape[:-1], given.shape[-1] * tables.tiles), z)
+    return out, *on_host.outputs(given, tables, view, get_num_threads())
 
 
 class _Activate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, tables: Tables) -> Tensor:
-        out, finite, ctx.cells = on_host.outputs(z.numpy(), tables)
-        ctx.save_for_backward(from_numpy(finite))
-        ctx.tables = tables
-        return from_numpy(out)
+        out, finite, cells = _outputs(z, tables)
+        ctx.save_for_backward(from_numpy(finite), from_numpy(cells))
+        ctx.tables, ctx.shape = tables, z.shape
+        return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        if _loops_suffice(gradient):
-            return from_numpy(on_host.outputs_gradient(ctx.cells, ctx.tables, gradient.numpy())), None
-        z = ctx.saved_tensors[0].view(*gradient.shape[:-1], ctx.cells.shape[1])
-        return torch.func.vjp(lambda z: by_windows(TORCH, z, ctx.tables), z)[1](gradient)[0], None
+        finite, cells = ctx.saved_tensors
+        if not _loops_suffice(gradient):
+            z = finite.view(ctx.shape)
+            return torch.func.vjp(lambda z: by_windows(TORCH, z, ctx.tables), z)[1](gradient)[0], None
+        of_z, view = _zeros(ctx.shape, gradient)
+        on_host.outputs_gradient(cells.numpy(), ctx.tables, view_of(gradient), view, get_num_threads())
+        return of_z, None
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, weight: Tensor, tables: Tables) -> Tensor:
-        out, ctx.finite, ctx.cells = on_host.product(z.numpy(), _view_of(weight), tables)
-        ctx.save_for_backward(z, weight)
+        given, matrix = view_of(z), view_of(weight)
+        out, view = _zeros((*given.shape[:-1], matrix.shape[1]), z)
+        finite, cells = on_host.product(given, matrix, tables, view, get_num_threads())
+        ctx.save_for_backward(z, weight, from_numpy(finite), from_numpy(cells))
         ctx.tables = tables
-        return from_numpy(out)
+        return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        z, weight = ctx.saved_tensors
-        if _loops_suffice(gradient):
-            found = on_host.product_gradients(ctx.finite, ctx.cells, ctx.tables, _view_of(weight), gradient.numpy())
-            return *map(from_numpy, found), None
-        return *torch.func.vjp(lambda z, w: by_windows(TORCH, z, ctx.tables) @ w, z, weight)[1](gradient), None
+        z, weight, finite, cells = ctx.saved_tensors
+        if not _loops_suffice(gradient):
+            return *torch.func.vjp(lambda z, w: by_windows(TORCH, z, ctx.tables) @ w, z, weight)[1](gradient), None
+        (of_z, z_view), of_weight = _zeros(z.shape, z), torch.empty_like(weight)
+        weight_view = view_of(of_weight)
+        weight_view.fill(0)
+        arrays = finite.numpy(), cells.numpy(), ctx.tables, view_of(weight), view_of(gradient), z_view, weight_view
+        on_host.product_gradients(*arrays, get_num_threads())
+        return of_z, of_weight, None
 
 
 def activate(z: Tensor, tables: Tables) -> Any:
+    if not (z.requires_grad and torch.is_grad_enabled()):
+        return _outputs(z, tables)[0]
     return _Activate.apply(z, tables)  # type: ignore[no-untyped-call]
 
 
