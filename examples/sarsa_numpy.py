@@ -1,4 +1,4 @@
-"""Sarsa(λ) on MountainCar, with tile-coded features and sliding steps. Needs gymnasium."""
+"""Sarsa(λ) on Acrobot, with hashed tiles, a sparse trace and sliding steps. Needs gymnasium."""
 
 import gymnasium
 import numpy as np
@@ -6,10 +6,11 @@ import numpy as np
 import fta
 
 
-def main(episodes=40, alpha=1.0, lam=0.9, seed=0):
-    env = gymnasium.make("MountainCar-v0", max_episode_steps=1000)
+def main(episodes=200, alpha=0.1, lam=0.9, seed=0):
+    env = gymnasium.make("Acrobot-v1")
     env.reset(seed=seed)
-    coder = fta.TileCoder(env.observation_space.low, env.observation_space.high, tiles=8, tilings=8)
+    # Without `size`, these grids would have 3.8 million tiles, most of which are never visited.
+    coder = fta.TileCoder(env.observation_space.low, env.observation_space.high, tiles=6, tilings=32, size=2**20)
     w = np.zeros(env.action_space.n * coder.size)  # Every true value is below zero, so zeros make it explore.
 
     def greedy(w, observation):
@@ -25,7 +26,8 @@ def main(episodes=40, alpha=1.0, lam=0.9, seed=0):
             observation, reward, terminated, truncated, _ = env.step(action)
             action, x_next = greedy(w, observation)
             discount = 0.0 if terminated else 1.0  # A time limit is no termination, and bootstraps.
-            w, trace = fta.td_lambda_update(w, trace, x, reward, discount, x_next, alpha=alpha, lam=lam)
+            step, trace = fta.td_lambda_step(w, trace, x, reward, discount, x_next, alpha=alpha, lam=lam, horizon=70)
+            w = fta.add_step(w, step)
             x, steps, done = x_next, steps + 1, terminated or truncated
         lengths.append(steps)
     print(f"Steps to the goal: {np.mean(lengths[:10]):.0f} at first, {np.mean(lengths[-10:]):.0f} at the end.")

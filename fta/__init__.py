@@ -5,6 +5,7 @@ from fta._arrays import Sparse
 from fta._linear.losses import quantile
 from fta._linear.schedule import decayed_alpha
 from fta._linear.sgd import sgd_step, sgd_update
+from fta._linear.sparse_traces import SparseTrace, td_lambda_step
 from fta._linear.td import (
     follow_on,
     residual_gradient_step,
@@ -35,6 +36,7 @@ __all__ = [
     "Diagnosis",
     "Interference",
     "Sparse",
+    "SparseTrace",
     "TileCoder",
     "Tiling",
     "Trace",
@@ -63,6 +65,7 @@ __all__ = [
     "tabular_td_step",
     "tabular_td_update",
     "td_error",
+    "td_lambda_step",
     "td_lambda_update",
     "td_step",
     "td_update",

@@ -11,7 +11,7 @@ def run(name):
     return runpy.run_path(str(Path(__file__).parent.parent / "examples" / f"{name}.py"))["main"]()
 
 
-def test_sarsa_reaches_the_goal_within_the_usual_time_limit():
+def test_sarsa_swings_the_acrobot_up_in_a_fraction_of_the_time_limit():
     lengths = run("sarsa_numpy")
     assert np.mean(lengths[-10:]) < 200 < np.mean(lengths[:10])
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fta_conformance import _checks, _modes
 from fta_conformance._candidates.activations import RAMPS, adapt
-from fta_conformance._checks import CHECKS, KERNEL_CHECKS, KINDS
+from fta_conformance._checks import CHECKS, KERNEL_CHECKS, KINDS, NUMPY_KERNEL_CHECKS
 from fta_conformance._findings import Finding, Mismatch, Skip
 from fta_conformance._modes import MODES
 from fta_conformance._trials.trial import Trial
@@ -150,5 +150,5 @@ def cases(
         for backend in chosen
         for mode in _modes.modes_of(backend, library=candidate is None)[: None if level == "exact" else 1]
         for check in (applicable if checks is None else _choose("checks", checks, applicable))
-        if mode != "kernel" or check in KERNEL_CHECKS
+        if mode != "kernel" or check in KERNEL_CHECKS or (backend == "numpy" and check in NUMPY_KERNEL_CHECKS)
     ]

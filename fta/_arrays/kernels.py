@@ -2,6 +2,12 @@
 
 import os
 from functools import cache
+from typing import Any
+
+# Looking for a variable that is not set takes `os.environ` as long as a whole update. The dict behind it is quick.
+_ENVIRON: Any = os.environ
+_VARIABLES, _encode = (_ENVIRON._data, _ENVIRON.encodekey) if hasattr(_ENVIRON, "_data") else (_ENVIRON, str)
+_SWITCH, _OFF = _encode("FTA_KERNELS"), _encode("0")
 
 
 @cache
@@ -14,4 +20,4 @@ def _numba_works() -> bool:
 
 
 def kernels_enabled() -> bool:
-    return os.environ.get("FTA_KERNELS") != "0" and _numba_works()
+    return _VARIABLES.get(_SWITCH) != _OFF and _numba_works()

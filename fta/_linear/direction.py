@@ -6,6 +6,8 @@ from fta._arrays import Array, Namespace, Sparse
 from fta._arrays.arguments import per_vector, same_rank
 from fta._rules import Rule, StepRule, at_most_largest, check_rule, finite_beside_zero
 
+LARGEST_Q_SINGLE, LARGEST_Q_DOUBLE = 2.0**40, 2.0**400  # Past these, the direction is scaled down.
+
 
 class Direction(NamedTuple):
     """The way that the weights move, and q, which is how far a move of size 1 takes the prediction.
@@ -31,7 +33,7 @@ def direction_of(xp: Namespace, x: Array | Sparse, rates: Array | None) -> Direc
     indices, x = x if isinstance(x, Sparse) else (None, x)
     if rates is not None:
         x, rates = same_rank(xp, x, rates)
-    limit = 2.0**400 if xp.is_double(x) else 2.0**40
+    limit = LARGEST_Q_DOUBLE if xp.is_double(x) else LARGEST_Q_SINGLE
     if xp.values_are_readable:
         unscaled = _scaled(xp, indices, x, rates, None)
         if xp.known_to_hold(unscaled.q < limit):

@@ -6,19 +6,19 @@ from fta._arrays import Array
 from fta._arrays.arguments import per_vector, same_rank
 from fta._arrays.sparse import Sparse, merge_repeats
 from fta._linear.direction import Direction, direction_of
-from fta._linear.reader import Reader
+from fta._linear.reader import Reader, in_range
 
 
 class Learners(Reader):
     """The weights in one call of an update. The methods take arguments that `Reader`'s methods have returned."""
 
-    def _for_each(self, x: Array) -> Array:
+    def for_each(self, x: Array) -> Array:
         """Broadcast (..., m) to every learner."""
         return x if len(self.shape) == 1 else self.xp.broadcast_rows(x, self.w)
 
     def _whole(self, x: Array) -> Array:
         """Broadcast (..., n) to the weights' shape."""
-        return x if self.xp.static_shape(x) == self.shape and None not in self.shape else self._for_each(x)
+        return x if self.xp.static_shape(x) == self.shape and None not in self.shape else self.for_each(x)
 
     def entries(self, table: Array, indices: Array) -> Array:
         """Each learner's entries of a `per_weight` table."""
@@ -29,7 +29,7 @@ class Learners(Reader):
 
     def _gather(self, table: Array, indices: Array) -> Array:
         if len(table.shape) > 1:
-            table, indices = self._whole(table), self._for_each(indices)
+            table, indices = self._whole(table), self.for_each(indices)
         elif len(indices.shape) > 1:
             return self.xp.take_rows(table, indices)
         return self.xp.take_along_axis(table, indices, axis=-1)
@@ -56,7 +56,7 @@ class Learners(Reader):
         used = self.per_weight("rates", rates)
         if isinstance(x, Sparse):
             used = self.entries(used, x.indices)
-        return direction_of(self.xp, x, self.in_range("rates", rates, used))
+        return direction_of(self.xp, x, in_range(self.xp, "rates", rates, used))
 
     def dense(self, x: Array | Sparse) -> Array:
         return self._add(self.xp.zeros_like(self.w), x) if isinstance(x, Sparse) else x
@@ -66,13 +66,13 @@ class Learners(Reader):
         xp = self.xp
         if isinstance(x, Sparse) and isinstance(x_next, Sparse):
             parts = (x.indices, x_next.indices), (x.values, per_vector(xp, -discount, x_next.values))
-            return Sparse(*[xp.concat([self._for_each(each) for each in pair], axis=-1) for pair in parts])
+            return Sparse(*[xp.concat([self.for_each(each) for each in pair], axis=-1) for pair in parts])
         x, discounted = same_rank(xp, self.dense(x), per_vector(xp, discount, self.dense(x_next)))
         return x - discounted
 
     def _add(self, base: Array, change: Array | Sparse) -> Array:
         if isinstance(change, Sparse):
-            return self.xp.scatter_add(base, self._for_each(change.indices), self._for_each(change.values))
+            return self.xp.scatter_add(base, self.for_each(change.indices), self.for_each(change.values))
         return base + self.xp.with_rank(change, len(self.shape))
 
     def updated(self, change: Array | Sparse) -> Array:
@@ -85,4 +85,4 @@ class Learners(Reader):
         if not isinstance(change, Sparse):
             return xp.cast(self._whole(change), self.dtype)
         indices = xp.as_index(change.indices)  # In NumPy a copy, since a caller may refill its array.
-        return Sparse(self._for_each(indices), xp.cast(self._for_each(change.values), self.dtype))
+        return Sparse(self.for_each(indices), xp.cast(self.for_each(change.values), self.dtype))

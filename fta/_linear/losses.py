@@ -19,7 +19,7 @@ from fta._plumbing.arguments import NUMBERS, read_number
 from fta._rules import StepRule, a_for_scaled_direction, finite_beside_zero, stop_at_gap
 from fta.step_rules import plain, sliding
 
-_NEWTON_STEPS = 5  # The first guess is within 0.6, and each step squares the error.
+NEWTON_STEPS = 5  # The first guess is within 0.6, and each step squares the error.
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,7 +103,7 @@ def _logistic_size(xp: Namespace, a: Array, q: Array, scale: Array, margin: Arra
     at_first_cost = aq * wrong / cost(zero)
     by_exponential = xp.log(xp.maximum((aq + margin) * wrong + xp.exp(log_right), one)) - log_right
     gain = xp.minimum(at_first_cost, by_exponential)
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(NEWTON_STEPS):
         gain = gain - (gain * mean_cost(gain) - aq * wrong) / cost(gain)
 
     # Beside a huge a * q the linear term is lost, and gain = log(1 + a * q / exp(margin)).

@@ -5,11 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from fta._arrays import NUMPY, Array, shared_namespace
+from fta._arrays import NUMPY, Array, Namespace, shared_namespace
 from fta._arrays.arguments import broadcasts, equal_sizes
 from fta._arrays.sparse import Sparse, from_scipy, is_ready_for, is_scipy_sparse
 from fta._plumbing.arguments import NUMBERS, check_range
 from fta._rules import at_most_largest, product
+
+ORDINARY_A = 1e38  # Below this, a is finite in float32 too.
+
+
+def in_range(xp: Namespace, name: str, given: Any, array: Array, high: float = math.inf) -> Array:
+    """`array`, once the caller's `given` is known to be from 0 to `high`, or cannot be read."""
+    if isinstance(given, NUMBERS):
+        check_range(name, given, 0, high)
+    elif xp.values_are_readable and array.size:
+        check_range(name, array.item(array.argmin()), 0, high)  # On a few numbers, this is quicker than `min`.
+        if high < math.inf:
+            check_range(name, array.item(array.argmax()), 0, high)
+    return array
 
 
 class Reader:
@@ -61,28 +74,21 @@ class Reader:
 
     def bounded(self, name: str, value: Any, high: float = math.inf) -> Array:
         """A `number` from 0 to `high`."""
-        return self.in_range(name, value, self.number(name, value), high)
-
-    def in_range(self, name: str, given: Any, array: Array, high: float = math.inf) -> Array:
-        """`array`, once the caller's `given` is known to be from 0 to `high`, or cannot be read."""
-        if isinstance(given, NUMBERS):
-            check_range(name, given, 0, high)
-        elif self.xp.values_are_readable and array.size:
-            check_range(name, array.min(), 0, high)
-            if high < math.inf:
-                check_range(name, array.max(), 0, high)
-        return array
+        if type(value) is float and 0 <= value <= high:
+            return self.xp.like(value, self.w)
+        return in_range(self.xp, name, value, self.number(name, value), high)
 
     def weighted_alpha(self, alpha: Any, importance: Any) -> Array:
         """The rule's a = alpha * importance. It is finite, and 0 if either is."""
         xp = self.xp
-        check_range("alpha", alpha)
-        check_range("importance", importance)
         if isinstance(alpha, NUMBERS) and isinstance(importance, NUMBERS):
+            if not (alpha >= 0 and importance >= 0):
+                check_range("alpha", alpha)
+                check_range("importance", importance)
             a = xp.like(float(alpha) * float(importance) if alpha and importance else 0.0, self.w)
         else:
-            a = product(xp, self.number("alpha", alpha), self.number("importance", importance))
-        return a if xp.known_to_hold(a < 1e38) else at_most_largest(xp, a)
+            a = product(xp, self.bounded("alpha", alpha), self.bounded("importance", importance))
+        return a if xp.known_to_hold(a < ORDINARY_A) else at_most_largest(xp, a)
 
     def per_weight(self, name: str, value: Any, unit: str = "weight") -> Array:
         """One number for each weight, or any shape that broadcasts to that."""
@@ -106,7 +112,7 @@ class Reader:
             raise TypeError(f"{name} must hold integers, but it has dtype {array.dtype}.")
         if not on_host:
             return xp.as_index(array)
-        if array.size:  # On a few numbers, argmin is several times as quick as min.
+        if array.size:
             lowest, highest, size = array.item(array.argmin()), array.item(array.argmax()), self.shape[-1]
             if lowest < 0 or (size is not None and highest >= size):
                 wrong = f"{name}={lowest if lowest < 0 else highest}"

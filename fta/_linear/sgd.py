@@ -1,16 +1,23 @@
 """Importance-weighted stochastic gradient descent on a linear model."""
 
+from typing import Any
+
 from fta._arrays import Array, Sparse, traceable
 from fta._linear.direction import squared_error_change
+from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
 from fta._linear.losses import Loss, check_loss, loss_change, signed_labels
 from fta._rules import StepRule
 from fta.step_rules import sliding
 
 
-def _change(
-    w: Array, x: Array | Sparse, y: Array, alpha: Array, importance: Array, rule: StepRule, loss: Loss, rates: Array
-) -> tuple[Learners, Array | Sparse]:
+def _sgd(
+    w: Array, x: Any, y: Array, alpha: Array, importance: Array, rule: StepRule, loss: Loss, rates: Any, as_update: bool
+) -> Array | Sparse:
+    if kernels := kernels_for(w):
+        done = kernels.one_step(w, x, x, (y, 0.0, alpha, importance), rule, loss, rates, "sgd", as_update)
+        if done is not None:
+            return done
     learners = Learners({"w": w, "x": x, "y": y, "alpha": alpha, "importance": importance, "rates": rates})
     xp = learners.xp
     if loss != "squared":
@@ -20,8 +27,10 @@ def _change(
         y = signed_labels(learners, loss, y) if loss in ("logistic", "hinge") else learners.number("y", y)
         prediction, direction = learners.predict(x), learners.direction(x, rates)
         if loss == "squared":
-            return learners, squared_error_change(xp, rule, a, y - prediction, direction)
-        return learners, loss_change(xp, loss, rule, a, prediction, y, direction)
+            change = squared_error_change(xp, rule, a, y - prediction, direction)
+        else:
+            change = loss_change(xp, loss, rule, a, prediction, y, direction)
+    return learners.updated(change) if as_update else learners.step(change)
 
 
 @traceable
@@ -65,8 +74,7 @@ def sgd_update(
     >>> fta.sgd_update([0.0, 0.0], [1.0, 1.0], 3.0, alpha=0.1, importance=1e6)
     array([1.5, 1.5])
     """
-    learners, change = _change(w, x, y, alpha, importance, rule, loss, rates)
-    return learners.updated(change)
+    return _sgd(w, x, y, alpha, importance, rule, loss, rates, as_update=True)
 
 
 @traceable
@@ -89,5 +97,4 @@ def sgd_step(
     >>> fta.sgd_step([0.0] * 1000, fta.Sparse([7, 900], [1.0, 1.0]), 3.0, alpha=1e6)
     Sparse(indices=array([  7, 900]), values=array([1.5, 1.5]))
     """
-    learners, change = _change(w, x, y, alpha, importance, rule, loss, rates)
-    return learners.step(change)
+    return _sgd(w, x, y, alpha, importance, rule, loss, rates, as_update=False)

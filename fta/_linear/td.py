@@ -5,8 +5,9 @@ from typing import Any
 from fta._arrays import Array, Sparse, traceable
 from fta._arrays.arguments import floats
 from fta._linear.direction import Direction, squared_error_change
+from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
-from fta._plumbing.arguments import check_range
+from fta._linear.reader import in_range
 from fta._rules import StepRule, product
 from fta.step_rules import sliding
 
@@ -18,7 +19,7 @@ def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, 
     return reward + discount * learners.predict(x_next) - learners.predict(x)
 
 
-def _change(
+def _td(
     w: Any,
     x: Any,
     reward: Any,
@@ -28,9 +29,14 @@ def _change(
     importance: Any,
     rule: StepRule,
     rates: Any,
-    *,
-    residual: bool,
-) -> tuple[Learners, Array | Sparse]:
+    method: str,
+    as_update: bool,
+) -> Array | Sparse:
+    if kernels := kernels_for(w):
+        numbers = reward, discount, alpha, importance
+        done = kernels.one_step(w, x, x_next, numbers, rule, "squared", rates, method, as_update)
+        if done is not None:
+            return done
     learners = Learners(
         {"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next}
         | {"alpha": alpha, "importance": importance, "rates": rates}
@@ -38,11 +44,12 @@ def _change(
     xp = learners.xp
     with xp.ignoring_overflow():
         x, x_next = learners.features("x", x), learners.features("x_next", x_next)
-        discount = learners.number("discount", discount)
+        discount = learners.bounded("discount", discount, 1)
         error = _error(learners, x, reward, discount, x_next)
-        direction = learners.direction(learners.difference(x, discount, x_next) if residual else x, rates)
+        direction = learners.direction(learners.difference(x, discount, x_next) if method == "residual" else x, rates)
         a = learners.weighted_alpha(alpha, importance)
-        return learners, squared_error_change(xp, rule, a, error, direction)
+        change = squared_error_change(xp, rule, a, error, direction)
+    return learners.updated(change) if as_update else learners.step(change)
 
 
 def _tabular_change(
@@ -54,12 +61,10 @@ def _tabular_change(
     )
     xp = learners.xp
     x, x_next = learners.one_hot("state", state), learners.one_hot("state_next", state_next)
-    check_range("kappa", kappa)
-    kappa = learners.per_weight("kappa", kappa, unit="state")
-    if len(kappa.shape):
-        kappa = learners.entries(kappa, x.indices)[..., 0]
+    table = learners.per_weight("kappa", kappa, unit="state")
+    kappa = in_range(xp, "kappa", kappa, learners.entries(table, x.indices)[..., 0] if len(table.shape) else table)
     with xp.ignoring_overflow():
-        error = _error(learners, x, reward, learners.number("discount", discount), x_next)
+        error = _error(learners, x, reward, learners.bounded("discount", discount, 1), x_next)
         a = learners.weighted_alpha(alpha, 1.0)
         return learners, squared_error_change(xp, rule, a, error, Direction(x.indices, x.values, kappa, None))
 
@@ -76,7 +81,9 @@ def td_error(w: Array, x: Array | Sparse, reward: Array, discount: Array, x_next
     """
     learners = Learners({"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next})
     x, x_next = learners.features("x", x), learners.features("x_next", x_next)
-    return learners.xp.cast(_error(learners, x, reward, learners.number("discount", discount), x_next), learners.dtype)
+    return learners.xp.cast(
+        _error(learners, x, reward, learners.bounded("discount", discount, 1), x_next), learners.dtype
+    )
 
 
 @traceable
@@ -101,7 +108,7 @@ def td_update(
     x, x_next : array of shape (..., n), or Sparse
         The features of the state and of the next one.
     reward, discount : number, or array of shape (...)
-        The discount is 0 when the episode terminates. A time limit is no termination: keep the discount.
+        The discount is from 0 to 1, and 0 when the episode terminates. A time limit is no termination: keep it.
     alpha, importance : number, or array of shape (...)
         The step size, and the importance-sampling ratio. For emphatic TD (eq. 6.1), pass `follow_on(...) * rho`.
     rule : function of (a, q)
@@ -120,8 +127,7 @@ def td_update(
     >>> fta.td_update([1.0, 4.0], [1.0, 0.0], 1.0, 0.5, [0.0, 1.0], alpha=1e6)
     array([3., 4.])
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=False)
-    return learners.updated(change)
+    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "td", as_update=True)
 
 
 @traceable
@@ -145,8 +151,7 @@ def td_step(
     >>> fta.td_step([1.0, 4.0], fta.Sparse([0], [1.0]), 1.0, 0.5, fta.Sparse([1], [1.0]), alpha=1e6)
     Sparse(indices=array([0]), values=array([2.]))
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=False)
-    return learners.step(change)
+    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "td", as_update=False)
 
 
 @traceable
@@ -170,8 +175,7 @@ def residual_gradient_update(
     >>> fta.residual_gradient_update([0.0, 0.0], [1.0, 0.0], 1.0, 1.0, [0.0, 1.0], alpha=1e6)
     array([ 0.5, -0.5])
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=True)
-    return learners.updated(change)
+    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "residual", as_update=True)
 
 
 @traceable
@@ -195,8 +199,7 @@ def residual_gradient_step(
     >>> fta.residual_gradient_step([0.0, 0.0], fta.Sparse([0], [1.0]), 1.0, 1.0, fta.Sparse([1], [1.0]), alpha=1e6)
     Sparse(indices=array([0, 1]), values=array([ 0.5, -0.5]))
     """
-    learners, change = _change(w, x, reward, discount, x_next, alpha, importance, rule, rates, residual=True)
-    return learners.step(change)
+    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "residual", as_update=False)
 
 
 @traceable
@@ -267,7 +270,9 @@ def follow_on(previous: Array, rho_previous: Array, discount_previous: Array, in
     >>> float(fta.follow_on(3.0, 2.0, 0.5)), float(fta.follow_on(3.0, 2.0, 0.0))
     (4.0, 1.0)
     """
-    xp, (previous, rho_previous, discount_previous, interest), dtype = floats(
+    xp, (previous, rho, discount, interest), dtype = floats(
         previous=previous, rho_previous=rho_previous, discount_previous=discount_previous, interest=interest
     )
-    return xp.cast(product(xp, product(xp, discount_previous, rho_previous), previous) + interest, dtype)
+    in_range(xp, "rho_previous", rho_previous, rho)
+    in_range(xp, "discount_previous", discount_previous, discount, 1)
+    return xp.cast(product(xp, product(xp, discount, rho), previous) + interest, dtype)

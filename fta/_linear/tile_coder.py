@@ -3,17 +3,21 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fta._arrays import Array, Constant, Sparse, constant, namespace_of, traceable
+from fta._arrays import Array, Constant, Namespace, Sparse, constant, namespace_of, traceable
 from fta._arrays.arguments import equal_sizes
+from fta._linear import hashing
+from fta._linear.kernels import kernels_for
 from fta._plumbing.arguments import read_count, read_number
 
 _MOST_FEATURES = 2**31 - 1  # JAX's indices have 32 bits.
 _MOST_TILINGS = 2**12
 _MOST_CELLS = 2**20  # Along one input. float32 could not tell many more apart.
+_SHIFT = "Subtract a number near low from the inputs and from the box."
 
 
 def _offsets(inputs: int, tilings: int) -> Array:
@@ -26,15 +30,40 @@ def _offsets(inputs: int, tilings: int) -> Array:
     return np.arange(tilings)[::-1, None] * list(itertools.islice(paces, inputs)) % tilings
 
 
-class _Cells(NamedTuple):
-    """For each input: its last cell, its cells per unit of length, and each tiling's shift."""
+class _Tables(NamedTuple):
+    """What follows from a coder's settings. The tilings' edges together cut each input into equal cells."""
 
-    last: tuple[int, ...]
-    per_unit: tuple[float, ...]
+    scales: dict[bool, tuple[tuple[float, ...], ...]]
+    """Each input's low end, its cells per unit of length and its last cell, by whether the dtype is float64."""
+    whole_low: Constant
+    """The low ends, rounded towards 0."""
     offsets: Constant
+    keys: Constant
+    fits_float32: bool
+    for_loop: tuple[dict[Any, Array], Array]
 
 
-@dataclass(frozen=True, init=False)
+def _tables(low: tuple[float, ...], high: tuple[float, ...], tiles: tuple[int, ...], tilings: int) -> _Tables:
+    widths, cells = np.subtract(high, low), np.multiply(tiles, tilings)
+    # A hair more than the true ratio, so that rounding never puts a point on an edge in the cell below.
+    hairs = {True: 1 + 2.0**-52, False: 1 + 2.0**-23}
+    scales = {is_double: np.array([low, cells / widths * hair, cells - 1]) for is_double, hair in hairs.items()}
+    whole_low = np.array([int(each) % 2**64 for each in low], np.uint64).view(np.int64)
+    offsets, keys = _offsets(len(low), tilings), hashing.keys(tilings, len(low))
+    fits_float32 = bool(np.all(np.maximum(np.abs(low), np.abs(high)) * 2.0**-23 <= widths / tiles))
+    by_dtype = {np.dtype(np.float64): scales[True]}
+    if fits_float32:
+        by_dtype[np.dtype(np.float32)] = scales[False].astype(np.float32)
+    grids = np.stack(np.broadcast_arrays(offsets, np.array(_sides(tiles, tilings)), keys))
+    numbers = {is_double: tuple(map(tuple, each.tolist())) for is_double, each in scales.items()}
+    return _Tables(numbers, constant(whole_low), constant(offsets), constant(keys), fits_float32, (by_dtype, grids))
+
+
+def _sides(tiles: tuple[int, ...], tilings: int) -> list[int]:
+    return [count + (tilings > 1) for count in tiles]  # A shifted grid needs one more tile.
+
+
+@dataclass(frozen=True, init=False, repr=False)
 class TileCoder:
     """Binary features from several grids over a box, each shifted by a fraction of a tile.
 
@@ -49,6 +78,9 @@ class TileCoder:
         How many tile widths span the box. If these three are all numbers, d is 1.
     tilings : int
         The number of grids, and so of active features.
+    size : int, optional
+        Hash the tiles into this many features, up to 2 ** 31 - 1. Two tiles then share a feature with probability
+        1 / size. Without it there are tilings * (tiles + 1) ** d features.
 
     Examples
     --------
@@ -56,16 +88,19 @@ class TileCoder:
     >>> coder = fta.TileCoder([0, 0], [1, 10], tiles=4, tilings=2)
     >>> coder.size, coder([0.3, 9.0])
     (50, Sparse(indices=array([18, 17]), values=array([1., 1.])))
+    >>> fta.TileCoder([0] * 30, 1, tiles=4, tilings=2, size=1000)([0.5] * 30).indices.shape
+    (2,)
     """
 
     low: tuple[float, ...]
     high: tuple[float, ...]
     tiles: tuple[int, ...]
     tilings: int
+    _hashed_size: int | None
     if TYPE_CHECKING:  # It follows from the others, and is no field.
-        _cells: _Cells
+        _tables: _Tables
 
-    def __init__(self, low: Any, high: Any, tiles: Any, tilings: int) -> None:
+    def __init__(self, low: Any, high: Any, tiles: Any, tilings: int, *, size: int | None = None) -> None:
         given = [np.atleast_1d(np.asarray(each)) for each in (low, high, tiles)]
         inputs = max(len(each) for each in given)
         if any(each.shape not in ((1,), (inputs,)) or not each.size for each in given):
@@ -73,60 +108,80 @@ class TileCoder:
             raise ValueError(f"low, high and tiles must each be a number or one per input, but have shapes {shapes}.")
         low, high, tiles = (np.broadcast_to(each, inputs).tolist() for each in given)
         tilings = read_count("tilings", tilings, 1, _MOST_TILINGS)
+        size = None if size is None else read_count("size", size, 1, _MOST_FEATURES)
+        exact = low
         low, high = tuple(read_number("low", v) for v in low), tuple(read_number("high", v) for v in high)
         tiles = tuple(read_count("tiles", count, 1, _MOST_CELLS // tilings) for count in tiles)
         widths = [stop - start for start, stop in zip(low, high, strict=True)]
         if not all(1e-30 < width < 1e30 for width in widths):
             raise ValueError(f"high must be above low, by 1e-30 to 1e30, but got low={low} and high={high}.")
-        vars(self).update(low=low, high=high, tiles=tiles, tilings=tilings)
+        for given_low, start, width, count in zip(exact, low, widths, tiles, strict=True):
+            if isinstance(given_low, int) and abs(given_low - int(start)) > width / (count * tilings) / 100:
+                raise ValueError(f"float64 cannot hold low={given_low} closely enough. {_SHIFT}")
+        vars(self).update(low=low, high=high, tiles=tiles, tilings=tilings, _hashed_size=size)
         if self.size > _MOST_FEATURES:
             raise ValueError(
                 f"tiles={tiles} and tilings={tilings} make more than the limit of {_MOST_FEATURES:,} features. "
-                "Use fewer tiles, or several coders with a few inputs each."
+                "Pass size= to hash them into fewer."
             )
-        # The tilings' edges together cut each input into tiles * tilings equal cells.
-        last = tuple(count * tilings - 1 for count in tiles)
-        per_unit = tuple(count * tilings / width for count, width in zip(tiles, widths, strict=True))
-        vars(self).update(_cells=_Cells(last, per_unit, constant(_offsets(inputs, tilings))))
-
-    @property
-    def _sides(self) -> list[int]:
-        return [count + (self.tilings > 1) for count in self.tiles]  # A shifted grid needs one more tile.
+        vars(self).update(_tables=_tables(low, high, tiles, tilings))
 
     @property
     def size(self) -> int:
         """The number of features, and so of weights."""
-        return self.tilings * math.prod(self._sides)
+        return self._hashed_size or self.tilings * math.prod(_sides(self.tiles, self.tilings))
+
+    def _above_low(self, xp: Namespace, given: Array, x: Array, low: Array) -> Array:
+        """x - low, where `x` is the caller's `given` in floating point."""
+        if xp.kind(given.dtype) != "integer":
+            if not (self._tables.fits_float32 or xp.is_double(x)):
+                raise ValueError(
+                    f"float32 cannot tell apart the tiles from low={self.low} to high={self.high}. "
+                    f"{_SHIFT} Integers and float64 work as they are."
+                )
+            return x - low
+        # Large integers, such as times, lose digits as floats. Their difference keeps them, unless it overflows.
+        whole, rank = xp.as_index(given), len(x.shape)
+        difference = xp.astype(whole - xp.with_rank(xp.load(self._tables.whole_low, whole), rank), x.dtype)
+        exact = difference - xp.with_rank(xp.like([each - int(each) for each in self.low], x), rank)
+        return xp.where(xp.abs(x - low) < xp.largest_index(whole) / 2, exact, x - low)
 
     @traceable
     def __call__(self, x: Array) -> Sparse:
         """The features of points of shape (..., d), with shape (..., tilings). A point with a NaN has NaN values."""
+        tables = self._tables
+        if (kernels := kernels_for(x)) and (done := kernels.code_tiles(x, *tables.for_loop, self._hashed_size)):
+            return done  # type: ignore[no-any-return]
         xp = namespace_of(x)
-        x, dtype = xp.widen(x, "x")
+        given = xp.as_array(x)
+        x, dtype = xp.widen(given, "x")
         shape, inputs = xp.static_shape(x), len(self.low)
         x = xp.only_if(
             equal_sizes(xp.shape(x)[-1:], (inputs,)),
             xp.stop_gradient(x),
             lambda: f"This TileCoder takes points of shape (..., {inputs}), but x has shape {shape}.",
         )
-        # A hair more than the true ratio, so that rounding never puts a point on an edge in the cell below.
-        hair = 1 + (2.0**-52 if xp.is_double(x) else 2.0**-23)
-        low, ratio, last = (
-            xp.with_rank(xp.like(values, x), len(shape))
-            for values in (self.low, [each * hair for each in self._cells.per_unit], self._cells.last)
-        )
+        low, ratio, last = (xp.with_rank(xp.like(values, x), len(shape)) for values in tables.scales[xp.is_double(x)])
         zero = xp.like(0.0, x)
         with xp.ignoring_overflow():
-            position = (x - low) * ratio
+            position = self._above_low(xp, given, x, low) * ratio
         cell = xp.as_index(xp.minimum(xp.where(position > 0, position, zero), last))
-        offsets = xp.with_rank(xp.load(self._cells.offsets, cell), len(shape) + 1)
-        tile = (cell[..., None, :] + offsets) // self.tilings
-        place = tile[..., 0]
-        for axis in range(1, inputs):
-            place = place * self._sides[axis] + tile[..., axis]
-        indices = place * self.tilings + xp.with_rank(xp.arange(self.tilings, place), len(shape))
+        tile = (cell[..., None, :] + xp.with_rank(xp.load(tables.offsets, cell), len(shape) + 1)) // self.tilings
+        if self._hashed_size:
+            parts = hashing.scramble(tile + xp.with_rank(xp.load(tables.keys, cell), len(shape) + 1))
+            indices = hashing.scramble(xp.sum(parts, axis=-1)) % self._hashed_size
+        else:
+            place, sides = tile[..., 0], _sides(self.tiles, self.tilings)
+            for axis in range(1, inputs):
+                place = place * sides[axis] + tile[..., axis]
+            indices = place * self.tilings + xp.with_rank(xp.arange(self.tilings, place), len(shape))
         value = 1 + xp.sum(xp.where(xp.isnan(x), x, zero), axis=-1)
         return Sparse(indices, xp.cast(xp.astype(indices >= 0, x.dtype) * value[..., None], dtype))
 
+    def __repr__(self) -> str:
+        size = f", size={self.size}" if self._hashed_size else ""
+        return f"TileCoder(low={self.low}, high={self.high}, tiles={self.tiles}, tilings={self.tilings}{size})"
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return TileCoder, (self.low, self.high, self.tiles, self.tilings)
+        make = partial(TileCoder, size=self.size) if self._hashed_size else TileCoder
+        return make, (self.low, self.high, self.tiles, self.tilings)

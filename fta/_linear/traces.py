@@ -8,11 +8,12 @@ Let `step` = rule(a, q) * direction be the weights' change for an error of 1. Th
 on the next target, through all the λ-returns that hold it. `credit` says how one more step changes that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fta._arrays import Array, Namespace, Sparse, traceable
 from fta._arrays.arguments import per_vector, same_rank
 from fta._linear.direction import squared_error_change
+from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
 from fta._rules import StepRule, at_most_largest, finite_beside_zero, product
 from fta.step_rules import sliding
@@ -66,6 +67,40 @@ def credit(xp: Namespace, trace: Array, step: Array, overlap: Array, *, past: Ar
     return earlier + latest
 
 
+class Transition(NamedTuple):
+    """The single numbers of one step of TD(λ). `decay` is λ ρ, and `revision` is how far the past targets rise."""
+
+    a: Array
+    discount: Array
+    decay: Array
+    error: Array
+    revision: Array
+    next_prediction: Array
+
+
+def learners_of(w: Array, x: Any, x_next: Any, numbers: tuple[Any, ...], rates: Any, state: dict[str, Any]) -> Learners:
+    reward, discount, alpha, importance, lam, rho = numbers
+    return Learners(
+        {"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next, "rates": rates}
+        | {"alpha": alpha, "lam": lam, "rho": rho, "importance": importance, **state}
+    )
+
+
+def read_transition(learners: Learners, earlier_prediction: Array, x: Any, x_next: Any, numbers: Any) -> Transition:
+    """`x` has been read, and `x_next` and the `numbers` of `learners_of` are the caller's."""
+    xp, (reward, discount, alpha, importance, lam, rho) = learners.xp, numbers
+    discount, rho = learners.bounded("discount", discount, 1), learners.bounded("rho", rho)
+    decay = learners.bounded("lam", lam, 1) * rho
+    a = at_most_largest(xp, product(xp, learners.weighted_alpha(alpha, importance), rho))
+
+    next_prediction = learners.predict(learners.features("x_next", x_next))
+    target = learners.number("reward", reward) + discount * next_prediction
+    error = finite_beside_zero(xp, target - learners.predict(x), a)
+    # The past λ-returns ended on the earlier prediction for x. Now they go on to the target.
+    revision = decay * finite_beside_zero(xp, target - earlier_prediction, decay)
+    return Transition(a, discount, decay, error, revision, next_prediction)
+
+
 @traceable
 def td_lambda_update(
     w: Array,
@@ -85,7 +120,7 @@ def td_lambda_update(
     """The weights and the trace after one transition of TD(λ), Sarsa(λ), Watkins' Q(λ) or emphatic TD(λ).
 
     The weights are those of one step on each past example towards its λ-return so far. With the plain rule this is
-    true online TD(λ), and with `lam=0` it is `td_update`. It costs O(n), for Sparse features too.
+    true online TD(λ), and with `lam=0` it is `td_update`. It costs O(n), which `td_lambda_step` avoids.
 
     Parameters
     ----------
@@ -118,27 +153,21 @@ def td_lambda_update(
     >>> w
     array([4., 8.])
     """
-    learners = Learners(
-        {"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next, "rates": rates}
-        | {"alpha": alpha, "lam": lam, "rho": rho, "importance": importance}
-        | trace_arguments(trace)
-    )
+    numbers = reward, discount, alpha, importance, lam, rho
+    kernels = kernels_for(w) if trace is None or type(trace) is Trace else None
+    if kernels and (done := kernels.td_lambda_update(w, trace or Trace.start(w), x, x_next, numbers, rule, rates)):
+        return done[0], tuple.__new__(Trace, done[1])  # Calling `Trace` would add a twentieth to the time.
+
+    learners = learners_of(w, x, x_next, numbers, rates, trace_arguments(trace))
     xp = learners.xp
     trace = Trace.start(learners.w) if trace is None else trace
     with xp.ignoring_overflow():
         eligibility = learners.carried("trace.eligibility", trace.eligibility)
         earlier_prediction = learners.carried("trace.prediction", trace.prediction, per_weight=False)
-        x, x_next = learners.features("x", x), learners.features("x_next", x_next)
-        discount, rho = learners.number("discount", discount), learners.bounded("rho", rho)
-        decay = learners.bounded("lam", lam, 1) * rho
-        a = at_most_largest(xp, product(xp, learners.weighted_alpha(alpha, importance), rho))
-
-        next_prediction = learners.predict(x_next)
-        target = learners.number("reward", reward) + discount * next_prediction
-        error = finite_beside_zero(xp, target - learners.predict(x), a)
-        # The past λ-returns ended on the earlier prediction for x. Now they go on to the target.
-        revision = decay * finite_beside_zero(xp, target - earlier_prediction, decay)
-
+        x = learners.features("x", x)
+        a, discount, decay, error, revision, next_prediction = read_transition(
+            learners, earlier_prediction, x, x_next, numbers
+        )
         step = learners.dense(squared_error_change(xp, rule, a, xp.like(1.0, a), learners.direction(x, rates)))
         overlap = finite_beside_zero(xp, learners.dot(eligibility, x), decay)
         change = credit(xp, eligibility, step, overlap, past=revision, present=error)

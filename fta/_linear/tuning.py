@@ -11,6 +11,7 @@ from fta._arrays import Array, Sparse, traceable
 from fta._arrays.arguments import per_vector
 from fta._linear.direction import direction_of, squared_error_change
 from fta._linear.learners import Learners
+from fta._linear.reader import in_range
 from fta._linear.traces import Trace, credit, trace_arguments
 from fta._rules import StepRule, at_most_largest, product
 from fta.step_rules import sliding
@@ -40,7 +41,7 @@ class TunedRates(NamedTuple):
     def start(w: Array, rates: Array) -> "TunedRates":
         """The state before any example. `rates` broadcasts to `w`, and about 1 / (x · x) is a good start."""
         learners = Learners({"w": w, "rates": rates})
-        xp, given = learners.xp, learners.in_range("rates", rates, learners.per_weight("rates", rates))
+        xp, given = learners.xp, in_range(learners.xp, "rates", rates, learners.per_weight("rates", rates))
         first = xp.zeros_like(learners.w) + xp.with_rank(given, len(learners.shape))
         return TunedRates(first, xp.zeros_like(first), xp.zeros_like(first))
 

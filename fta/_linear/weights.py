@@ -2,6 +2,7 @@
 
 from fta._arrays import NUMPY, Array, Sparse, traceable
 from fta._arrays.sparse import is_ready_for
+from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
 
 
@@ -26,6 +27,8 @@ def predict(w: Array, x: Array | Sparse) -> Array:
     >>> fta.predict([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], fta.Sparse([0, 2], [1.0, 1.0]))
     array([ 4., 10.])
     """
+    if (kernels := kernels_for(w)) and (done := kernels.predict(w, x)) is not None:
+        return done
     learners = Learners({"w": w, "x": x})
     return learners.xp.cast(learners.predict(learners.features("x", x)), learners.dtype)
 
@@ -50,6 +53,8 @@ def add_step(w: Array, step: Array | Sparse) -> Array:
     >>> fta.add_step([0.0, 0.0, 0.0], fta.Sparse([2, 0, 2], [1.0, 5.0, 1.0]))
     array([5., 0., 2.])
     """
+    if (kernels := kernels_for(w)) and kernels.add_step(w, step) is not None:
+        return w
     if isinstance(step, Sparse) and is_ready_for(w, step) and w.dtype.kind == "f" and w.flags.writeable:
         NUMPY.add_into(w, *step)
         return w

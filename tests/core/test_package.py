@@ -3,11 +3,11 @@ import importlib
 import pytest
 
 PUBLIC = {
-    "fta": """Diagnosis Interference Sparse Tiling
+    "fta": """Diagnosis Interference Sparse SparseTrace Tiling
         activate active_tiles decayed_alpha derivative diagnose follow_on gradient_interference
         instance_sparsity linear out_of_bounds_penalty overlap_sparsity quantile rbf rescale residual_gradient_step
         residual_gradient_update sgd_step sgd_update step_rules tabular_td_step tabular_td_update td_error td_step
-        td_update watch Trace TunedRates TileCoder add_step predict td_lambda_update
+        td_update watch Trace TunedRates TileCoder add_step predict td_lambda_step td_lambda_update
         tune_rates""",
     "fta.step_rules": "capped implicit normalized plain sliding substeps",
     "fta_conformance": "Report cases check compare copy_weights",

@@ -49,17 +49,93 @@ def test_a_point_on_an_edge_is_in_the_upper_tile(dtype):
         assert coder(np.arange(8, dtype=dtype)[:, None] * width).indices[:, 0].tolist() == [0, 1, 2, 3, 4, 5, 6, 6]
 
 
-def test_a_coder_can_be_saved_compared_and_compiled():
+@pytest.mark.parametrize("low", [1_700_000_000, -(2**31) + 5, 2**31 - 120, 1_700_000_000.5])
+def test_large_integers_keep_their_digits(xp, low):
+    inside = math.ceil(low) + np.arange(100)
+    points = xp.integers(np.int32([-(2**31), *inside, 2**31 - 1])[:, None])
+    indices = fta.TileCoder(low, low + 100, 10, 1)(points).indices
+    assert xp.numpy(indices)[:, 0].tolist() == [0, *np.arange(100) // 10, 9]
+
+
+def test_nanoseconds_keep_their_digits_and_what_would_lose_them_is_refused():
+    import torch
+
+    start = 1_700_000_000 * 10**9
+    coder, times = fta.TileCoder(start, start + 2560, 256, 1), start + np.arange(2560)[:, None]
+    for points in times, times.astype(np.uint64), torch.tensor(times):
+        assert coder(points).indices[:, 0].tolist() == list(np.arange(2560) // 10)
+    with pytest.raises(ValueError, match="float64 cannot hold low"):
+        fta.TileCoder(start + 100, start + 2660, 256, 1)
+    for points in np.float32([1.7e9]), torch.tensor([1.7e9]):
+        with pytest.raises(ValueError, match="float32 cannot tell apart"):
+            fta.TileCoder(1_700_000_000, 1_700_000_100, 10, 1)(points)
+
+
+@pytest.mark.parametrize(("inputs", "size"), [(1, 7), (6, 2**20), (300, 2**31 - 1)])
+def test_every_framework_hashes_alike(xp, inputs, size):
+    coder = fta.TileCoder([0] * inputs, 1, 9, 32, size=size)
+    points = np.random.default_rng(0).random((2, 5, inputs), np.float32)
+    indices = xp.numpy(coder(xp(points)).indices)
+    assert_array_equal(indices, coder(points).indices)
+    assert 0 <= indices.min() < indices.max() < coder.size == size
+
+
+def test_the_hash_never_changes():
+    """Saved weights depend on it."""
+    assert fta.TileCoder([0, 0, 0], 1, 4, 4, size=10**9)([0.1, 0.5, 0.9]).indices.tolist() == [
+        803754398,
+        689695498,
+        296421244,
+        787891508,
+    ]
+
+
+@pytest.mark.parametrize(("inputs", "tiles", "tilings"), [(1, 2000, 16), (2, 40, 32), (4, 8, 8), (12, 1, 4)])
+@pytest.mark.parametrize("size", [2**14, 50_021, 2**20])
+def test_tiles_collide_as_often_as_by_chance(inputs, tiles, tilings, size):
+    points = np.random.default_rng(0).random((20_000, inputs))
+    exact, hashed = (fta.TileCoder([0] * inputs, 1, tiles, tilings, size=each)(points).indices for each in (None, size))
+    distinct, first, again = np.unique(exact, return_index=True, return_inverse=True)
+    features = hashed.ravel()[first]
+    assert_array_equal(hashed, features[again])  # A tile always has the same feature.
+    counts, pairs = np.bincount(features), len(distinct) * (len(distinct) - 1) / 2
+    assert abs(counts @ (counts - 1) / 2 - pairs / size) < 4 * math.sqrt(pairs / size)
+
+
+def test_far_points_that_collide_in_one_tiling_do_not_in_the_others():
+    indices = fta.TileCoder([0, 0], 1000, 1000, 8, size=500)(np.mgrid[:120:3, :120:3].reshape(2, -1).T).indices
+    in_common = (indices[:, None] == indices).sum(-1)[np.triu_indices(len(indices), 1)]
+    expected = len(in_common) * math.comb(8, 2) / 500**2
+    assert abs(np.sum(in_common >= 2) - expected) < 4 * math.sqrt(expected)
+
+
+@pytest.mark.parametrize("size", [None, 1000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_loop_gives_the_same_bits(monkeypatch, size, dtype):
+    coder = fta.TileCoder(CODER.low, CODER.high, CODER.tiles, 8, size=size)
+    edges = np.linspace(CODER.low, CODER.high, 321, dtype=dtype)
+    odd = [[math.nan, 0], [math.inf, -math.inf], [3e38, -3e38]]
+    points = np.concatenate([POINTS, edges, np.nextafter(edges, -1), odd]).astype(dtype)[::-1]
+    results = []
+    for switch in "01":
+        monkeypatch.setenv("FTA_KERNELS", switch)
+        results.append([*coder(points), *coder(points[5]), *coder(points[:0])])
+    for defined, looped in zip(*results, strict=True):
+        assert_array_equal(looped, defined, strict=True)
+
+
+@pytest.mark.parametrize("size", [None, CODER.size])
+def test_a_coder_can_be_saved_compared_and_compiled(size):
     import jax
     import torch
 
-    assert pickle.loads(pickle.dumps(CODER)) == CODER == eval(repr(CODER), vars(fta))
-    points = np.float32(POINTS)
-    assert_array_equal(
-        jax.jit(lambda coder, x: coder(x), static_argnums=0)(CODER, points).indices, CODER(points).indices
-    )
-    compiled = torch.compile(lambda x: CODER(x), fullgraph=True, backend="eager")
-    assert_array_equal(compiled(torch.tensor(points)).indices, CODER(points).indices)
+    coder, points = fta.TileCoder(CODER.low, CODER.high, CODER.tiles, 8, size=size), np.float32(POINTS)
+    assert pickle.loads(pickle.dumps(coder)) == coder == eval(repr(coder), vars(fta))
+    assert (coder == CODER) == (size is None)
+    jitted = jax.jit(lambda coder, x: coder(x), static_argnums=0)
+    compiled = torch.compile(lambda x: coder(x), fullgraph=True, backend="eager")
+    assert_array_equal(jitted(coder, points).indices, coder(points).indices)
+    assert_array_equal(compiled(torch.tensor(points)).indices, coder(points).indices)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +154,12 @@ def test_a_coder_can_be_saved_compared_and_compiled():
 def test_bad_settings_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         fta.TileCoder(*arguments)
+
+
+@pytest.mark.parametrize("size", [0, -5, 2**31, 100.5, True])
+def test_a_bad_size_is_named(size):
+    with pytest.raises(ValueError, match=f"size={size}"):
+        fta.TileCoder(0, 1, 4, 4, size=size)
 
 
 @pytest.mark.parametrize("x", [0.5, [0.5], np.zeros((2, 3))])

@@ -255,3 +255,23 @@ def test_bad_arguments_are_named(changes, error, message):
 def test_other_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("bad", [-1, 99, math.nan, np.array([0.5, 1.01])])
+def test_a_discount_outside_0_to_1_is_refused_wherever_one_is_taken(bad):
+    w, x = np.zeros((2, 3)), [1.0, 0.0, 0.0]
+    for call in [
+        lambda: fta.td_error(w, x, 1.0, bad, x),
+        lambda: fta.td_update(w, x, 1.0, bad, x, alpha=0.1),
+        lambda: fta.tabular_td_update(w, 0, 1.0, bad, 1, alpha=0.1),
+        lambda: fta.follow_on(1.0, 1.0, bad),
+    ]:
+        with pytest.raises(ValueError, match=r"discount\w* must be from 0 to 1"):
+            call()
+
+
+def test_a_bad_number_is_refused_beside_any_frameworks_arrays(xp):
+    with pytest.raises(ValueError, match="discount=-1"):
+        fta.td_update(xp([0.0]), xp([1.0]), 1.0, -1, xp([1.0]), alpha=0.1)
+    with pytest.raises(ValueError, match="rho_previous=-1"):
+        fta.follow_on(xp(1.0), -1, 0.9)

@@ -25,6 +25,8 @@ KERNEL_CHECKS = (
     "outputs", "jacobians", "guarantees", "independent-rows", "shapes", "tf1-recordings", "layouts", "linear", "network"
 )  # fmt: skip
 """The checks whose calls can reach the library's Numba loops."""
+NUMPY_KERNEL_CHECKS = ("updates", "update-properties", "trajectory", "traces", "horizon")
+"""Those that reach them from NumPy alone."""
 
 CHECKS = {
     "outputs": Check("activation", ("fta",), most_cost=3),
@@ -45,6 +47,7 @@ CHECKS = {
     "update-properties": Check("properties", UPDATES),
     "trajectory": Check("trajectory", UPDATES, paper_level=False),
     "traces": Check("traces", ("td-lambda",), most_cost=1),
+    "horizon": Check("horizon", most_cost=1),
     "optimizers": Check("optimizers", most_cost=1),
     "situations": Check("situations"),
 }

@@ -162,6 +162,13 @@ def _arguments(variant: Variant) -> list[Any]:
     return [*runs[:2], *(field.swapaxes(0, 1) for field in runs[2:]), *indices]
 
 
+def _one_by_one(trial: Trial, dtype: Format) -> Any:
+    """As `_weights`, through the library's loop for one learner, which takes numbers rather than arrays."""
+    update = _library_update(Variant(), None, None)
+    subject = _subject.__wrapped__(lambda w, trace, *now: update(w, trace, *[each[()] for each in now]), Variant())
+    return np.array([trial.call(subject, row, dtype) for row in zip(*_runs(), strict=True)])
+
+
 def _weights(trial: Trial, variant: Variant, dtype: Format) -> Any:
     """Shape (learners, steps, features). At the paper level a candidate gets one learner at a time."""
     subject = _subject(trial.candidate, variant)
@@ -193,8 +200,8 @@ def _sizes(variant: Variant) -> Any:
     return np.maximum(np.abs(_answers(variant)).max(axis=(1, 2)), 1)
 
 
-def _compare(trial: Trial, variant: Variant, dtype: Format) -> None:
-    actual, ulps = _weights(trial, variant, dtype), _ULPS if trial.exact else _PAPER_ULPS
+def _compare(trial: Trial, variant: Variant, dtype: Format, actual: Any) -> None:
+    ulps = _ULPS if trial.exact else _PAPER_ULPS
     for first, stage in zip(range(0, len(actual), _PER_STAGE), _STAGES, strict=False):
         rows = slice(first, first + _PER_STAGE)
         given = {name: field[rows] for name, field in _runs()._asdict().items() if variant.rates or name != "rates"}
@@ -226,6 +233,8 @@ def _compare_gradients(trial: Trial, dtype: Format) -> None:
 def traces(trial: Trial) -> None:
     for dtype in trial.formats((FLOAT32, FLOAT64), 1, 1):
         for variant in trial.some(_VARIANTS, 2, 1) if trial.candidate is None else _VARIANTS[:1]:
-            _compare(trial, variant, dtype)
+            _compare(trial, variant, dtype, _weights(trial, variant, dtype))
+        if trial.mode.name == "kernel":
+            _compare(trial, Variant(), dtype, _one_by_one(trial, dtype))
         if trial.exact and trial.differentiates:
             _compare_gradients(trial, dtype)

@@ -53,9 +53,22 @@ def _answers(variant: Variant, name: str) -> tuple[Any, Any]:
     return answers(variant, sparse_batch()[0] if variant.sparse else batch(name))
 
 
+def _one_by_one(trial: Trial, variants: tuple[Variant, ...], arrays: list[Any], dtype: Format) -> Any:
+    """One learner has loops of its own, and in a batch a single extreme row takes all the others off the loops."""
+    function = subjects.updates(None, variants)
+
+    def each_alone(*fields: Any) -> list[Any]:
+        return list(np.stack([function(*row) for row in zip(*fields, strict=True)], axis=1))
+
+    return trial.call(each_alone, arrays, dtype)
+
+
 def _compare(trial: Trial, variants: tuple[Variant, ...], name: str, dtype: Format) -> None:
     examples, parts = sparse_batch() if variants[0].sparse else (batch(name), [])
-    for variant, actual in zip(variants, run(trial, variants, examples, dtype, parts), strict=True):
+    results = list(zip(variants, run(trial, variants, examples, dtype, parts), strict=True))
+    if trial.mode.name == "kernel":
+        results += zip(variants, _one_by_one(trial, variants, [*examples, *parts], dtype), strict=True)
+    for variant, actual in results:
         if not _applies(variant, name):
             continue
 

@@ -4,25 +4,34 @@ They take the ordinary case. Anything else, such as a bad argument or a q that o
 anything. The definition then takes the step or raises the error, so each message and each guard is written once.
 
 - calls.py has a function for each public one, which returns None to decline. arrays.py flattens its arguments.
-- loops.py has the loops over the learners.
+- loops.py has the loops over the learners, and vectors.py their parts. single.py is a short cut for one dense learner.
 - shared.py has the arithmetic of one learner, which the streaming package uses too. sizes.py has the rules and losses.
+- tiles.py has the tile coder's loop.
 """
 
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from fta._arrays import kernels_enabled
 
 
 @cache
-def _calls() -> Any:
-    from fta._linear.kernels import calls
+def _functions() -> Any:
+    from fta._linear.kernels import calls, single, tiles
 
-    return calls
+    return SimpleNamespace(
+        predict=calls.predict,
+        add_step=calls.add_step,
+        one_step=single.one_step,
+        td_lambda_update=single.td_lambda_update,
+        td_lambda_step=calls.td_lambda_step,
+        code_tiles=tiles.code_tiles,
+    )
 
 
 def kernels_for(array: Any) -> Any:
-    """The module `calls` if this is a NumPy array and the loops are on, or else None."""
-    return _calls() if type(array) is np.ndarray and kernels_enabled() else None
+    """The functions that run the loops if this is a NumPy array and the loops are on, or else None."""
+    return _functions() if type(array) is ndarray and kernels_enabled() else None

@@ -57,10 +57,15 @@ def credits(size: float, error: float, revision: float, overlap: float, discount
 
 
 @inner
+def faded(eligibility: Any, i: int, kept: float) -> Any:
+    """An entry of the trace times `kept`. It skips the subnormal numbers, whose arithmetic is many times slower."""
+    entry = eligibility[i] * kept
+    return 0.0 if abs(entry) < (1e-300 if eligibility.itemsize == 8 else 1e-37) else entry
+
+
+@inner
 def follow_trace(w: Any, eligibility: Any, revision: float, kept: float) -> None:
     """Pass `revision` back to the past steps, and let their trace fade."""
-    least = 1e-300 if eligibility.itemsize == 8 else 1e-37  # Arithmetic on subnormal numbers is many times slower.
     for i in range(len(eligibility)):
         w[i] += revision * eligibility[i]
-        faded = eligibility[i] * kept
-        eligibility[i] = 0.0 if abs(faded) < least else faded
+        eligibility[i] = faded(eligibility, i, kept)
