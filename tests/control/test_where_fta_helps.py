@@ -78,7 +78,7 @@ def test_agents_in_lockstep_learn_as_they_would_alone():
 
 def test_regression_and_dqn_learn_and_report_other_seeds_than_they_tuned_on(reproduce):
     sizes = {"regression_steps": 2000, "game_steps": 1600, "warm_up": 50, "units": 16, "dqn_units": 16}
-    sizes |= {"tuning_seeds": 1, "seeds": 2, "dqn_seeds": 2}
+    sizes |= {"tuning_seeds": 1, "seeds": 2, "game_tuning_seeds": 1, "game_seeds": 2}
     tasks = {"parts": "regression,games", "inputs": 1, "difficulties": 0, "games": "own_tasks:Guess-v0"}
     results = reproduce("where-fta-helps", networks="norm-fta", rates="1e-9,0.003", **tasks, **sizes)
     tuning, reported = (results.runs[results.runs["use"] == use] for use in ("tuning", "reported"))

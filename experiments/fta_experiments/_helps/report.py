@@ -38,8 +38,8 @@ def _by_inputs(runs: Any) -> list[Panel]:
 
 
 def _figures(settings: Comparison, runs: Any) -> dict[str, list[Panel]]:
-    def of(part: str) -> Any:
-        return runs[runs["part"] == part]
+    def of(*parts: str) -> Any:
+        return runs[runs["part"].isin(parts)]
 
     labels = "environment step", "return of a training episode"
     return {
@@ -47,8 +47,9 @@ def _figures(settings: Comparison, runs: Any) -> dict[str, list[Panel]]:
         "regression-curves": _curves(of("regression"), settings.regression_steps, "example", _ERROR, "y"),
         "images": _curves(of("images"), settings.permutations, "orders learned", "accuracy over these orders, %"),
         "dqn": [
-            *_curves(of("control"), settings.control_steps, *labels),
-            *_curves(of("games"), settings.game_steps, *labels),
+            panel
+            for (part, task), own in of("control", "games").groupby(["part", "task"], sort=False)
+            for panel in _curves(own, settings.dqn_steps(part, task), *labels)
         ],
     }
 

@@ -18,9 +18,8 @@ class Comparison(Settings):
     parts: tuple[str, ...] = setting(PARTS, f"any of {', '.join(PARTS)}", choices=PARTS)
     networks: tuple[str, ...] = setting(_NETWORKS, f"any of {', '.join(NAMES)}", choices=NAMES)
     rates: tuple[float, ...] = setting(_RATES, "Adam's rates; the search starts with the middle three", low=1e-30)
-    tuning_seeds: int = setting(3, "runs of each rate that is tried", low=1, high=100)
+    tuning_seeds: int = setting(3, "runs of each rate that is tried, except in the games", low=1, high=100)
     seeds: int = setting(10, "other runs of the best rate, in regression and on images", low=1, high=10**4)
-    dqn_seeds: int = setting(8, "the same for DQN; they run side by side", low=1, high=100)
     units: int = setting(64, "units of a hidden layer, in regression and on images", low=2, high=10**4)
     dqn_units: int = setting(32, "the same for DQN", low=2, high=10**4)
     inputs: tuple[int, ...] = setting((1, 2, 4, 8, 16), "numbers of inputs in the regression", low=1, high=1000)
@@ -30,12 +29,26 @@ class Comparison(Settings):
     permutations: int = setting(5, "orders of the pixels, learned one after another", low=1, high=100)
     image_steps: int = setting(600, "updates on 32 images, for each order of the pixels", low=1, high=10**5)
     control: tuple[str, ...] = setting(("MountainCar-v0", "Acrobot-v1"), "Gymnasium ids; DQN learns at every step")
-    control_steps: int = setting(50_000, "environment steps of a run in these", low=1)
+    control_steps: int = setting(0, "environment steps of a run in these; 0 for 20,000 in Acrobot, else 50,000")
+    control_seeds: int = setting(8, "runs of the best rate in these; they run side by side", low=1, high=100)
     games: tuple[str, ...] = setting(
         ("MinAtar/Breakout-v1", "MinAtar/SpaceInvaders-v1"), "Gymnasium ids; DQN learns at every fourth step"
     )
-    game_steps: int = setting(80_000, "environment steps of a run in these", low=1)
+    game_steps: int = setting(40_000, "environment steps of a run in these", low=1)
+    game_tuning_seeds: int = setting(2, "runs of each rate that is tried in these", low=1, high=100)
+    game_seeds: int = setting(6, "runs of the best rate in these; they run side by side", low=1, high=100)
     warm_up: int = setting(2500, "random steps before DQN learns", low=1)
+
+    def dqn_steps(self, part: str, task: str) -> int:
+        if part == "games":
+            return self.game_steps
+        return self.control_steps or (20_000 if task.startswith("Acrobot-") else 50_000)
+
+    def seed_ranges(self, part: str) -> tuple[range, range]:
+        """The seeds that choose a rate, and the others that are reported."""
+        tuning = self.game_tuning_seeds if part == "games" else self.tuning_seeds
+        reported = {"control": self.control_seeds, "games": self.game_seeds}.get(part, self.seeds)
+        return range(tuning), range(tuning, tuning + reported)
 
 
 class Runs(NamedTuple):

@@ -66,10 +66,10 @@ def run(settings: Comparison, job: Job) -> Columns:
         batches.append(labels | measures | {"parameters": [runs.parameters] * len(cases)})
         return runs.scores.reshape(len(rates), -1).mean(axis=1)
 
-    sign, first = -1 if job["part"] == "regression" else 1, settings.tuning_seeds
-    rate = best_rate(settings.rates, lambda rates: sign * scores("tuning", rates, range(first)))
-    count = settings.seeds if job["part"] in ("regression", "images") else settings.dqn_seeds
-    scores("reported", [rate], range(first, first + count))
+    tuning, reported = settings.seed_ranges(job["part"])
+    sign = -1 if job["part"] == "regression" else 1
+    rate = best_rate(settings.rates, lambda rates: sign * scores("tuning", rates, tuning))
+    scores("reported", [rate], reported)
     return job | {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
