@@ -8,7 +8,7 @@ from unittest import mock
 from benchmarks.timing import use_one_core
 from fta._plumbing.console import escape_unencodable
 
-NAMES = ("activation", "linear", "updates", "optimizer", "streaming", "dqn")
+NAMES = ("activation", "linear", "updates", "traces", "optimizer", "streaming", "dqn")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Time the library beside its rivals, on one core.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(NAMES)}; the default is all")

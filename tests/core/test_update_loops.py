@@ -109,6 +109,14 @@ def test_what_the_loops_decline_is_still_right(compare, changes):
     compare(lambda: everything(**given), declines=True)
 
 
+def test_a_step_for_many_learners_with_the_same_indices(compare):
+    w, (indices, values) = features((70,), False), features((70,), True)
+    step = fta.Sparse(np.broadcast_to(indices[0], indices.shape), values)
+    compare(lambda: [fta.add_step(w.copy(), each) for each in (step, fta.Sparse(indices[0], values[0]))], 0)
+    with pytest.raises(IndexError, match="out of range"):
+        fta.add_step(w, fta.Sparse(indices[0] + N, values[0]))
+
+
 def test_a_step_that_is_a_row_of_the_weights_is_read_before_it_is_added():
     w = np.ones((2, 3))
     assert_array_equal(fta.add_step(w, w[0]), np.full((2, 3), 2))

@@ -17,6 +17,7 @@ RULES = {
     type(step_rules.capped): sizes.CAPPED,
 }
 _QUANTILE = type(quantile(0.5))
+_WORTH_SORTING = 64  # Memory is read nearly twice as fast in order, which repays a sort from this many learners on.
 
 
 def _rule(rule: Any) -> tuple[int, float]:
@@ -57,8 +58,12 @@ def add_step(w: Array, step: Any) -> Array | None:
         (flat, n, _), (at, values, m) = arrays.weights(w), arrays.features(step, w)
     except Declined:
         return None
-    in_place = w.flags.writeable and not np.may_share_memory(w, values)
-    return w if in_place and loops.add_step(flat, n, at, values, m) else None
+    if not w.flags.writeable or np.may_share_memory(w, values):
+        return None
+    if len(at) == m and len(flat) >= _WORTH_SORTING * n:
+        order = at.argsort(stable=True)
+        return w if loops.add_in_order(flat, n, at[order], values, order) else None
+    return w if loops.add_step(flat, n, at, values, m) else None
 
 
 def one_step(

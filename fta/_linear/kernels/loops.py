@@ -42,6 +42,18 @@ def add_step(w: Any, n: int, at: Any, values: Any, m: int) -> bool:
 
 
 @outer
+def add_in_order(w: Any, n: int, at: Any, values: Any, order: Any) -> bool:
+    """`add_step` for indices that all learners share. They come sorted, and `order` says where their values are."""
+    if not in_range(at, n):
+        return False
+    for learner in range(len(w) // n):
+        weights, own = row(w, learner, n), row(values, learner, len(at))
+        for i in range(len(at)):
+            weights[unsigned(at[i])] += own[unsigned(order[i])]
+    return True
+
+
+@outer
 def one_step(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, choices: Any, places: Any, step: Any) -> bool:
     """SGD, TD or residual gradient. With `adds_w`, the dense `step` gets the new weights instead."""
     (w, n, rates), (at, values, m), (at_next, following, m_next) = weights, x, x_next
