@@ -5,7 +5,6 @@ import sys
 _FORMER_MODULES = {
     "_report": "_reporting.report",
     "_compare.comparison": "_models.compare.comparison",
-    "_compare.pair": "_models.compare.pair",
 }
 
 

@@ -146,9 +146,9 @@ def torch_with(*layers):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: torch_with(nn.BatchNorm1d(5, affine=False)), "BatchNorm1d '1' has weights that cannot be copied"),
+        (lambda: torch_with(nn.PReLU()), "PReLU '1' has weights that cannot be copied"),
         (lambda: torch_with(Scaled()), "Scaled '1' has weights that cannot be copied: gain"),
-        (lambda: torch_with(nn.LayerNorm((5, 5))), "LayerNorm '1' has weights"),
+        (lambda: torch_with(nn.LayerNorm((5, 5))), r"LayerNorm '1' has bias \(25,\)"),
         (lambda: torch_with(nn.utils.parametrizations.weight_norm(nn.Linear(5, 5))), "ParametrizedLinear '1'"),
         (lambda: torch_with(), "source's Linear '1' has no counterpart"),
         (lambda: torch_with(nn.Linear(5, 5), nn.Linear(5, 5)), "target's Linear '2' has no counterpart"),
@@ -156,12 +156,12 @@ def torch_with(*layers):
         (lambda: torch_with(nn.Linear(5, 5, bias=False)), r"target's Linear '1' has kernel \(5, 5\)"),
         (lambda: keras_with(keras.layers.Conv1D(5, 1, name="filter"), (3, 5)), "Conv1D 'filter'"),
         (
-            lambda: keras_with(keras.layers.LayerNormalization(1, name="n"), (5, 5)),
-            "LayerNormalization 'n' has weights",
+            lambda: keras_with(keras.layers.Conv1DTranspose(5, 1, name="up"), (5, 5)),
+            "Conv1DTranspose 'up' has weights",
         ),
         (lambda: keras_with(keras.layers.Dense(5, lora_rank=1, name="low")), "Dense 'low' has weights.*lora"),
         (lambda: keras.Sequential([keras.layers.Dense(5)]), "has no weights yet"),
-        (lambda: nnx.Sequential(nnx.BatchNorm(5, rngs=nnx.Rngs(0))), "BatchNorm 'layers.0' has weights"),
+        (lambda: nnx.Sequential(nnx.BatchNorm(5, rngs=nnx.Rngs(0))), "BatchNorm 'layers.0' has bias"),
         (lambda: bound(linen.Sequential([linen.Dense(5, **ZEROS), linen.PReLU()])), "PReLU 'layers_1' has weights"),
     ],
 )

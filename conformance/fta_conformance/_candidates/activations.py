@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from fta_conformance._candidates.given import read_setting
-from fta_conformance._models.compare.exported import is_a
+from fta_conformance._models.arrays import is_a
 from fta_conformance._reference.activation import Setting
 
 RAMPS = ("paper", "continuous")

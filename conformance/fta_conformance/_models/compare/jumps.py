@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._models.compare.calls import Call, nearest_breakpoints
-from fta_conformance._models.compare.rounding import Tolerance, gap
+from fta_conformance._models.compare.rounding import MARGIN, Tolerance, gap, spread
+from fta_conformance._models.running.calls import Call, nearest_breakpoints
 
 _COPIES = 16
 NUDGES = np.repeat(2.0 ** np.arange(12), _COPIES)
@@ -42,11 +42,17 @@ def within_rounding(calls: Sequence[Call], row: int, nudged: Sequence[Call], tol
     return np.less_equal(NUDGES, NUDGES[::_COPIES][small].max(initial=1))
 
 
+def local_rounding(nudged_a: Any, nudged_b: Any) -> Any:
+    """How far each number moves among the neighbours within MARGIN epsilons, on its own side of any jump."""
+    return 2 * np.minimum(spread(nudged_a[NUDGES <= MARGIN]), spread(nudged_b[NUDGES <= MARGIN]))
+
+
 def bridged(a: Any, b: Any, nudged_a: Any, nudged_b: Any, tolerance: Any) -> bool:
     """Whether the neighbours, which come nearest first, account for each number in which the rows differ."""
     difference = gap(a, b)
     differs = difference > tolerance
-    a, b, nudged_a, nudged_b, difference = (each[..., differs] for each in (a, b, nudged_a, nudged_b, difference))
+    numbers = a, b, nudged_a, nudged_b, difference, np.broadcast_to(tolerance, a.shape)
+    a, b, nudged_a, nudged_b, difference, tolerance = (each[..., differs] for each in numbers)
     agree = gap(nudged_a, nudged_b) <= np.minimum(tolerance, difference / LEAST_JUMP)
     lowest = nudged_a.min(axis=0, where=agree, initial=np.inf)
     highest = nudged_a.max(axis=0, where=agree, initial=-np.inf)

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._models.compare.models import is_float
+from fta_conformance._models.arrays import is_float
 
 MARGIN = 16
 """A difference counts when it is this many times the rounding error that was measured."""
+_UNMEASURED = 256  # In epsilons. The tolerance for a number that no nudge moves, as behind integer inputs.
+_EVIDENCE = 8  # The fewest values that make a measurement.
 
 
 def gap(a: Any, b: Any) -> Any:
@@ -23,8 +25,65 @@ def _row_sizes(values: Any) -> Any:
     return np.abs(values).max(axis=1, where=np.isfinite(values), initial=0).astype(float)
 
 
+def _quantile_of_positive(values: Any, share: float) -> tuple[Any, Any]:
+    """For each column, that quantile or 0 if there are too few to tell, and how many there are."""
+    positive = (values > 0) & np.isfinite(values)
+    count = positive.sum(axis=0)
+    if len(values) < _EVIDENCE:
+        return np.zeros(count.shape), count
+    ordered = np.sort(np.where(positive, values, np.inf), axis=0)
+    found = np.take_along_axis(ordered, (share * (count - 1)).astype(int).clip(0)[None], axis=0)[0]
+    return np.where(count >= _EVIDENCE, found, 0), count
+
+
+def spread(values: Any) -> Any:
+    """About the standard deviation of each column, or 0 if it has too few different values.
+
+    It is read from the steps between neighbouring values. So it ignores outliers, and also a mask's -1e9, however many
+    rows have that.
+    """
+    step, count = _quantile_of_positive(np.diff(np.sort(values.astype(float), axis=0), axis=0), 0.25)
+    return step * count
+
+
+def typical_sizes(outputs: Sequence[Any]) -> Any:
+    """For each number of a row, the size of the terms that it is likely to be a sum of."""
+    sizes = []
+    for output in outputs:
+        values = output.reshape(len(output), -1)
+        own = spread(values)
+        # Numbers that are seldom on, or are known from few rows, say more together.
+        sizes.append(np.where(own > 0, own, spread(values[:, own == 0].reshape(-1, 1))))
+    return np.concatenate(sizes)
+
+
+class OutputTolerance(NamedTuple):
+    """One for each number of a row. It depends only on that number, in this row and in the others."""
+
+    share: Any
+    floor: Any
+
+    def of(self, values: Any) -> Any:
+        return np.maximum(self.share * np.where(np.isfinite(values), np.abs(values), 0), self.floor)
+
+    @classmethod
+    def measure(cls, before: Any, after: Any, sizes: Any, eps: float) -> "OutputTolerance":
+        """From outputs before and after the inputs moved by their last bits, which rounds every step afresh.
+
+        A deep or steep model magnifies its rounding errors, so no one figure would suit all models.
+        """
+        moves, usual = gap(before, after).astype(float), spread(before)
+        own = np.maximum(np.abs(before), usual)
+        relative, _ = _quantile_of_positive(moves / own, 0.9)  # The largest moves may be jumps.
+        absolute, _ = _quantile_of_positive(moves, 0.5)
+        largest = eps**0.5 * _quantile_of_positive(np.where(moves > 0, own, 0), 0.5)[0]
+        share = np.where(relative > 0, np.minimum(MARGIN * (eps + relative), eps**0.5), _UNMEASURED * eps)
+        floor = np.maximum(share * usual, np.minimum(MARGIN * absolute, largest))
+        return cls(share, np.where(relative > 0, floor, share * sizes))
+
+
 class Tolerance(NamedTuple):
-    """A share of a row's largest number, or of a typical row's if that is more: a small sum may have large terms."""
+    """For gradients and FTA's inputs: a share of a row's largest number, or of a typical row's if that is more."""
 
     share: float
     typical: float
@@ -35,10 +94,6 @@ class Tolerance(NamedTuple):
 
     @classmethod
     def measure(cls, before: Any, after: Any, eps: float) -> "Tolerance":
-        """From results before and after the inputs moved by their last bits, which rounds every step afresh.
-
-        A deep or steep model magnifies its rounding errors, so no one figure would suit all models.
-        """
         sizes = _row_sizes(before)
         typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
         moves = gap(before, after).max(axis=1) / np.maximum(sizes, typical or 1)
@@ -52,6 +107,10 @@ class Nudger:
     def __init__(self, sample: Sequence[Any]) -> None:
         self._random = np.random.default_rng(0)
         self._typical = [self._typical_sizes(x) if is_float(x) else None for x in sample]
+        # Zeros and ones may be a mask, which may be multiplied by -1e9. They move only if all else is fixed.
+        self._free = [is_float(x) & ~np.all((x == 0) | (x == 1), axis=0) for x in sample]
+        if not any(free.any() for free in self._free):
+            self._free = [~free for free in self._free]
 
     @staticmethod
     def _typical_sizes(x: Any) -> Any:
@@ -63,8 +122,8 @@ class Nudger:
     def __call__(self, arrays: Sequence[Any], shares: Any) -> list[Any]:
         """`shares` is one number, or one for each row."""
         return [
-            x if typical is None else self._move(x, typical, shares)
-            for x, typical in zip(arrays, self._typical, strict=True)
+            x if typical is None else np.where(free, self._move(x, typical, shares), x)
+            for x, typical, free in zip(arrays, self._typical, self._free, strict=True)
         ]
 
     def _move(self, x: Any, typical: Any, shares: Any) -> Any:

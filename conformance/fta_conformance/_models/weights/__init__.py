@@ -1,1 +1,5 @@
-"""Moving weights between frameworks. layers.py lists a model's layers in one form, and copying.py pairs them."""
+"""Moving weights between frameworks.
+
+copying.py decides how layers are paired: by the data of an example (by_data.py), or by what is known without one
+(by_name.py). flatten.py finds how a flatten has reordered a layer's inputs, and target.py writes and takes back.
+"""

@@ -1,111 +1,189 @@
-"""`copy_weights`: every check comes before the first change."""
+"""`copy_weights`. It tries the weights in the target itself, and takes them all back if anything is wrong."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import zip_longest
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._models.compare.calls import tiling_difference
-from fta_conformance._models.compare.exported import is_a
-from fta_conformance._models.weights.layers import Layer, layers_of
+from fta_conformance._models import differences
+from fta_conformance._models.compare.comparison import judge
+from fta_conformance._models.networks import network_of
+from fta_conformance._models.networks.base import Network
+from fta_conformance._models.networks.flax import LinenNetwork
+from fta_conformance._models.networks.graph import GraphNetwork
+from fta_conformance._models.networks.layers import Layer
+from fta_conformance._models.running.inputs import read_inputs
+from fta_conformance._models.running.models import Model, aligned, prepare
+from fta_conformance._models.running.traces import Trace
+from fta_conformance._models.weights import by_name, examples
+from fta_conformance._models.weights.by_data import Search
+from fta_conformance._models.weights.by_name import NAMES
+from fta_conformance._models.weights.target import Link, Target
+
+_SAME = 1e-3  # How far apart the same values may be, as a share of their size, in single precision.
+_HALF_PRECISION = {"bfloat16": 0.06, "float16": 0.01}  # The same for these.
+_ROWS_CHECKED = 192
 
 
-def _read(role: str, model: Any) -> list[Layer]:
+class _Example(NamedTuple):
+    models: list[Model]
+    rows: list[Any]
+    """For pairing."""
+    all_rows: list[Any]
+    """For the check."""
+    obstacle: str | None
+
+
+def _network(name: str, model: Any) -> Network:
+    with suppress(TypeError):
+        network = network_of(name, model)
+        if network.has_layers and not (name == NAMES[1] and isinstance(network, GraphNetwork)):
+            return network
+    raise TypeError(
+        f"{name.capitalize()} is refused. It must be a PyTorch, Keras or Flax model, "
+        f"but it is a {type(model).__name__}."
+    )
+
+
+def _layers(name: str, network: Network) -> list[Layer]:
     try:
-        return layers_of(model)
-    except (TypeError, ValueError) as error:
-        error.args = (f"The {role} is refused. {error}",)
-        raise
+        if obstacle := next(filter(None, (layer.obstacle for layer in network.layers)), None):
+            raise ValueError(obstacle)
+    except ValueError as error:
+        raise ValueError(f"{name.capitalize()} is refused. {error}") from None
+    return differences.with_weights(network.layers)
 
 
-def _contents(layer: Layer) -> str:
-    return ", ".join(f"{name} {weight.values.shape}" for name, weight in sorted(layer.weights.items())) or "no weights"
+def _tolerance(networks: Sequence[Network]) -> float | None:
+    variables = [each.variable for network in networks for layer in network.layers for each in layer.weights.values()]
+    dtypes = [
+        *(each.get().dtype for each in variables),
+        *(getattr(each.model, "compute_dtype", "") for each in networks),
+    ]
+    return next((share for name, share in _HALF_PRECISION.items() if any(name in str(each) for each in dtypes)), None)
 
 
-def _pairs(sources: list[Layer], targets: list[Layer]) -> Iterator[tuple[Layer, Layer]]:
-    for source, target in zip_longest(*([layer for layer in side if layer.kind] for side in (sources, targets))):
-        if source is None or target is None:
-            role, other = ("source", "target") if source else ("target", "source")
-            raise ValueError(f"The {role}'s {(source or target).label} has no counterpart in the {other}.")
-        if (source.kind, _contents(source)) != (target.kind, _contents(target)):
-            raise ValueError(
-                f"The source's {source.label} has {_contents(source)}, but the target's {target.label} has "
-                f"{_contents(target)}. Layers are paired in the order in which they were defined."
-            )
-        yield source, target
+def _tried(networks: Sequence[Network], example: Any) -> _Example:
+    inputs = read_inputs(example, networks, "example")
+    rows = examples.telling_rows(inputs.arrays)
+    (a, ours), (b, theirs) = (prepare(*each, inputs, rows) for each in zip(NAMES, networks, strict=True))
+    step = -(-len(inputs.arrays[0]) // (_ROWS_CHECKED - len(rows[0])))
+    all_rows = [np.concatenate([x[::step], more]) for x, more in zip(inputs.arrays, rows, strict=True)]
+    found = aligned(a, ours, b, theirs)
+    return _Example([a, found], rows, all_rows, None) if isinstance(found, Model) else _Example([a, b], rows, [], found)
 
 
-def _assignments(pairs: list[tuple[Layer, Layer]]) -> Iterator[Callable[[], object]]:
-    planned: dict[int, Any] = {}
-    for source, target in pairs:
-        for name, weight in target.weights.items():
-            values = source.weights[name].values
-            if weight.assign is None:
-                raise ValueError("The target's variables are frozen. Bind it to flax.core.unfreeze(variables).")
-            if not np.array_equal(planned.setdefault(id(weight.holder), values), values, equal_nan=True):
-                raise ValueError(
-                    f"The target's {target.label} shares its {name} with a layer, but the source's does not."
-                )
-            yield partial(weight.assign, values)
-        if source.epsilon is not None and source.epsilon != target.epsilon:
-            if target.set_epsilon is None:
-                raise ValueError(
-                    f"The target's {target.label} has epsilon {target.epsilon:g}, which Linen does not let change. "
-                    f"Make it with epsilon={source.epsilon!r}, as the source's {source.label} has."
-                )
-            yield partial(target.set_epsilon, source.epsilon)
-
-
-def _cautions(sources: list[Layer], targets: list[Layer], pairs: list[tuple[Layer, Layer]]) -> Iterator[str]:
-    for source, target in pairs:
-        if source.epsilon != target.epsilon:
+def _cautions(networks: Sequence[Network], target: Target) -> Iterator[str]:
+    for layer, former in target.former_epsilons.items():
+        if former != layer.settings["epsilon"]:
             yield (
-                f"The target's {target.label} takes the source's epsilon, {source.epsilon!r}, in place of "
-                f"{target.epsilon!r}. A file of weights does not hold it, so give it where the layer is made too."
+                f"The target's {layer.label} takes the source's epsilon, {layer.settings['epsilon']!r}, in place of "
+                f"{former!r}. A file of weights does not hold it, so give it where the layer is made too."
             )
-    ours, theirs = ([layer for layer in side if layer.tiling] for side in (sources, targets))
-    for source, target in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
-        a, b = (each if isinstance(each, tuple) else (each,) for each in (source.tiling, target.tiling))
-        if text := tiling_difference(a, b, eps=float(np.finfo(np.float32).eps), names=("the source", "the target")):
-            yield f"The target's {target.label} keeps its own tiling, so the models will differ: {text}."
+    ours, theirs = ([layer for layer in network.layers if layer.tiling] for network in networks)
+    named = differences.namesakes(ours, theirs)
+    rest = iter(layer for layer in theirs if layer not in named.values())
+    for source in ours if len(ours) == len(theirs) else ():
+        layer = named.get(source) or next(rest)
+        if text := differences.other_tiling(source, layer, NAMES):
+            yield f"The target's {layer.label} keeps its own tiling, so the models will differ: {text}."
 
 
-def copy_weights(source: Any, target: Any) -> None:
+def _copy(networks: Sequence[Network], links: Sequence[Link] | None, example: _Example | None, given: Any) -> None:
+    """By these links, or else by the example."""
+    tolerance = _tolerance(networks)
+    with Target(networks[0].layers) as target:
+        if example:
+            if example.obstacle:
+                raise ValueError(f"The models do not give the same outputs: {example.obstacle}.")
+            links = Search(example.models, example.rows, target, given, tolerance or _SAME).run()
+        for link in links or ():
+            target.place(link)
+        for link in links or ():
+            target.confirm(link, tolerance or 1e-6)
+        if example and not (result := judge(*example.models, example.all_rows, tolerance, learning=False)):
+            raise ValueError(f"With the source's weights the target gives other outputs, so it is unchanged.\n{result}")
+        for caution in _cautions(networks, target):  # Inside the block, because a warning may be set to raise.
+            if not (example and "tiling" in caution):
+                warnings.warn(caution, stacklevel=4)
+
+
+def _against_the_calls(example: _Example, groups: Sequence[Sequence[Link]]) -> str | None:
+    """The order of definition cannot be trusted where the two models call those layers in different orders."""
+    ours, theirs = (Trace(model, example.rows).called for model in example.models)
+    for group in groups:
+        partner = {link.source: link.target for link in group if link.source in ours and link.target in theirs}
+        if [partner[each] for each in ours if each in partner] != [each for each in theirs if each in partner.values()]:
+            return by_name.unknown_order(group)
+    return None
+
+
+def _without_an_example(networks: Sequence[Network], pairs: Any) -> None:
+    sources, targets = (_layers(*each) for each in zip(NAMES, networks, strict=True))
+    given = by_name.given_pairs(pairs, sources, targets)
+    by_name.require_counterparts(sources, targets, all_of_them=True)
+    links, by_order, doubt = by_name.pair(networks, sources, targets, given)
+    example = None
+    if doubt or (by_order and not all(network.sequence() for network in networks)):
+        for guess in examples.made_up(networks):
+            with suppress(ValueError):
+                example = _tried(networks, guess)
+                break
+    if example:
+        with suppress(ValueError):  # Without an example the user does not claim that the models agree.
+            return _copy(networks, None, example, given)
+        doubt = doubt or _against_the_calls(example, by_order)
+    if doubt:
+        raise ValueError(f"{doubt} With an example, the layers are paired by its data and the result is checked.")
+    return _copy(networks, links, None, given)
+
+
+def _with_an_example(networks: Sequence[Network], example: Any, pairs: Any) -> None:
+    for name, network in zip(NAMES, networks, strict=True):
+        if not isinstance(network, LinenNetwork):  # Running a model that has no weights yet would change it.
+            _layers(name, network)
+    tried = _tried(networks, example)
+    sources, targets = (_layers(*each) for each in zip(NAMES, networks, strict=True))
+    given = by_name.given_pairs(pairs, sources, targets)
+    by_name.require_counterparts(sources, targets, all_of_them=False)
+    _copy(networks, None, tried, given)
+
+
+def copy_weights(source: Any, target: Any, example: Any = None, *, pairs: Mapping[str, str] | None = None) -> None:
     """Give `target` the weights of `source`, between any two of PyTorch, Keras and Flax.
 
-    It copies dense layers, layer norms, `FTALinear` and the state of `AutoFTA`, paired in the order in which they were
-    defined. Layers without weights are passed over. Any other layer, or a pair that does not match, is a ValueError
-    that names it, and then nothing has changed. `compare` shows whether the two models now agree.
-
-    The frameworks' layer norms have different default epsilons, so the target takes the source's, with a warning.
-    A tiling that differs gets a warning too, and stays as it is.
+    It copies dense, convolution, embedding, GRU and LSTM layers, layer, batch, group and RMS norms, bare parameters,
+    `FTALinear` and the state of `AutoFTA`. Anything that it cannot copy or pair is a ValueError that names it, and
+    then nothing has changed. The frameworks' norms have different default epsilons, so the target takes the source's,
+    with a warning.
 
     Parameters
     ----------
     source, target : model
         A `torch.nn.Module`, a built Keras model or a Flax NNX module. For Linen, pass `module.bind(variables)`: a
-        target's `variables` are changed in place.
+        target's `variables` are changed in place. The source may also be the result of `fta_tf1.original`.
+    example : array of shape (rows, ...), or a tuple or a dict of them, optional
+        Some inputs. Layers are then paired by the values that they receive, and the copy is kept only if both models
+        give the same outputs. Without it they are paired by name, by shape, and by their order where that is known.
+    pairs : dict, optional
+        From the name of a layer of the source to that of the target's, for layers that nothing else can tell apart.
 
     Examples
     --------
+    >>> import numpy as np
     >>> import torch
     >>> from flax import nnx
-    >>> import numpy as np
     >>> from fta_conformance import copy_weights
     >>> source, target = torch.nn.Linear(6, 3), nnx.Linear(6, 3, rngs=nnx.Rngs(0))
-    >>> copy_weights(source, target)
+    >>> copy_weights(source, target, torch.randn(8, 6))
     >>> np.array_equal(target.kernel[...], source.weight.detach().T)
     True
     """
-    sources, targets = _read("source", source), _read("target", target)
-    pairs = list(_pairs(sources, targets))
-    assignments = list(_assignments(pairs))
-    for caution in _cautions(sources, targets, pairs):  # First, because a warning may be set to raise.
-        warnings.warn(caution, stacklevel=2)
-    for assign in assignments:
-        assign()
-    if is_a(target, "keras", "Model") and any(ours.epsilon != theirs.epsilon for ours, theirs in pairs):
-        target.train_function = target.test_function = target.predict_function = None  # They hold the old epsilon.
+    networks = [_network(name, model) for name, model in zip(NAMES, (source, target), strict=True)]
+    with np.errstate(all="ignore"):
+        if example is None:
+            _without_an_example(networks, {} if pairs is None else pairs)
+        else:
+            _with_an_example(networks, example, {} if pairs is None else pairs)
