@@ -16,8 +16,6 @@ def _along_last_axis(index: Array) -> tuple[Array, ...]:
 
 
 class _Mlx(QuietNamespace):
-    stop_gradient = staticmethod(mx.stop_gradient)
-
     def execution(self, x: Array) -> Execution:
         return Execution.GRAPH
 
@@ -27,6 +25,9 @@ class _Mlx(QuietNamespace):
         except ValueError:  # Nothing else tells that mx.compile or mx.vmap is tracing.
             return None
         return self.to_host(x)
+
+    def stop_gradient(self, x: Array) -> Array:
+        return mx.stop_gradient(x)
 
     def is_boolean(self, dtype: Any) -> bool:
         return bool(dtype == mx.bool_)

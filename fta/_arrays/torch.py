@@ -57,11 +57,14 @@ def keep_on(constant: Constant, device: Any) -> Array:
 
 
 class _Memory:
-    __slots__ = "__array_interface__", "tensor"
+    """What NumPy makes a view from. The view keeps this, and so the tensor."""
+
+    __array_interface__: dict[str, Any]
+    tensor: Array
 
 
 def view_of(tensor: Array) -> Array:
-    """A NumPy view of a float32 or float64 tensor in host memory, which must not outlive the call that takes it.
+    """A NumPy view of a float32 or float64 tensor in host memory, valid until the tensor is resized.
 
     `tensor.numpy()` would fix the size of the caller's storage for good, and DLPack takes twice as long.
     """
