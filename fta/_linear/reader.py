@@ -152,6 +152,8 @@ class Reader:
         """A feature vector for each learner, or for all."""
         if isinstance(x, Sparse):
             return x if is_ready_for(self.w, x) else self._sparse(name, x)
+        if type(x) is type(self.w) is np.ndarray and x.shape == self.shape and x.dtype == self.w.dtype:
+            return x
         from_matrix = type(x) is not np.ndarray and is_scipy_sparse(x)
         if not from_matrix:
             x = self._array(name, x)

@@ -40,6 +40,9 @@ class _Tables(NamedTuple):
     offsets: Constant
     keys: Constant
     fits_float32: bool
+    """Whether float32 has a number in every tile."""
+    is_near_zero: bool
+    """Whether it also has every integer in the box."""
     for_loop: tuple[dict[Any, Array], Array]
 
 
@@ -50,13 +53,16 @@ def _tables(low: tuple[float, ...], high: tuple[float, ...], tiles: tuple[int, .
     scales = {is_double: np.array([low, cells / widths * hair, cells - 1]) for is_double, hair in hairs.items()}
     whole_low = np.array([int(each) % 2**64 for each in low], np.uint64).view(np.int64)
     offsets, keys = _offsets(len(low), tilings), hashing.keys(tilings, len(low))
-    fits_float32 = bool(np.all(np.maximum(np.abs(low), np.abs(high)) * 2.0**-23 <= widths / tiles))
+    farthest = np.maximum(np.abs(low), np.abs(high))
+    fits_float32 = bool(np.all(farthest * 2.0**-23 <= widths / tiles))
+    is_near_zero = fits_float32 and bool(np.all(farthest < 2**24))
     by_dtype = {np.dtype(np.float64): scales[True]}
     if fits_float32:
         by_dtype[np.dtype(np.float32)] = scales[False].astype(np.float32)
     grids = np.stack(np.broadcast_arrays(offsets, np.array(_sides(tiles, tilings)), keys))
     numbers = {is_double: tuple(map(tuple, each.tolist())) for is_double, each in scales.items()}
-    return _Tables(numbers, constant(whole_low), constant(offsets), constant(keys), fits_float32, (by_dtype, grids))
+    constants = constant(whole_low), constant(offsets), constant(keys)
+    return _Tables(numbers, *constants, fits_float32, is_near_zero, (by_dtype, grids))
 
 
 def _sides(tiles: tuple[int, ...], tilings: int) -> list[int]:
@@ -133,6 +139,8 @@ class TileCoder:
 
     def _above_low(self, xp: Namespace, given: Array, x: Array, low: Array) -> Array:
         """x - low, where `x` is the caller's `given` in floating point."""
+        if self._tables.is_near_zero:
+            return x - low
         if xp.kind(given.dtype) != "integer":
             if not (self._tables.fits_float32 or xp.is_double(x)):
                 raise ValueError(
