@@ -125,7 +125,8 @@ def normalized(eps: float) -> _Normalized:
     Examples
     --------
     >>> from fta.step_rules import normalized
-    >>> float(normalized(1.0)(2.0, 3.0))
+    >>> import fta
+    >>> float(fta.step_rules.normalized(1.0)(2.0, 3.0))
     0.5
     """
     return _Normalized(read_number("eps", eps, 0))
@@ -137,7 +138,8 @@ def substeps(k: int) -> _Substeps:
     Examples
     --------
     >>> from fta.step_rules import substeps
-    >>> float(substeps(2)(1.0, 1.0))
+    >>> import fta
+    >>> float(fta.step_rules.substeps(2)(1.0, 1.0))
     0.75
     """
     return _Substeps(read_count("k", k, 1))

@@ -21,7 +21,7 @@ class Sparse(NamedTuple):
     ----------
     indices : integer array of shape (..., m)
         Positions in the full vector, from 0. One that is negative or too large is an IndexError in NumPy, and an error
-        in eager PyTorch and TensorFlow. In JAX, and in compiled code, it makes that learner's result NaN.
+        in eager PyTorch and TensorFlow. In JAX, MLX and compiled code, it makes that learner's result NaN.
     values : array of shape (..., m)
 
     Examples

@@ -50,11 +50,11 @@ class SparseTrace(NamedTuple):
         """An empty trace for features with `active` entries. Unlike None, it can be the first state of `lax.scan`."""
         shape = read_count("horizon", horizon, 1, _LONGEST_HORIZON), read_count("active", active, 1)
         learners = Learners({"w": w})
-        xp, zeros = learners.xp, learners.xp.zeros_like(learners.w[..., :1])
-        prediction = xp.cast(xp.sum(zeros, axis=-1), learners.dtype)
-        zero, shape = xp.cast(xp.like(0.0, zeros), learners.dtype), (*learners.sizes[:-1], *shape)
-        indices, directions = xp.broadcast_to(xp.as_index(zero), shape), xp.broadcast_to(zero, shape)
-        return SparseTrace(indices, directions, xp.broadcast_to(zero, shape[:-1]), prediction)
+        xp, zero = learners.xp, learners.xp.like([0.0], learners.w)
+        index, value = (learners.for_each(each) for each in (xp.as_index(zero), xp.cast(zero, learners.dtype)))
+        shape = *learners.sizes[:-1], *shape
+        indices, directions = xp.broadcast_to(index[..., None], shape), xp.broadcast_to(value[..., None], shape)
+        return SparseTrace(indices, directions, xp.broadcast_to(value, shape[:-1]), value[..., 0])
 
 
 def _overlaps(xp: Namespace, indices: Array, directions: Array, x: Sparse) -> Array:
