@@ -56,7 +56,6 @@ def _with_sparse_trace(shape: tuple[int, ...], discount: Any = DISCOUNT) -> Job:
 
 
 def _with_dense_trace(features: int) -> Job:
-    """Without the loops, as it was before there were any."""
     w, (x, x_next) = np.full(features, 0.0), next(_transitions(features))
     trace = fta.Trace.start(w)
 
@@ -123,7 +122,7 @@ def _rows() -> Iterator[tuple[object, ...]]:
     many = 11_000_000
     rivals = {
         "`td_lambda_update` without `fast`": _with_dense_trace(many),
-        "the same at 20,000 weights": _with_sparse_trace((20_000,)),
+        "`td_lambda_step`, 20,000 weights": _with_sparse_trace((20_000,)),
         "`swifttd`": _swifttd(many),
     }
     yield from _rows_of("`td_lambda_step`, 11 million weights", _with_sparse_trace((many,)), rivals, rounds=5)
