@@ -8,9 +8,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
 
 from fta import step_rules
-from fta._networks import Group, History, check_settings, lists_of, network_step
+from fta._arrays import private_names
+from fta._networks import (
+    FORMER_FIELDS,
+    Group,
+    History,
+    check_dtypes,
+    check_settings,
+    from_former_history,
+    lists_of,
+    network_step,
+)
 from fta._rules import StepRule
 from fta._stored import parse_rule, spell_rule
 
@@ -21,13 +32,14 @@ _NO_LOSS = (
 
 
 @dataclass
-class _Pending:
+class Pending:
     """What the next step will use. Keras does not track the fields of this class as state."""
 
     loss: Any = None
     importance: Any = None
     weight_in_loss: Any = None
     """The mean sample weight, by which Keras has multiplied the loss and its gradients."""
+    unclipped: Any = None
 
 
 def _replicas() -> int:
@@ -57,25 +69,25 @@ def _rule_from_config(config: Any, custom_objects: Any) -> Any:
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
 class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
-    """An optimizer whose steps stop short of the target, so that a learning rate that is too high does little harm.
+    """Adam with a brake: it learns what Adam learns, and a learning rate that is too high does little harm.
 
-    It works with `model.fit` on every backend. With `sample_weight`, see `SlidingModel`. A loss that is negative, or a
-    loss or gradient that is not finite, changes nothing.
+    It works with `model.fit` on every backend. A loss or gradient that is not finite changes nothing, and is counted in
+    `dropped`.
 
     Parameters
     ----------
     learning_rate : float or LearningRateSchedule
         Small rates act as they do in Adam, or without `adaptive` as in SGD.
     kind : {"squared", "log"}
-        The loss is a squared error, or a cross-entropy. Its least possible value must be 0.
+        Only without `adaptive`: whether the loss is a squared error or a cross-entropy.
     momentum : float
         From 0 to below 1: how much of the average step is kept.
     adaptive : bool
-        Give each weight Adam's scale, and shorten the steps when the loss has stopped falling.
+        Give each weight Adam's scale, and take the rate from earlier batches. False gives the thesis's exact step.
     rule : step rule
         One of `fta.step_rules`, or your own. To save your own, register it with Keras.
     **options
-        Those of every Keras optimizer, except `gradient_accumulation_steps`.
+        Those of every Keras optimizer, except `gradient_accumulation_steps`. `weight_decay` acts at the braked rate.
 
     Examples
     --------
@@ -97,12 +109,13 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
         rule: StepRule = step_rules.sliding,
         **options: Any,
     ) -> None:
-        check_settings("learning_rate", learning_rate, kind, momentum, rule)
+        check_settings("learning_rate", learning_rate, kind, momentum, rule, options.get("weight_decay"))
+        private_names.require("a Keras optimizer that sees all variables", "Use a Keras that fuzzy-tiling supports.")
         if options.get("gradient_accumulation_steps"):
             raise ValueError("Sliding takes one batch's loss, so it cannot accumulate gradients. Use a larger batch.")
         super().__init__(float(learning_rate) if isinstance(learning_rate, int) else learning_rate, **options)
         self.kind, self.momentum, self.adaptive, self.rule = kind, momentum, adaptive, rule
-        self._pending = _Pending()
+        self._pending = Pending()
 
     def build(self, variables: Any) -> None:
         if self.built:
@@ -110,10 +123,24 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
         super().build(variables)
         self._memory = self.add_optimizer_variables(variables, "memory")
         self._squares = self.add_optimizer_variables(variables, "squares") if self.adaptive else None
-        dtype = (
-            "float64" if any(keras.backend.standardize_dtype(v.dtype) == "float64" for v in variables) else "float32"
-        )
-        self._history = [self.add_variable((), dtype=dtype, name=name) for name in History._fields]
+        kinds = {keras.backend.standardize_dtype(each.dtype) for each in variables}
+        check_dtypes(kinds)
+        dtype = "float64" if "float64" in kinds else "float32"
+        self._history = self.add_variable((len(History._fields),), dtype=dtype, name="history")
+
+    @property
+    def dropped(self) -> int:
+        """How many steps changed nothing because of NaN or inf."""
+        return int(self._history.numpy()[0]) if self.built else 0
+
+    def load_own_variables(self, store: Any) -> None:
+        """Set the state, which may be that of version 0.1.0."""
+        last = len(self.variables) - 1
+        if self.built and len(store.keys()) == last + len(FORMER_FIELDS):
+            former = {name: store[str(last + index)][()] for index, name in enumerate(FORMER_FIELDS)}
+            store = {str(index): store[str(index)] for index in range(last)}
+            store[str(last)] = np.array(from_former_history(former))
+        super().load_own_variables(store)
 
     def scale_loss(self, loss: Any) -> Any:
         """Keep the loss for the coming step, and scale it as any Keras optimizer does."""
@@ -121,9 +148,9 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
         return super().scale_loss(loss)
 
     def apply(self, grads: Any, trainable_variables: Any = None, *, loss: Any = None, importance: Any = None) -> None:
-        """Take one step. With weighted examples, `loss` is their weighted mean and `importance` the mean weight."""
+        """Take one step. `importance` is a weight for the whole batch, which `loss` does not have in it."""
         if loss is not None:
-            self._pending = _Pending(loss)
+            self._pending = Pending(loss)
         self._pending.importance = importance
         try:
             if self._pending.loss is None:
@@ -134,47 +161,67 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
                 )
             super().apply(grads, trainable_variables)
         finally:
-            self._pending = _Pending()
+            self._pending = Pending()
 
     def stateless_apply(
         self, optimizer_variables: Any, grads: Any, trainable_variables: Any, *, loss: Any = None
     ) -> Any:
         """`apply` for a training step in JAX."""
         if loss is not None:
-            self._pending = _Pending(loss)
+            self._pending = Pending(loss)
         return super().stateless_apply(optimizer_variables, grads, trainable_variables)
+
+    def _clip_gradients(self, grads: Any) -> Any:
+        clipped = super()._clip_gradients(grads)
+        self._pending.unclipped = None if clipped is grads else grads
+        return clipped
+
+    def _apply_weight_decay(self, variables: Any) -> None:
+        """The step does this, once it knows the braked rate."""
 
     def _backend_update_step(self, grads: Any, trainable_variables: Any, learning_rate: Any) -> None:
         # One size serves the whole network, so Keras's `update_step`, which sees one variable, cannot take this step.
-        lists = lists_of(self._history[0].value)
+        lists, pending = lists_of(self._history.value), self._pending
+        xp = lists.xp
 
         def values(variables: Any) -> list[Any]:
-            return [lists.xp.as_array(each.value if isinstance(each, keras.Variable) else each) for each in variables]
+            return [
+                xp.stop_gradient(xp.as_array(keras.ops.convert_to_tensor(each, sparse=False))) for each in variables
+            ]
 
-        indices = [self._get_variable_index(each) for each in trainable_variables]
-        memory = [self._memory[index] for index in indices]
-        squares = [self._squares[index] for index in indices] if self._squares else []
-        history, pending = History(*values(self._history)), self._pending
-        gradients = [
-            lists.xp.like(keras.ops.convert_to_tensor(g, sparse=False), m)
-            for g, m in zip(grads, values(memory), strict=True)
-        ]
+        count, rate, numbers = values([self.iterations, learning_rate, self._history])
+        history = History(*keras.ops.unstack(numbers))
         loss, importance = pending.loss, 1.0 if pending.importance is None else pending.importance
         if pending.weight_in_loss is not None:
-            importance = lists.xp.like(pending.weight_in_loss, history.count)
-            loss = lists.xp.like(loss, importance) / importance
-            gradients = [each / lists.xp.like(importance, each) for each in gradients]
+            importance = xp.like(pending.weight_in_loss, history.count)
+            loss = xp.like(loss, importance) / importance
 
-        count, rate = values([self.iterations, learning_rate])
-        group = Group(gradients, values(memory), values(squares) or None, count, rate, self.momentum)
-        (group,), history, factor = network_step(lists, [group], history, loss, importance, self.kind, self.rule)
-        before = [lists.xp.stop_gradient(each) for each in values(trainable_variables)]
-        weights = lists.add_scaled_into(before, factor, group.memory)
-        results = [*weights, *group.memory, *(group.squares or []), *history]
-        for variable, value in zip([*trainable_variables, *memory, *squares, *self._history], results, strict=True):
-            if value is not getattr(variable, "value", None):  # PyTorch has changed its tensors in place.
-                self.assign(variable, value)
-        self.assign(self.iterations, group.count - 1)  # Keras adds 1, whether or not the step was taken.
+        def gradients(source: Any, members: list[int]) -> Any:
+            found = values(source[index] for index in members)
+            found = [keras.ops.cast(g, trainable_variables[i].dtype) for g, i in zip(found, members, strict=True)]
+            return found if pending.weight_in_loss is None else lists.scale(found, 1 / importance)
+
+        groups, targets = [], []
+        decays = [bool(self.weight_decay) and self._use_weight_decay(each) for each in trainable_variables]
+        for decayed in sorted(set(decays)):
+            members = [index for index, each in enumerate(decays) if each == decayed]
+            weights = [trainable_variables[index] for index in members]
+            places = list(map(self._get_variable_index, weights))
+            memory, squares = ([kept[i] for i in places] if kept else [] for kept in (self._memory, self._squares))
+            arrays = values(weights), gradients(grads, members), values(memory), values(squares) or None
+            unclipped = pending.unclipped and gradients(pending.unclipped, members)
+            decay = self.weight_decay if decayed else None
+            groups.append(Group(lists, *arrays, count, rate, self.momentum, decay, unclipped))
+            targets += [*weights, *memory, *squares]
+
+        history = network_step(
+            xp, groups, history, xp.stop_gradient(xp.like(loss, numbers)), importance, self.kind, self.rule
+        )
+        results = [each for group in groups for each in (*group.weights, *group.memory, *(group.squares or []))]
+        for variable, value in zip(targets, results, strict=True):
+            self.assign(variable, value)
+        self.assign(self._history, keras.ops.stack(list(history)))
+        self.assign(self.iterations, groups[0].count - 1)  # Keras adds 1, whether or not the step was taken.
 
     def get_config(self) -> dict[str, Any]:
         own = {"kind": self.kind, "momentum": self.momentum, "adaptive": self.adaptive, "rule": _rule_config(self.rule)}
@@ -183,35 +230,3 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
         return super().from_config(config | {"rule": _rule_from_config(config["rule"], custom_objects)}, custom_objects)
-
-
-@keras.saving.register_keras_serializable(package="fuzzy_tiling")
-class SlidingModel(keras.Model):  # type: ignore[misc]
-    """A `keras.Model` that tells `Sliding` the mean of `sample_weight` or `class_weight`, as its importance.
-
-    In any other model, Keras multiplies the weights into the loss before the optimizer sees it. For a squared error
-    that comes to much the same, but with `kind="log"` a heavy example then looks like a badly wrong one, and gets too
-    short a step. Make it from inputs and outputs, or subclass it. The loss must have Keras's default reduction.
-
-    Examples
-    --------
-    >>> import keras, fta_keras
-    >>> inputs = keras.Input((4,))
-    >>> model = fta_keras.SlidingModel(inputs, keras.layers.Dense(3, activation="softmax")(inputs))
-    >>> model.compile(fta_keras.Sliding(0.1, kind="log"), loss="sparse_categorical_crossentropy")
-    """
-
-    def compute_loss(
-        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
-    ) -> Any:
-        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
-        optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
-        if training and isinstance(optimizer, Sliding):
-            # With several outputs, each may have its own weights, and those that have none count as 1.
-            means = [
-                1.0 if each is None else keras.ops.mean(keras.ops.cast(each, loss.dtype))
-                for each in keras.tree.flatten(sample_weight)
-            ]
-            weight = None if sample_weight is None else sum(means) / len(means)
-            optimizer._pending = _Pending(keras.ops.stop_gradient(loss), weight_in_loss=weight)
-        return loss

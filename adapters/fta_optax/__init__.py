@@ -1,8 +1,10 @@
 """Sliding steps for Optax."""
 
 from fta._plumbing import names as _names
-from fta_optax._transformations import SlidingState, sliding, sliding_td
+from fta_optax._accumulate import accumulate
+from fta_optax._state import SlidingState
+from fta_optax._transformations import sliding, sliding_td
 
-__all__ = ["SlidingState", "sliding", "sliding_td"]
+__all__ = ["SlidingState", "accumulate", "sliding", "sliding_td"]
 
 _names.publish(__name__)

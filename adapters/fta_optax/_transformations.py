@@ -1,78 +1,97 @@
 """The core's steps for networks, on pytrees."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 
 from fta import step_rules
-from fta._networks import Group, History, TDHistory, check_settings, lists_of, network_step, network_td_step
+from fta._networks import Group, History, Move, TDHistory, check_settings, lists_of, network_step, network_td_step
 from fta._plumbing.arguments import check_range
 from fta._rules import StepRule, check_rule
+from fta_optax._state import SlidingState, first_state
 
 _MOST_STEPS = 2**31 - 2  # One more still fits the int32 count.
+_NO_LOSS = (
+    "fta_optax.sliding needs the loss. Get it from jax.value_and_grad, and pass it as update(gradients, state, "
+    "value=loss), or in Flax NNX as optimizer.update(model, gradients, value=loss). Linen's TrainState.apply_gradients "
+    "passes nothing on, so call updates, opt_state = state.tx.update(gradients, state.opt_state, state.params, "
+    "value=loss), and then state.replace(step=state.step + 1, params=optax.apply_updates(state.params, updates), "
+    "opt_state=opt_state)."
+)
 
 
-class SlidingState(NamedTuple):
-    """The state of `sliding` and of `sliding_td`.
+class _Updates(Group):
+    """Optax returns the weights' change, and leaves it to the caller to add it."""
 
-    Attributes
-    ----------
-    count : int32 array
-        The steps taken, which is what a schedule is given. A refused step does not count.
-    memory : pytree like the parameters
-        The average step, or the trace.
-    squares : pytree like the parameters, or None
-        With `adaptive`, the average squared gradient.
-    history : dict of numbers
-        Running means for the whole network.
+    updates: Any
 
-    Examples
-    --------
-    >>> import jax.numpy as jnp, fta_optax
-    >>> fta_optax.sliding(0.1).init(jnp.ones(2)).memory
-    Array([0., 0.], dtype=float32)
-    """
-
-    count: Any
-    memory: Any
-    squares: Any
-    history: dict[str, Any]
+    def move_weights(self, move: Move) -> None:
+        self.updates = self.lists.scale(self.memory, move.pace)
+        if move.shrink is not None:
+            self.updates = self.lists.add_scaled_into(self.updates, -move.shrink, self.weights)
 
 
-def _start(params: Any, adaptive: bool, history: tuple[str, ...]) -> SlidingState:
-    double = any(jnp.result_type(leaf) == jnp.float64 for leaf in jax.tree.leaves(params))
-    return SlidingState(
-        jnp.zeros((), jnp.int32),
-        jax.tree.map(jnp.zeros_like, params),
-        jax.tree.map(jnp.zeros_like, params) if adaptive else None,
-        {name: jnp.zeros((), jnp.float64 if double else jnp.float32) for name in history},
-    )
+def _for_each_leaf(name: str, setting: Any, params: Any) -> list[Any]:
+    """A setting is one value for all parameters, or a pytree with a value for each of their subtrees."""
+    try:
+        values, prefix = jax.tree.flatten(setting, is_leaf=lambda each: each is None)
+        subtrees = prefix.flatten_up_to(params)
+    except ValueError as error:
+        raise ValueError(f"{name} must be one value, or a pytree that is a prefix of the parameters. {error}") from None
+    return [value for value, subtree in zip(values, subtrees, strict=True) for _ in jax.tree.leaves(subtree)]
 
 
 def _advance(
-    step: Callable[..., Any], gradients: Any, state: SlidingState, rate: Any, momentum: Any, *arguments: Any
+    step: Callable[..., Any],
+    gradients: Any,
+    state: SlidingState,
+    rate: Any,
+    momentum: Any = 0.0,
+    weight_decay: Any = None,
+    params: Any = None,
+    unclipped: Any = None,
 ) -> tuple[Any, SlidingState]:
-    """Flatten the trees, call one of the core's steps on them as a single group, and rebuild them."""
+    """Flatten the trees, call one of the core's steps on them in groups of equal settings, and rebuild them."""
     tree: Any
     leaves, tree = jax.tree.flatten(gradients)
     if not leaves:
         return gradients, state
-    memory, lists = tree.flatten_up_to(state.memory), lists_of(jnp.asarray(state.count))
-    group = Group(
-        [jnp.asarray(leaf, kept.dtype) for leaf, kept in zip(leaves, memory, strict=True)],
-        memory,
-        None if state.squares is None else tree.flatten_up_to(state.squares),
-        jnp.minimum(state.count, _MOST_STEPS),
-        rate(state.count) if callable(rate) else rate,
-        momentum,
-    )
-    (group,), history, factor = step(lists, [group], *arguments)
-    squares = None if group.squares is None else tree.unflatten(group.squares)
-    updates = tree.unflatten(lists.scale_into(group.memory, factor))
-    return updates, SlidingState(group.count, tree.unflatten(group.memory), squares, history._asdict())
+    lists, count = lists_of(jnp.asarray(state.count)), jnp.minimum(state.count, _MOST_STEPS)
+    rates = _for_each_leaf("The learning rate", rate, gradients)
+    decays = _for_each_leaf("weight_decay", weight_decay, gradients)
+    members: dict[tuple[int, int], list[int]] = {}
+    for index, settings in enumerate(zip(rates, decays, strict=True)):
+        members.setdefault((id(settings[0]), id(settings[1])), []).append(index)
+
+    memory = tree.flatten_up_to(state.memory)
+
+    def group(indices: list[int]) -> _Updates:
+        def own(values: Any) -> Any:
+            if values is None:
+                return None
+            flat = tree.flatten_up_to(values)
+            return [jnp.asarray(flat[index], memory[index].dtype) for index in indices]
+
+        rate, decay = rates[indices[0]], decays[indices[0]]
+        rate = rate(state.count) if callable(rate) else rate
+        arrays = map(own, (None if decay is None else params, gradients, state.memory, state.squares))
+        return _Updates(lists, *arrays, count, rate, momentum, decay, own(unclipped))  # type: ignore[call-arg]
+
+    groups = [group(indices) for indices in members.values()]
+    history = step(lists.xp, groups)
+
+    def gathered(name: str) -> Any:
+        found = {}
+        for indices, each in zip(members.values(), groups, strict=True):
+            found.update(zip(indices, getattr(each, name), strict=True))
+        return tree.unflatten([found[index] for index in range(len(leaves))])
+
+    squares = None if state.squares is None else gathered("squares")
+    return gathered("updates"), SlidingState(groups[0].count, gathered("memory"), squares, jnp.stack(history))
 
 
 def sliding(
@@ -82,25 +101,29 @@ def sliding(
     momentum: Any = 0.9,
     adaptive: bool = True,
     rule: StepRule | None = None,
+    weight_decay: Any = None,
 ) -> Any:
-    """An optimizer whose steps stop short of the target, so that a learning rate that is too high does little harm.
+    """Adam with a brake: it learns what Adam learns, and a learning rate that is too high does little harm.
 
-    Call `update(gradients, state, value=loss, importance=1.0)`. With weighted examples, the loss is their weighted mean
-    and `importance` is the mean weight. A loss that is negative, or a loss or gradient that is not finite, gives
-    updates of zero and the same state.
+    Call `update(gradients, state, params, value=loss)`. `importance=` multiplies the batch's weight, and after a clip
+    in a chain, `grad=` gives the gradients from before it. A loss or gradient that is not finite gives updates of zero,
+    and changes nothing in the state but `dropped`.
 
     Parameters
     ----------
-    learning_rate : float or schedule
-        Small rates act as they do in Adam, or without `adaptive` as in SGD.
+    learning_rate : float or schedule, or a pytree of them
+        Small rates act as they do in Adam, or without `adaptive` as in SGD. A pytree that is a prefix of the parameters
+        gives each part its own rate under one brake, which `optax.partition` cannot.
     kind : {"squared", "log"}
-        The loss is a squared error, or a cross-entropy. Its least possible value must be 0.
+        Only without `adaptive`: whether the loss is a squared error or a cross-entropy.
     momentum : float
         From 0 to below 1: how much of the average step is kept.
     adaptive : bool
-        Give each weight Adam's scale, and shorten the steps when the loss has stopped falling.
+        Give each weight Adam's scale, and take the rate from earlier batches. False gives the thesis's exact step.
     rule : step rule, optional
         The default is `fta.step_rules.sliding`. With a rule, `optax.inject_hyperparams` needs `static_args="rule"`.
+    weight_decay : float or a pytree of floats, optional
+        As in AdamW, at the braked rate. `update` then needs `params`.
 
     Returns
     -------
@@ -116,7 +139,9 @@ def sliding(
     3.0
     """
     chosen = step_rules.sliding if rule is None else rule  # inject_hyperparams would call a default as a schedule.
-    check_settings("learning_rate", learning_rate, kind, momentum, chosen)
+    for rate in jax.tree.leaves(learning_rate):
+        for decay in jax.tree.leaves(weight_decay) or [None]:
+            check_settings("learning_rate", rate, kind, momentum, chosen, decay)
 
     def update(
         updates: Any,
@@ -125,26 +150,28 @@ def sliding(
         *,
         value: Any = None,
         importance: Any = 1.0,
+        grad: Any = None,
         **others: Any,
     ) -> tuple[Any, SlidingState]:
         if value is None:
-            raise ValueError(
-                "fta_optax.sliding needs the loss. Get it from jax.value_and_grad, and pass it as "
-                "update(gradients, state, value=loss), or in Flax as optimizer.update(model, gradients, value=loss)."
-            )
-        history = History(**state.history)
-        return _advance(network_step, updates, state, learning_rate, momentum, history, value, importance, kind, chosen)
+            raise ValueError(_NO_LOSS)
+        decay = None if isinstance(weight_decay, int | float) and not weight_decay else weight_decay
+        if decay is not None and params is None:
+            raise ValueError("weight_decay needs the parameters. Call update(gradients, state, params, value=loss).")
+        history = History(*jnp.asarray(state.history))
+        step = partial(network_step, history=history, loss=value, importance=importance, kind=kind, rule=chosen)
+        return _advance(step, updates, state, learning_rate, momentum, decay, params, grad)
 
-    return optax.GradientTransformationExtraArgs(lambda params: _start(params, adaptive, History._fields), update)
+    return optax.GradientTransformationExtraArgs(partial(first_state, adaptive, len(History._fields)), update)
 
 
 def sliding_td(alpha: Any = 0.1, *, adaptive: bool = True, rule: StepRule | None = None) -> Any:
     """TD(λ) for a network that learns from each transition once, with no replay and no target network.
 
     Call `update(gradients, state, error=error, decay=decay)`. The gradients are those of the prediction, and not of a
-    loss. `error` is the target less the prediction, and is clipped to ±1, so scale the rewards. `decay` is γλ, or 0 to
-    forget the earlier transitions: at the start of an episode, and in Q(λ) when this action was not greedy. An error or
-    gradient that is not finite gives updates of zero and the same state.
+    loss. `error` is the target less the prediction, and `decay` is γλ, or 0 to forget the earlier transitions: at the
+    start of an episode, and in Q(λ) when this action was not greedy. An error or gradient that is not finite gives
+    updates of zero, and changes nothing in the state but `dropped`.
 
     Parameters
     ----------
@@ -181,6 +208,8 @@ def sliding_td(alpha: Any = 0.1, *, adaptive: bool = True, rule: StepRule | None
                 "fta_optax.sliding_td needs the TD error and the trace's decay. Pass them as "
                 "update(gradients, state, error=target - prediction, decay=gamma * lam)."
             )
-        return _advance(network_td_step, updates, state, alpha, 0.0, TDHistory(**state.history), error, decay, chosen)
+        history = TDHistory(*jnp.asarray(state.history))
+        step = partial(network_td_step, history=history, error=error, decay=decay, rule=chosen)
+        return _advance(step, updates, state, alpha)
 
-    return optax.GradientTransformationExtraArgs(lambda params: _start(params, adaptive, TDHistory._fields), update)
+    return optax.GradientTransformationExtraArgs(partial(first_state, adaptive, len(TDHistory._fields)), update)

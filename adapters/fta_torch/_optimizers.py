@@ -1,106 +1,58 @@
 """The core's steps for networks, as `torch.optim` optimizers."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 from torch.optim.optimizer import ParamsT
 
-from fta._networks import Group, History, TDHistory, check_settings, lists_of, network_step, network_td_step, one_number
+from fta._arrays import namespace_of
+from fta._networks import History, TDHistory, check_settings, network_step, network_td_step, one_number
 from fta._plumbing.arguments import check_range
 from fta._rules import StepRule, check_rule
 from fta.step_rules import sliding
+from fta_torch._grouped import GroupedOptimizer, is_dtensor
+from fta_torch._record import Record, call_closure, mark_of
+from fta_torch._replicas import Replicas
 
-_LISTS = lists_of(torch.empty(0))
-_SHARED = "history"  # The key in `state` of the running means, which belong to no parameter.
-
-
-class _GroupedOptimizer(torch.optim.Optimizer):
-    """Moves the core's groups and history in and out of `state`."""
-
-    _history_type: ClassVar[Any]
-    _overall_settings: ClassVar[tuple[str, ...]]
-    """The attributes that hold for all groups, since one step size serves the whole network."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {name: getattr(self, name) for name in self._overall_settings}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for parameter, own in self.state.items():
-            if "step" in own:  # load_state_dict leaves it on the device that it was loaded to.
-                own["step"] = own["step"].to(parameter.device)
-
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        for name in self._overall_settings:
-            if name in param_group:
-                raise ValueError(f"A group cannot have its own {name}. Pass {name}= to {type(self).__name__} itself.")
-        super().add_param_group(param_group)
-
-    def _history(self) -> Any:
-        parameters = [parameter for group in self.param_groups for parameter in group["params"]]
-        dtype = torch.float64 if any(each.dtype == torch.float64 for each in parameters) else torch.float32
-        state: dict[Any, Any] = self.state
-        if _SHARED not in state:
-            state[_SHARED] = {name: torch.zeros((), dtype=dtype) for name in self._history_type._fields}
-        return self._history_type(**{name: x.to(parameters[0].device, dtype) for name, x in state[_SHARED].items()})
-
-    def _group(self, settings: dict[str, Any], parameters: Sequence[torch.Tensor]) -> Group:
-        states = [self.state[parameter] for parameter in parameters]
-        for parameter, own in zip(parameters, states, strict=True):
-            if not own:
-                own["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
-                own["memory"] = torch.zeros_like(parameter)
-            if settings["adaptive"] and "squares" not in own:
-                own["squares"] = torch.zeros_like(parameter)
-        return Group(
-            [torch.zeros_like(each) if each.grad is None else each.grad.to_dense() for each in parameters],
-            [own["memory"] for own in states],
-            [own["squares"] for own in states] if settings["adaptive"] else None,
-            torch.stack([own["step"] for own in states]),
-            settings["lr"],
-            settings.get("momentum", 0.0),
-        )
-
-    def _advance(self, step: Callable[..., Any], takes_part: Callable[[torch.Tensor], bool], *arguments: Any) -> None:
-        """Call one of the core's steps on the parameters that take part, and move them."""
-        chosen = [(group, list(filter(takes_part, group["params"]))) for group in self.param_groups]
-        chosen = [(group, parameters) for group, parameters in chosen if parameters]
-        if not chosen:
-            return
-        groups, history, factor = step(_LISTS, [self._group(*each) for each in chosen], *arguments)
-        state: dict[Any, Any] = self.state
-        state[_SHARED] = history._asdict()
-        for (_, parameters), group in zip(chosen, groups, strict=True):
-            _LISTS.add_scaled_into(parameters, factor, group.memory)
-            for parameter, count, memory in zip(parameters, group.count.unbind(), group.memory, strict=True):
-                state[parameter].update(step=count, memory=memory)
+_NO_LOSS = (
+    "Sliding needs the loss. Call optimizer.step(loss=loss), or pass a closure that returns the loss. Where other code "
+    "calls step(), as a GradScaler, Accelerate or a Trainer does, call optimizer.record(loss) before it."
+)
 
 
-class Sliding(_GroupedOptimizer):
-    """An optimizer whose steps stop short of the target, so that a learning rate that is too high does little harm.
+def _as_tensor(name: str, value: Any, like: torch.Tensor) -> Any:
+    whole = value.full_tensor() if is_dtensor(value) else value
+    return one_number(namespace_of(like), name, whole, like).detach().to(like.device, copy=True)
 
-    It needs the loss: call `step(loss=loss)`. A loss that is negative, or a loss or gradient that is not finite,
-    changes nothing. All parameters must be on one device.
+
+class Sliding(GroupedOptimizer):
+    """Adam with a brake: it learns what Adam learns, and a learning rate that is too high does little harm.
+
+    It needs the loss: call `step(loss=loss)`, or `record(loss)` before `step()`. A loss or gradient that is not finite
+    changes nothing, and is counted in `dropped`. Each process's parameters must be on one device.
 
     Parameters
     ----------
     params : iterable of parameters, or of groups
-        A group may have its own `lr`, `momentum` and `adaptive`.
+        A group may have its own `lr`, `momentum`, `adaptive` and `weight_decay`.
     lr : float
         Small rates act as they do in Adam, or without `adaptive` as in SGD.
     kind : {"squared", "log"}
-        The loss is a squared error, or a cross-entropy. Its least possible value must be 0.
+        Only without `adaptive`: whether the loss is a squared error or a cross-entropy.
     momentum : float
         From 0 to below 1: how much of the average step is kept.
     adaptive : bool
-        Give each weight Adam's scale, and shorten the steps when the loss has stopped falling.
+        Give each weight Adam's scale, and take the rate from earlier batches. False gives the thesis's exact step.
     rule : step rule
         One of `fta.step_rules`, or your own.
     replicas : bool or ProcessGroup
         Once `torch.distributed` is initialized, each step averages the loss and the importance over all processes, as
         DistributedDataParallel does the gradients. Pass a group to average over that, or False for a model that one
         process trains alone.
+    weight_decay : float
+        As in AdamW, at the braked rate.
 
     Examples
     --------
@@ -120,67 +72,122 @@ class Sliding(_GroupedOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: float | torch.Tensor,
+        lr: float | torch.Tensor = 0.03,
         *,
         kind: str = "squared",
         momentum: float = 0.9,
         adaptive: bool = True,
         rule: StepRule = sliding,
         replicas: Any = True,
+        weight_decay: float = 0.0,
     ) -> None:
         self.kind, self.rule, self.replicas = kind, rule, replicas
-        super().__init__(params, {"lr": lr, "momentum": momentum, "adaptive": adaptive})
+        super().__init__(params, {"lr": lr, "momentum": momentum, "adaptive": adaptive, "weight_decay": weight_decay})
+        self._record, self._replicas = Record(self._mark()), Replicas(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for settings in (self.defaults, *self.param_groups):
+            settings.setdefault("weight_decay", self.defaults.get("weight_decay", 0.0))  # Version 0.1.0 had none.
+        if not hasattr(self, "_record"):
+            self._record, self._replicas = Record(self._mark()), Replicas(self)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         settings = self.defaults | param_group
-        check_settings("lr", settings["lr"], self.kind, settings["momentum"], self.rule)
+        check_settings("lr", settings["lr"], self.kind, settings["momentum"], self.rule, settings["weight_decay"])
         super().add_param_group(param_group)
 
-    def _agreed(self, loss: Any, importance: Any, like: torch.Tensor) -> Sequence[Any]:
-        """The replicas' mean loss and importance. One replica's negative loss makes all of them refuse the step."""
-        distributed = torch.distributed
-        if self.replicas is False or not (distributed.is_available() and distributed.is_initialized()):
-            return loss, importance
-        group = None if self.replicas is True else self.replicas
-        named = {"The loss": loss, "importance": importance}
-        both = torch.stack([one_number(_LISTS.xp, name, value, like) for name, value in named.items()])
-        both = torch.where(both >= 0, both, torch.nan) / distributed.get_world_size(group)
-        distributed.all_reduce(both, group=group)
-        return both.unbind()
+    def _mark(self) -> Any:
+        return mark_of(self._parameters())
+
+    def record(self, loss: Any, importance: Any = 1.0) -> None:
+        """Add a part to the loss that the next `step` uses, as `backward` adds to the gradients.
+
+        Parameters
+        ----------
+        loss : tensor or float
+            The loss on which `backward` is called, before or after this, without a `GradScaler`'s scale. To take the
+            mean of k batches, that is each batch's loss divided by k.
+        importance : tensor or float
+            The step's importance is the mean of its parts'.
+
+        Examples
+        --------
+        >>> import torch, fta_torch
+        >>> w = torch.zeros((), requires_grad=True)
+        >>> optimizer = fta_torch.Sliding([w], lr=1000.0, momentum=0.0)
+        >>> for target in (4.0, 2.0):
+        ...     loss = (w - target) ** 2 / 2
+        ...     loss.backward()
+        ...     optimizer.record(loss)
+        >>> round(optimizer.step().item(), 2), round(w.item(), 2)
+        (10.0, 3.33)
+        """
+        check_range("importance", importance)
+        like = self._history()
+        self._record.add(_as_tensor("The loss", loss, like), _as_tensor("importance", importance, like), self._mark())
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Clear the gradients, and the recorded losses that they came from."""
+        before = self._mark()
+        super().zero_grad(set_to_none)
+        self._record.gradients_cleared(before, self._mark())
 
     def step(self, closure: Callable[[], Any] | None = None, *, loss: Any = None, importance: Any = 1.0) -> Any:
-        """Take one step, and return the loss.
+        """Take one step, and return its loss.
 
         Parameters
         ----------
         closure : callable, optional
-            It computes the gradients and returns the loss, in place of `loss`.
+            It computes the gradients and returns the loss, which is used if no other was given or recorded.
         loss : tensor or float
-            The loss whose gradients the parameters hold, without a `GradScaler`'s scale.
+            The loss whose gradients the parameters hold, without a `GradScaler`'s scale. It adds to any recorded parts.
         importance : tensor or float
-            With weighted examples, the loss is their weighted mean, and this is the mean weight.
+            A weight for the whole batch, which the loss does not have in it.
         """
+        record, replicas = self._record, self._replicas
         if closure is not None:
-            with torch.enable_grad():
-                returned = closure()
-            loss = returned if loss is None else loss
-        if loss is None:
-            raise ValueError(
-                "Sliding needs the loss. Call optimizer.step(loss=loss), or scaler.step(optimizer, loss=loss) with a "
-                "GradScaler, or pass a closure that returns the loss."
-            )
+            returned = call_closure(closure, self._parameters(), lambda: loss is not None or bool(record.parts))
+            loss = returned if loss is None and not record.parts else loss
+        check_range("importance", importance)
+        if record.parts:
+            recorded, weight = record.take()
+            loss, importance = recorded if loss is None else recorded + loss, weight * importance
+        record.settled = self._mark()
+        if loss is None and not replicas.has_joined:
+            if any(group["lr"] for group in self.param_groups):
+                raise ValueError(_NO_LOSS)
+            # This is how torch.distributed.checkpoint has an optimizer make its state.
+            for group in self.param_groups:
+                for parameter in filter(self._takes_part, group["params"]):
+                    self._own_state(parameter, group["adaptive"])
+            self._history()
+            return None
         with torch.no_grad():
-            history = self._history()
-            agreed = self._agreed(loss, importance, history.count)
-            self._advance(network_step, lambda each: each.grad is not None, history, *agreed, self.kind, self.rule)
+            self._step(0.0 if loss is None else loss, importance)
         return loss
 
+    def _step(self, loss: Any, importance: Any) -> None:
+        history, replicas, sharded = self._history(), self._replicas, False
+        if replicas.are_several:
+            sharded = replicas.is_sharded()
+            own = _as_tensor("The loss", loss, history), _as_tensor("importance", importance, history)
+            loss, importance = replicas.agree(*own)
+        elif self.replicas is False and any(map(is_dtensor, self._parameters())):
+            raise ValueError("The parameters are spread over processes, so replicas cannot be False.")
 
-class SlidingTD(_GroupedOptimizer):
+        def step(xp: Any, groups: Any, before: Any, shards: list[int]) -> Any:
+            total = partial(replicas.total, shards, history) if sharded else None
+            return network_step(xp, groups, before, loss, importance, self.kind, self.rule, total)
+
+        self._advance(step, history, replicas.shards if sharded else None)
+
+
+class SlidingTD(GroupedOptimizer):
     """TD(λ) for a network that learns from each transition once, with no replay and no target network.
 
     Call `backward()` on the prediction, and not on a loss, and then `step(error, decay)`. An error or gradient that is
-    not finite changes nothing.
+    not finite changes nothing, and is counted in `dropped`.
 
     Parameters
     ----------
@@ -218,6 +225,10 @@ class SlidingTD(_GroupedOptimizer):
         settings = {"lr" if name == "alpha" else name: value for name, value in param_group.items()}
         check_range("alpha", (self.defaults | settings)["lr"])
         super().add_param_group(settings)
+        if any(map(is_dtensor, self.param_groups[-1]["params"])):
+            raise ValueError(
+                "SlidingTD learns from one process's transitions. Give it parameters that are not sharded."
+            )
 
     def step(self, error: Any, decay: Any) -> None:  # type: ignore[override]
         """Add the prediction's gradient to the trace, and move the weights along the trace.
@@ -225,15 +236,18 @@ class SlidingTD(_GroupedOptimizer):
         Parameters
         ----------
         error : tensor or float
-            The target less the prediction. It is clipped to ±1, so scale the rewards.
+            The target less the prediction.
         decay : tensor or float
             γλ, or 0 to forget the earlier transitions: at the start of an episode, and in Q(λ) when this action was
             not greedy.
         """
 
-        def takes_part(parameter: torch.Tensor) -> bool:
-            # One that this prediction did not use, such as another action's head, still has its trace.
-            return parameter.grad is not None or (parameter.requires_grad and bool(self.state.get(parameter)))
+        def step(xp: Any, groups: Any, history: Any, shards: Any) -> Any:
+            return network_td_step(xp, groups, history, error, decay, self.rule)
 
         with torch.no_grad():
-            self._advance(network_td_step, takes_part, self._history(), error, decay, self.rule)
+            self._advance(step, self._history(), None)
+
+    def _takes_part(self, parameter: torch.Tensor) -> bool:
+        # One that this prediction did not use, such as another action's head, still has its trace.
+        return parameter.grad is not None or (parameter.requires_grad and bool(self.state.get(parameter)))

@@ -23,7 +23,18 @@ PRIVATE_NAMES = {
         "torch._subclasses.FakeTensor",
     ),
     "arithmetic on lists of tensors": tuple(
-        f"torch._foreach_{name}" for name in ("add_", "addcmul_", "div_", "mul", "mul_", "sqrt")
+        f"torch._foreach_{name}" for name in ("add_", "addcmul_", "copy_", "div", "mul", "mul_", "sqrt", "sqrt_")
+    ),
+    "seeing that a backward pass has run": ("torch.Tensor._version",),
+    "a Keras optimizer that sees all variables": tuple(
+        f"keras.optimizers.Optimizer._{name}"
+        for name in (
+            "apply_weight_decay",
+            "backend_update_step",
+            "clip_gradients",
+            "get_variable_index",
+            "use_weight_decay",
+        )
     ),
     "finding the running DistributedDataParallel": (
         "torch.nn.parallel.DistributedDataParallel._active_ddp_module",

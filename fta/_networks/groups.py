@@ -1,80 +1,104 @@
-"""What the steps for networks share: groups of parameters, their direction, and the refusal of a bad step.
+"""A group of parameters, and the two passes that a step makes over it.
 
-No value is read to decide anything. A step that is refused still runs, on gradients of zero and with every average
-told to keep its value.
+`measure` changes nothing, so a step that turns out to hold NaN can still be dropped. `move` then changes everything.
+No value is read to decide that: a dropped step also moves, by nothing.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fta._arrays import Array, Namespace
+from fta._arrays import Array
 from fta._networks.lists import Arrays, Lists
 
-_SQUARES_KEPT, _EPSILON = 0.999, 1e-8  # Adam's usual β₂ and ε.
+SQUARES_KEPT, EPSILON = 0.999, 1e-8  # Adam's usual β₂ and ε.
 
 
-class Group(NamedTuple):
-    """Parameters that share a learning rate, with what is kept about them. Every list has an array for each."""
+class Move(NamedTuple):
+    """memory ← kept * memory + push * P ⊙ g, and then weights ← (1 - shrink) * weights + pace * memory."""
 
+    taken: Array
+    kept: Array
+    push: Array
+    pace: Array
+    shrink: Array | None = None
+
+
+@dataclass
+class Group:
+    """Parameters that share their settings, with what is kept about them. Every list has an array for each."""
+
+    lists: Lists
+    weights: Arrays
     gradients: Arrays
     memory: Arrays
     """The average step, or in TD the trace. It starts at 0."""
     squares: Arrays | None
-    """The average squared gradient, which starts at 0. With None, every weight has the same scale."""
+    """The average squared gradient, which starts at 0 and gives the scale P. With None, P is 1."""
     count: Array
-    """The steps taken so far: one number, or one for each array."""
+    """The steps taken so far: one number, or with `TorchLists` one for each array."""
     rate: Any
     momentum: Any = 0.0
+    weight_decay: Any = None
+    unclipped: Arrays | None = None
+    """If `gradients` were clipped, the true ones, which say what a step along them does to the loss."""
+    _weight: Array = field(init=False, repr=False)
+    _root: Array = field(init=False, repr=False)
+    _scaled: Arrays | None = field(init=False, repr=False)
+    """P ⊙ g is `_root` times these."""
+
+    def measure(self, importance: Array) -> Array:
+        """The slope g · (P ⊙ g), where P has seen importance * g. It is not finite if the gradients are unusable."""
+        lists, xp = self.lists, self.lists.xp
+        one, true = xp.like(1.0, importance), self.unclipped or self.gradients
+        if not true:
+            return 0 * one
+        if self.squares is None:
+            self._root, self._scaled = one, self.gradients
+            return lists.dot(true, self.gradients, one)
+
+        self._weight = importance * importance * (1 - SQUARES_KEPT)
+        squares = lists.add_squares_into(lists.scale(self.squares, one * SQUARES_KEPT), self._weight, self.gradients)
+        # Adam's P = 1 / (√(v / c) + ε) is √c / (√v + ε√c), which spares a pass over v.
+        self._root = xp.sqrt(1 - (one * SQUARES_KEPT) ** (xp.like(self.count, one) + 1))
+        scaled = self._divide(lists.sqrt_into(squares))
+        self._scaled = scaled if lists.keeps_temporaries else None
+        slope = lists.dot(true, scaled, self._root)
+        if lists.shows_overflow:
+            return slope
+        length = lists.dot(true, true, importance * importance)  # A square that overflows has only made P zero.
+        return xp.where(xp.isfinite(length), slope, length)
+
+    def _divide(self, roots: Arrays) -> Arrays:
+        return self.lists.divide(self.gradients, self.lists.shift_into(roots, self._root * EPSILON))
+
+    def overlap(self, like: Array) -> Array:
+        """memory · g."""
+        one = self.lists.xp.like(1.0, like)
+        return self.lists.dot(self.memory, self.gradients, one) if self.gradients else 0 * one
+
+    def move(self, move: Move) -> None:
+        if not self.gradients:
+            return
+        lists, xp, taken = self.lists, self.lists.xp, move.taken
+        one = xp.like(1.0, move.push)
+        if self.squares is not None:
+            squares = lists.scale_into(self.squares, xp.where(taken, one * SQUARES_KEPT, one))
+            weight = xp.where(taken, self._weight, one)
+            self.squares = lists.add_squares_into(squares, weight, lists.zero_unless(taken, self.gradients))
+        scaled = lists.zero_unless(taken, self._scaled or self._divide(lists.sqrt(self.squares or [])))
+        self.memory = lists.add_scaled_into(lists.scale_into(self.memory, move.kept), move.push * self._root, scaled)
+        self.count = xp.where(taken, self.count + 1, self.count)
+        self.move_weights(move)
+
+    def move_weights(self, move: Move) -> None:
+        if move.shrink is not None:
+            self.weights = self.lists.scale_into(self.weights, 1 - move.shrink)
+        self.weights = self.lists.add_scaled_into(self.weights, move.pace, self.memory)
 
 
-class Heading(NamedTuple):
-    """A group's scaled gradient P ⊙ g, as `factor * arrays`, and g · (P ⊙ g). `group` has counted the gradient."""
-
-    group: Group
-    arrays: Arrays
-    factor: Array
-    slope: Array
-
-
-def one_number(xp: Namespace, name: str, value: Any, like: Array) -> Array:
-    number = xp.like(value, like)
-    if any(size != 1 for size in xp.static_shape(number)):
-        raise ValueError(f"{name} must be one number, but has shape {xp.static_shape(number)}. Pass its mean.")
-    return xp.reshape(number, ()) if len(number.shape) else number
-
-
-def running_mean(xp: Namespace, mean: Array, value: Array, count: Array, span: int) -> Array:
-    """The mean with `value` as its `count`-th. After `span` values it begins to forget the oldest."""
-    return mean + (value - mean) / xp.minimum(count, xp.like(float(span), count))
-
-
-def head(lists: Lists, groups: Sequence[Group], wanted: Array, like: Array) -> tuple[list[Heading], Array]:
-    """Each group's heading, and whether the step is taken: it is if it is `wanted` and the gradients are finite."""
-    xp = lists.xp
-    for group in groups:
-        if any(xp.kind(each.dtype) not in ("float32", "float64", "bfloat16") for each in group.gradients):
-            kinds = sorted({xp.kind(each.dtype) for each in group.gradients})
-            raise TypeError(
-                f"Parameters must be float32, float64 or bfloat16, but these are {' and '.join(kinds)}. "
-                "To compute in float16, keep the parameters in float32 and use mixed precision."
-            )
-    lengths = [xp.sum(lists.dots(group.gradients, group.gradients, like)) for group in groups]
-    taken = wanted & xp.isfinite(sum(lengths[1:], lengths[0]))
-    return [_heading(lists, group, length, taken) for group, length in zip(groups, lengths, strict=True)], taken
-
-
-def _heading(lists: Lists, group: Group, squared_length: Array, taken: Array) -> Heading:
-    xp = lists.xp
-    one = xp.like(1.0, squared_length)
-    gradients = lists.zero_unless(taken, group.gradients)
-    count = group.count + xp.cast(taken, group.count.dtype)
-    if group.squares is None:
-        return Heading(group._replace(count=count), gradients, one, squared_length)
-
-    squares = lists.scale_into(group.squares, xp.where(taken, one * _SQUARES_KEPT, one))
-    squares = lists.add_squares_into(squares, 1 - _SQUARES_KEPT, gradients)
-    # Adam's P = 1 / (√(v / c) + ε) is √c / (√v + ε√c), which spares a pass over v.
-    root = xp.sqrt(1 - (one * _SQUARES_KEPT) ** xp.maximum(xp.like(count, one), one))
-    scaled = lists.divide_into(gradients, lists.shift_into(lists.sqrt(squares), root * _EPSILON))
-    slope = xp.sum(root * lists.dots(group.gradients, scaled, one))
-    return Heading(group._replace(squares=squares, count=count), scaled, root, slope)
+def check_dtypes(kinds: set[str]) -> None:
+    if not kinds <= {"float32", "float64", "bfloat16"}:
+        raise TypeError(
+            f"Parameters must be float32, float64 or bfloat16, but these are {' and '.join(sorted(kinds))}. "
+            "To compute in float16, keep the parameters in float32 and use mixed precision."
+        )

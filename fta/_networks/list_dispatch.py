@@ -1,16 +1,26 @@
 """Find the arithmetic on lists for a caller's framework."""
 
-from fta._arrays import namespace_of, private_names
-from fta._arrays.namespace import Array
-from fta._networks.lists import Lists
+from functools import cache
+from typing import Any
+
+from fta._arrays import Array, Namespace, namespace_of, private_names
+from fta._networks.lists import FusedLists, Lists
 
 
-def lists_of(x: Array) -> Lists:
-    """The quickest for the framework of `x`. In PyTorch it overwrites, where `Lists(xp)` never does."""
+def lists_of(x: Array, floats: Namespace | None = None) -> Lists:
+    """The quickest for the framework of `x`. For PyTorch on the CPU, `floats` may be `SINGLES` or `DOUBLES`."""
     xp = namespace_of(x)
     if xp.name != "PyTorch":
-        return Lists(xp)
+        return FusedLists(xp) if xp.name == "JAX" else Lists(xp)
     private_names.require("arithmetic on lists of tensors", "Use a version of PyTorch that fuzzy-tiling supports.")
-    from fta._networks.torch_lists import TorchLists
+    from fta._networks.torch_lists import HostLists, TorchLists
 
-    return TorchLists(xp)
+    return HostLists(floats) if floats else TorchLists(xp)
+
+
+@cache
+def compiled_group() -> Any:
+    """The class of groups whose passes are Numba loops. Ask only where `kernels_enabled()`."""
+    from fta._networks.loops import CompiledGroup
+
+    return CompiledGroup

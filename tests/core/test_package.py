@@ -15,7 +15,7 @@ PUBLIC = {
     "fta_keras": "AutoFTA FTA FTALinear Sliding SlidingModel",
     "fta_flax": "AutoFTA FTA FTALinear linen",
     "fta_flax.linen": "AutoFTA FTA FTALinear",
-    "fta_optax": "SlidingState sliding sliding_td",
+    "fta_optax": "SlidingState accumulate sliding sliding_td",
     "fta_streaming": "AutoClassifier AutoRegressor Regressor TDPredictor",
     "fta_streaming.river": "AutoClassifier AutoRegressor FTAFeatures FTARegressor",
     "fta_streaming.sklearn": "AutoClassifier AutoRegressor FTAFeatures",

@@ -36,15 +36,17 @@ def test_fit_with_sample_weights_is_sgd_update():
 
 
 def test_a_sliding_model_passes_importance_refuses_bad_batches_and_resumes(tmp_path):
-    optimizer = Sliding(0.1, kind="log", momentum=0.0, rule=fta.step_rules.substeps(2**20))
+    optimizer = Sliding(0.1, kind="log", momentum=0.0, adaptive=False, rule=fta.step_rules.substeps(2**20))
     model = linear(SlidingModel, optimizer, keras.losses.BinaryCrossentropy(from_logits=True))
-    # With Adam's scale the first plain step is 0.1 for each weight, and at a margin of 0 the slope and gap are 1/2.
+    # At a margin of 0, the loss's slope against the margin and the gap are both 1/2.
     model.train_on_batch(X[:1], np.ones((1, 1)), sample_weight=np.float32([5]))
-    assert X[0] @ model.get_weights()[0] == pytest.approx(1 - np.exp(-5 * 0.1 * np.abs(X[0]).sum()), rel=1e-4)
+    assert X[0] @ model.get_weights()[0] == pytest.approx(1 - np.exp(-5 * 0.1 * X[0] @ X[0] / 2), rel=1e-4)
 
     before = everything(model)
     for label, weight in ((np.nan, 1), (1, 0)):
         model.train_on_batch(X[:1], np.full((1, 1), label, float), sample_weight=np.float32([weight]))
+    assert model.optimizer.dropped == 1
+    before[-1][0] = 1
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert isinstance(loaded, SlidingModel)
@@ -70,6 +72,54 @@ def test_mixed_float16_with_an_embedding():
     assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
     model.train_on_batch(np.array([1]), np.array([[0.5]]))
     assert_allclose(model.get_weights()[0][:, 0], [0, 0.5, 0], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"clipnorm": 0.5}, {"global_clipnorm": 0.5}, {"clipvalue": 0.5}, {"use_ema": True}]
+)
+def test_no_option_weakens_the_brake(options):
+    w = keras.Variable([0.0])
+    Sliding(1000.0, momentum=0.0, **options).apply([keras.ops.convert_to_tensor([-6.0])], [w], loss=9.0)
+    assert_allclose(w.numpy(), [3], 1e-6)
+
+
+def test_weights_decay_at_the_braked_rate_and_not_on_a_bad_batch():
+    # On (w - 3)² from 1, the step that ends on the target has a rate of 2.
+    weights, optimizer = [keras.Variable(1.0) for _ in range(3)], Sliding(1000.0, momentum=0.0, weight_decay=0.01)
+    optimizer.exclude_from_weight_decay(weights[::2])
+    for loss in (4.0, np.nan):
+        optimizer.apply([keras.ops.convert_to_tensor(each) for each in (-4.0, 0.0, 0.0)], weights, loss=loss)
+        assert_allclose([each.numpy() for each in weights], [3, 0.98, 1], 1e-6)
+
+
+def test_a_loss_that_is_negative_is_learned():
+    inputs = keras.Input((3,))
+    model = keras.Model(inputs, keras.layers.Dense(3, kernel_initializer="identity")(inputs))
+    model.compile(Sliding(0.03), "cosine_similarity")
+    x = np.tile(X, (200, 1))
+    model.fit(x, x + x[:, [1, 2, 0]], batch_size=12, shuffle=False, verbose=0)
+    assert model.test_on_batch(X, X + X[:, [1, 2, 0]]) < -0.99
+
+
+def test_functional_models_and_subclasses_in_any_order():
+    class Graph(SlidingModel):
+        def __init__(self):
+            inputs = keras.Input((3,))
+            super().__init__(inputs, keras.layers.Dense(1)(inputs))
+
+    graphs = linear(SlidingModel, Sliding(0.1), "mse"), Graph(), Graph()
+
+    class Own(SlidingModel):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(1)
+
+        def call(self, x):
+            return self.dense(x)
+
+    for model in (*graphs, Own()):
+        assert isinstance(model, SlidingModel)
+        assert tuple(model(X).shape) == (6, 1)
 
 
 def test_a_loss_serves_one_step_and_a_missing_one_is_named():

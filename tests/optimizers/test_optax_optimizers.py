@@ -6,10 +6,11 @@ import numpy as np
 import optax
 import pytest
 from flax import nnx
+from flax.training.train_state import TrainState
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fta
-from fta_optax import sliding, sliding_td
+from fta_optax import accumulate, sliding, sliding_td
 
 X, Y = np.float32([1.0, -2.0, 0.5]), 3.0
 LINEAR = {"momentum": 0.0, "adaptive": False}
@@ -76,12 +77,13 @@ def test_state_keeps_its_types_and_a_bad_step_keeps_the_state(optimizer, name, o
     assert jax.tree.map(jax.typeof, (updates, state)) == jax.tree.map(jax.typeof, (params, start))
     assert all(np.all(np.float32(each) != 0) for each in jax.tree.leaves(updates))
     assert all(np.all(np.float32(each) == 0) for each in jax.tree.leaves(refused))
-    jax.tree.map(assert_array_equal, later, state)
+    jax.tree.map(assert_array_equal, (later[:3], later.history[1:]), (state[:3], state.history[1:]))
+    assert (later.dropped, optax.tree_utils.tree_get(later, "count")) == (1, 1)
 
 
-def test_state_is_adams_and_four_numbers():
+def test_state_is_adams_and_nine_numbers():
     sizes = [optax.tree.size(each.init(X)) for each in (sliding(0.1), optax.adam(0.1))]
-    assert sizes[0] == sizes[1] + 4
+    assert sizes[0] == sizes[1] + 9
 
 
 def test_a_huge_rate_settles_near_the_floor_of_noise():
@@ -97,6 +99,61 @@ def test_a_huge_rate_settles_near_the_floor_of_noise():
     assert np.mean(np.square(path[-1000:])) < 0.25
 
 
+def one_step(optimizer, params, *targets, **extra):
+    """The parameters after a call for each target, on (their sum - the target)²."""
+    state, update = optimizer.init(params), jax.jit(optimizer.update)
+    for target in targets:
+        error = sum(jax.tree.leaves(params)) - np.float32(target)
+        gradients = jax.tree.map(lambda _, error=error: 2 * error.mean(), params)
+        given = {name: gradients if value is None else value for name, value in extra.items()}
+        updates, state = update(gradients, state, params, value=(error**2).mean(), **given)
+        params = optax.apply_updates(params, updates)
+    return params
+
+
+def test_accumulation_gives_the_steps_of_large_batches_and_outlives_a_nan():
+    optimizer = sliding(1000.0)
+    expected = one_step(optimizer, np.float32(0), [5.9, 0.1], [0.1, 5.9])
+    assert_allclose(one_step(accumulate(optimizer, 2), np.float32(0), 5.9, 0.1, np.nan, 1, 0.1, 5.9), expected, 1e-6)
+
+
+def test_accumulation_weighs_each_batch_by_its_importance():
+    optimizer, w = accumulate(sliding(0.1, **LINEAR), 2), np.float32(0)
+    state, update = optimizer.init(w), jax.jit(optimizer.update)
+    for importance, y in ((3, 2.0), (1, 2.0)):
+        updates, state = update(w - y, state, value=(w - y) ** 2 / 2, importance=importance)
+    assert updates == pytest.approx(2 * (1 - np.exp(-0.1 * 2)))
+
+
+def test_parts_have_their_own_rates_and_decay_under_one_brake():
+    params = {"a": [np.float32(0)] * 2, "b": np.float32(0)}
+    rates = {"a": 1000.0, "b": optax.constant_schedule(4000.0)}
+    assert_allclose(jax.tree.leaves(one_step(sliding(rates, momentum=0.0), params, 3)), [0.5, 0.5, 2], 1e-6)
+    # Each of two weights moves by 1, which is the braked rate.
+    optimizer = sliding(1000.0, momentum=0.0, weight_decay=[0.01, 0.0])
+    assert_allclose(one_step(optimizer, [np.float32(1)] * 2, 4), [1.99, 2], 1e-6)
+
+
+def test_the_gradient_from_before_a_clip_keeps_the_brake_on():
+    optimizer = optax.chain(optax.clip_by_global_norm(0.5), sliding(1000.0, momentum=0.0))
+    assert one_step(optimizer, np.float32(0), 3, grad=None) == pytest.approx(3)
+
+
+def test_a_gradient_whose_square_overflows_is_dropped():
+    updates, state = jax.jit(sliding(0.1).update)(1e30 * X, sliding(0.1).init(X), value=1.0)
+    assert (updates.tolist(), state.squares.tolist(), state.dropped) == ([0, 0, 0], [0, 0, 0], 1)
+
+
+def test_linens_train_state_gets_a_recipe_that_works():
+    state = TrainState.create(apply_fn=None, params={"w": np.float32(0)}, tx=sliding(1000.0, momentum=0.0))
+    gradients = {"w": np.float32(-6)}
+    with pytest.raises(ValueError, match=r"state\.tx\.update\(gradients, state.opt_state, state.params, value=loss"):
+        state.apply_gradients(grads=gradients)
+    updates, opt_state = jax.jit(state.tx.update)(gradients, state.opt_state, state.params, value=9.0)
+    state = state.replace(step=state.step + 1, params=optax.apply_updates(state.params, updates), opt_state=opt_state)
+    assert state.params["w"] == pytest.approx(3)
+
+
 def test_what_is_missing_is_named():
     with pytest.raises(ValueError, match="value=loss"):
         sliding(0.1).update(X, sliding(0.1).init(X))
@@ -104,3 +161,7 @@ def test_what_is_missing_is_named():
         sliding_td().update(X, sliding_td().init(X), error=1.0)
     with pytest.raises(ValueError, match="learning_rate=-1"):
         sliding(-1)
+    with pytest.raises(ValueError, match="needs the parameters"):
+        sliding(0.1, weight_decay=0.1).update(X, sliding(0.1).init(X), value=1.0)
+    with pytest.raises(ValueError, match="prefix of the parameters"):
+        sliding({"a": 0.1}).update(X, sliding(0.1).init(X), value=1.0)

@@ -6,14 +6,13 @@ import fta_conformance
 
 
 @pytest.mark.parametrize(
-    ("name", "fault", "case"),
+    ("name", "fault", "finding"),
     [
-        ("step._gap", lambda xp, kind, loss: loss, "a linear model"),
-        ("step._LEAST_SHARE", 0.5, "the squared loss"),
-        ("groups._SQUARES_KEPT", 0.99, "the squared loss"),
-        ("td_step._LARGEST_ERROR", 2.0, "TD"),
+        ("step._LEAST_SHARE", 1000.0, "learns the wrong answer"),  # Each batch is then sized by its own q.
+        ("step._MOST_SHARE", 0.5, "on Adam's scale: off by"),
+        ("td_step._Q_SPAN", 5.0, "on TD: off by"),
     ],
 )
-def test_a_fault_is_found(monkeypatch, name, fault, case):
+def test_a_fault_is_found(monkeypatch, name, fault, finding):
     monkeypatch.setattr(f"fta._networks.{name}", fault)
-    assert f"optimizer on {case}: off by" in str(fta_conformance.check(backends="torch", checks="optimizers"))
+    assert finding in str(fta_conformance.check(backends="torch", checks="optimizers"))

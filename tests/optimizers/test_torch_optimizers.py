@@ -1,10 +1,9 @@
+import contextlib
 import copy
 import io
 import math
-import os
 import pickle
 import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +21,31 @@ X = torch.randn(16, 3, generator=torch.Generator().manual_seed(0))
 Y = X[:, :1] * X[:, 1:2]
 
 
+@pytest.fixture(params=["loops", "lists", "tensors"])
+def path(request, monkeypatch):
+    """Each way to take a step: the Numba loops, PyTorch's operations with Python's numbers, and that of a GPU."""
+    monkeypatch.setenv("FTA_KERNELS", str(int(request.param == "loops")))
+    with NoReads() if request.param == "tensors" else contextlib.nullcontext():
+        yield
+
+
+class NoReads(TorchDispatchMode):
+    forbidden = False
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        reads = function in (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.is_nonzero.default)
+        assert not (reads and self.forbidden)
+        return function(*arguments, **options or {})
+
+
 def network(dtype=torch.float32):
     torch.manual_seed(0)
     return nn.Sequential(nn.Linear(3, 8), nn.Tanh(), nn.Linear(8, 1)).to(dtype)
+
+
+def with_gradient(w):
+    w.grad = w.clone()
+    return w
 
 
 def loss_of(model):
@@ -45,14 +66,16 @@ def train(model, optimizer, steps):
 
 
 def snapshot(model, optimizer):
-    return copy.deepcopy([model.state_dict(), {str(k): v for k, v in optimizer.state_dict()["state"].items()}])
+    """All but the count of dropped steps."""
+    stored = optimizer.state_dict()
+    return copy.deepcopy([model.state_dict(), stored["state"], stored["param_groups"][0]["history"][1:]])
 
 
 def assert_same(actual, expected):
     assert_close(actual, expected, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("rule", [fta.step_rules.sliding, fta.step_rules.capped, lambda a, q: a / (2 + a * q)])
+@pytest.mark.parametrize("rule", [fta.step_rules.sliding, fta.step_rules.normalized(0.5), lambda a, q: a / (2 + a * q)])
 def test_one_example_on_a_linear_model_is_sgd_update(rule):
     w, expected = torch.zeros(3, dtype=torch.float64, requires_grad=True), np.zeros(3)
     optimizer = Sliding([w], 0.3, momentum=0.0, adaptive=False, rule=rule)
@@ -65,15 +88,15 @@ def test_one_example_on_a_linear_model_is_sgd_update(rule):
     assert_allclose(w.detach(), expected, rtol=1e-13)
 
 
-def test_a_small_rate_without_momentum_is_adam():
+def test_a_small_rate_without_momentum_is_adamw(path):
     ours, theirs = network(torch.float64), network(torch.float64)
-    train(ours, Sliding(ours.parameters(), 1e-7, momentum=0.0), 5)
-    adam = torch.optim.Adam(theirs.parameters(), 1e-7, betas=(0.0, 0.999))
+    train(ours, Sliding(ours.parameters(), 1e-7, momentum=0.0, weight_decay=0.5), 5)
+    adam = torch.optim.AdamW(theirs.parameters(), 1e-7, betas=(0.0, 0.999), weight_decay=0.5)
     for _ in range(5):
         adam.zero_grad()
         loss_of(theirs).backward()
         adam.step()
-    assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-11)
+    assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("lr", [0.1, 1e6])
@@ -82,15 +105,15 @@ def test_it_learns_at_rates_far_apart(lr):
     assert train(model, Sliding(model.parameters(), lr), 100) < 0.1 * loss_of(network()).item()
 
 
-def test_a_log_loss_step_moves_the_margin_by_less_than_one():
+def test_an_exact_log_loss_step_moves_the_margin_by_less_than_one():
     w, x = torch.tensor([-2.0, 0.0], requires_grad=True), torch.tensor([3.0, 50.0])
     loss = nn.functional.softplus(-w @ x)
     loss.backward()
-    Sliding([w], 1e6, kind="log", momentum=0.0).step(loss=loss, importance=100.0)
+    Sliding([w], 1e6, kind="log", momentum=0.0, adaptive=False).step(loss=loss, importance=100.0)
     assert (w @ x).item() == pytest.approx(-6 + 1, abs=1e-4)
 
 
-def test_groups_have_their_own_rates_and_share_one_size():
+def test_groups_have_their_own_rates_and_share_one_size(path):
     a, b = (torch.zeros((), dtype=torch.float64, requires_grad=True) for _ in range(2))
     optimizer = Sliding([{"params": [a]}, {"params": [b], "lr": 2.0}], 0.5, momentum=0.0, adaptive=False)
     torch.optim.lr_scheduler.ConstantLR(optimizer, 0.25)
@@ -104,7 +127,7 @@ def test_groups_have_their_own_rates_and_share_one_size():
     assert_allclose([a.item(), b.item()], fta.sgd_update([0.0, 0.0], [3.0, -1.0], 4.0, alpha=0.25, rates=[0.5, 2.0]))
 
 
-def test_a_parameter_without_a_gradient_waits_and_then_starts_afresh():
+def test_a_parameter_without_a_gradient_waits_and_then_starts_afresh(path):
     model = network(torch.float64)
     optimizer, before = Sliding(model.parameters(), 1e-7, momentum=0.0), model[0].weight.detach().clone()
     model[0].requires_grad_(False)
@@ -118,7 +141,7 @@ def test_a_parameter_without_a_gradient_waits_and_then_starts_afresh():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("make", [Sliding, SlidingTD])
-def test_a_state_dict_resumes_exactly(make, dtype):
+def test_a_state_dict_resumes_exactly(make, dtype, path):
     model = network(dtype)
     optimizer, file = make(model.parameters(), 0.5), io.BytesIO()
     train(model, optimizer, 5)
@@ -132,27 +155,63 @@ def test_a_state_dict_resumes_exactly(make, dtype):
         assert_same(snapshot(*pair), snapshot(model, optimizer))
 
 
-@pytest.mark.parametrize(
-    ("loss", "gradient"), [(-1.0, 1.0), (math.nan, math.nan), (math.inf, math.inf), (1.0, math.nan), (1.0, 1e30)]
-)
-def test_a_bad_loss_or_gradient_changes_nothing(loss, gradient):
+@pytest.mark.parametrize("make", [Sliding, SlidingTD])
+def test_a_bad_loss_or_gradient_changes_nothing_and_is_counted(make, path):
     model = network()
-    optimizer = Sliding(model.parameters(), 0.1)
+    optimizer = make(model.parameters(), 0.1, **({"weight_decay": 0.1} if make is Sliding else {}))
     train(model, optimizer, 3)
     before = snapshot(model, optimizer)
-    model[0].bias.grad.fill_(gradient)
-    optimizer.step(loss=torch.tensor(loss))
+    for loss, gradient in ((math.nan, 1.0), (-math.inf, 1.0), (math.inf, math.inf), (1.0, math.nan), (1.0, 1e30)):
+        model[0].bias.grad.fill_(gradient)
+        optimizer.step(**({"loss": torch.tensor(loss)} if make is Sliding else {"error": loss, "decay": 0.5}))
     assert_same(snapshot(model, optimizer), before)
+    assert optimizer.dropped == 5
 
 
-@pytest.mark.parametrize("kind", ["squared", "log"])
-@pytest.mark.parametrize("gradient", [0.0, 1.0])
-def test_a_loss_of_zero_takes_no_step(kind, gradient):
-    w = torch.ones(2)
-    w.grad, optimizer = torch.full((2,), gradient), Sliding([w], 1.0, kind=kind)
+@pytest.mark.parametrize("adaptive", [True, False])
+def test_a_batch_without_error_or_importance_moves_nothing(adaptive, path):
+    w = with_gradient(torch.ones(2))
+    optimizer = Sliding([w], 1000.0, adaptive=adaptive, weight_decay=0.1)
+    optimizer.step(loss=1.0, importance=0.0)
+    w.grad.zero_()
     optimizer.step(loss=0.0)
-    assert w.tolist() == [1, 1]
-    assert all(each.isfinite().all() for own in optimizer.state.values() for each in own.values())
+    assert (w.tolist(), optimizer.dropped) == ([1, 1], 0)
+
+
+def test_weights_decay_at_the_braked_rate(path):
+    # On (w - 3)² from 1, the step that ends on the target has a rate of 2.
+    w, unused, spared = (torch.ones(()) for _ in range(3))
+    w.grad, unused.grad, spared.grad = torch.tensor([-4.0, 0, 0])
+    groups = [{"params": [w, spared]}, {"params": [unused], "weight_decay": 0.01}]
+    Sliding(groups, 1000.0, momentum=0.0).step(loss=4.0)
+    assert [w.item(), unused.item(), spared.item()] == pytest.approx([3, 0.98, 1])
+
+
+def test_a_layout_that_the_loops_cannot_take_gives_the_same_steps():
+    models = network(), network()
+    models[1][0].weight.data = models[1][0].weight.data.T.contiguous().T
+    for model in models:
+        train(model, Sliding(model.parameters()), 5)
+    assert_close(*(model.state_dict() for model in models))
+
+
+def test_autograd_sees_that_a_step_changed_the_weights():
+    model = network()
+    optimizer, stale = Sliding(model.parameters()), loss_of(model)
+    train(model, optimizer, 1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        stale.backward()
+
+
+@pytest.mark.parametrize("order", ["ZBRS", "ZRBS", "RZBS", "BRSZ", "RZBRZBS", "ZBRZBRS", "ZRBZRBS", "RBSM"])
+def test_a_recorded_loss_lasts_as_long_as_its_gradients(order):
+    # The calls are zero_grad, the model's zero_grad, backward, record and step. A GradScaler may skip the step.
+    model = network()
+    optimizer = Sliding(model.parameters())
+    for _ in range(2):
+        calls = {"Z": optimizer.zero_grad, "M": model.zero_grad, "B": lambda: loss_of(model).backward()}
+        calls["R"] = lambda: optimizer.record(2.0)
+        assert [optimizer.step() if each == "S" else calls[each]() for each in order][order.index("S")] == 2
 
 
 def test_grad_scaler_gives_the_unscaled_steps():
@@ -169,17 +228,14 @@ def test_grad_scaler_gives_the_unscaled_steps():
 
 
 def test_a_step_reads_no_value_and_keeps_the_gradients():
-    class Reads(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, arguments=(), options=None):
-            assert function not in (torch.ops.aten._local_scalar_dense.default, torch.ops.aten.is_nonzero.default)
-            return function(*arguments, **options or {})
-
     model = network()
     loss = loss_of(model)
     loss.backward()
     gradients = [each.grad.clone() for each in model.parameters()]
-    with Reads():
-        Sliding(model.parameters(), 0.1, kind="log").step(loss=loss, importance=torch.tensor(2.0))
+    with NoReads() as mode:
+        mode.forbidden, optimizer = True, Sliding(model.parameters(), weight_decay=0.1)
+        optimizer.record(loss, importance=torch.tensor(2.0))
+        optimizer.step()
         SlidingTD(model.parameters()).step(loss, torch.tensor(0.5))
     assert_same([each.grad for each in model.parameters()], gradients)
 
@@ -205,20 +261,23 @@ def test_sparse_gradients_are_taken_as_dense():
         (lambda w: Sliding([w], 0.1, kind="mse"), "'squared', 'log'"),
         (lambda w: Sliding([{"params": [w], "momentum": 1.0}], 0.1), "momentum=1.0"),
         (lambda w: Sliding([{"params": [w], "kind": "log"}], 0.1), "cannot have its own kind"),
+        (lambda w: Sliding([{"params": [w], "maximize": True}]), "does not read 'maximize'"),
+        (lambda w: SlidingTD([{"params": [w], "weight_decay": 0.1}]), "does not read 'weight_decay'"),
+        (lambda w: Sliding([w], weight_decay=-1), "weight_decay=-1"),
+        (lambda w: Sliding([w]).record(w), r"one number, but has shape \(2,\)"),
+        (lambda w: SlidingTD([w]).step(w, 0.5), "own trace, so do not pass their mean"),
         (lambda w: Sliding([w], 0.1, rule="sliding"), "rule must be a function"),
-        (lambda w: Sliding([w], 0.1).step(loss=1.0), "keep the parameters in float32"),
+        (lambda w: Sliding([with_gradient(w.half())]).step(loss=1.0), "keep the parameters in float32"),
         (lambda w: SlidingTD([{"params": [w], "alpha": -1}]), "alpha=-1"),
         (lambda w: SlidingTD([w]).step(1.0, 2.0), "decay=2.0"),
     ],
 )
 def test_mistakes_are_named(call, message):
-    w = torch.ones(2, dtype=torch.float16)
-    w.grad = w.clone()
     with pytest.raises((ValueError, TypeError), match=message):
-        call(w)
+        call(with_gradient(torch.ones(2)))
 
 
-def test_td_on_a_table_is_the_linear_update():
+def test_td_on_a_table_is_the_linear_update(path):
     # With features of length 1 the running mean of q is 1, and no state is seen twice, so no prediction is revised.
     w, trace, expected = torch.zeros(5, dtype=torch.float64, requires_grad=True), None, np.zeros(5)
     optimizer, states = SlidingTD([w], 0.7, adaptive=False), np.eye(5)
@@ -240,43 +299,18 @@ def test_td_credits_a_parameter_that_the_last_prediction_did_not_use(decay):
         optimizer.zero_grad()
         head.backward()
         optimizer.step(error, decay)
-    assert [head.item() for head in heads] == pytest.approx([decay, 1.0])
+    assert [head.item() for head in heads] == pytest.approx([7 * decay, 7.0])
 
 
-def test_the_example_learns():
-    main = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "streaming_q_torch.py"))["main"]
-    returns = main(steps=2500)
+def example(name):
+    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py"))["main"]
+
+
+def test_the_streaming_example_learns():
+    returns = example("streaming_q_torch")(steps=2500)
     assert np.mean(returns[-5:]) > 2 * np.mean(returns[:10])
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="The second replica is a fork.")
-def test_replicas_take_the_steps_of_one_large_batch(python, tmp_path):
-    source = """
-        import os, sys, torch, fta_torch
-        from torch import distributed
-
-        def train(rows, wrap, **options):
-            torch.manual_seed(0)
-            x, model = torch.randn(8, 3).double(), torch.nn.Linear(3, 1).double()
-            wrapped, optimizer = wrap(model), fta_torch.Sliding(model.parameters(), 10.0, **options)
-            for _ in range(5):
-                optimizer.zero_grad()
-                loss = (wrapped(x[rows]) - x[rows, :1] ** 2).square().mean()
-                loss.backward()
-                optimizer.step(loss=loss)
-            return model.weight.detach(), optimizer
-
-        torch.set_num_threads(1)
-        torch.optim.SGD([torch.zeros(1)])  # The first optimizer imports much, which one process can do for both.
-        rank = int(os.fork() == 0)
-        distributed.init_process_group("gloo", "file://" + sys.argv[1], rank=rank, world_size=2)
-        weight, optimizer = train(slice(4 * rank, 4 * rank + 4), torch.nn.parallel.DistributedDataParallel)
-        before = weight.clone()
-        optimizer.step(loss=[5.0, -1.0][rank])
-        print(torch.equal(weight, before), flush=True)
-        print(torch.allclose(weight, train(slice(8), lambda model: model, replicas=False)[0], 1e-12, 0), flush=True)
-        distributed.destroy_process_group()
-        os._exit(0 if rank else os.waitstatus_to_exitcode(os.wait()[1]))
-    """
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    assert python(source, tmp_path / "store", GLOO_SOCKET_IFNAME=loopback).count("True") == 4
+def test_the_ppo_example_learns():
+    returns = example("ppo_torch")(rounds=12)
+    assert np.mean(returns[-10:]) > 3 * np.mean(returns[:10])

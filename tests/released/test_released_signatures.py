@@ -22,6 +22,8 @@ def test_every_released_call_is_still_accepted(package):
         new = samples.parameters(found)
         if package == "fta_flax.linen":  # Flax puts its own two after a module's fields.
             old, new = ([each for each in both if each[0] not in ("parent", "name")] for both in (old, new))
+        required = {each[0] for each in old if each[2] == "required"}  # These may gain a default.
+        new = [[*each[:2], "required"] if each[0] in required else each for each in new]
         positional = [each for each in old if each[1].startswith("POSITIONAL")]
         assert new[: len(positional)] == positional, name
         assert [each for each in old if each not in new] == [], name

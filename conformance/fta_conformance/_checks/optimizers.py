@@ -1,4 +1,4 @@
-"""The optimizers of PyTorch, Optax and Keras, each held to one reference, and so to each other."""
+"""The optimizers of PyTorch, Optax and Keras, each held to one reference, and to problems with known answers."""
 
 import importlib.util
 from collections.abc import Callable, Iterator
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._findings import Skip
+from fta_conformance._findings import Finding, Mismatch, Skip
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
+from fta_conformance._reference.known_answers import PROBLEMS, Problem
 from fta_conformance._reference.optimizers import sliding_path, td_path
 from fta_conformance._trials.networks import keras_runs_on
 from fta_conformance._trials.trial import Trial
@@ -15,6 +16,7 @@ from fta_conformance._trials.trial import Trial
 _STEPS, _WEIGHTS = 80, 7
 # Adam's 1 - 0.999 ** t loses ten bits in the first steps, and the square root gives one back.
 _ADAPTIVE_ULPS, _ULPS = 512, 32
+_QUICK_PROBLEMS, _EXAMPLES = ("a weighted mean in batches", "a Poisson rate", "a rare large reward"), 2000
 
 Step = Callable[[list[Any], Any, Any], list[Any]]
 """Takes the gradients and two numbers, the loss and importance or the error and decay, and returns the weights."""
@@ -63,11 +65,37 @@ def _keras(trial: Trial, weights: list[Any], rate: float, settings: dict[str, An
     variables = [keras.Variable(each, dtype=trial.mode.dtype_name(each)) for each in weights]
     optimizer = fta_keras.Sliding(rate, **settings)
 
+    optimizer.build(variables)
+
     def step(gradients: list[Any], loss: Any, importance: Any) -> list[Any]:
         optimizer.apply(gradients, variables, loss=loss, importance=importance)
         return [keras.ops.stop_gradient(each.value) for each in variables]
 
-    return step
+    # It is compiled, as it is in `model.fit`.
+    if trial.mode.backend == "tensorflow":
+        import tensorflow as tf
+
+        return tf.function(step, autograph=False)  # type: ignore[no-any-return]
+    return _stateless(step, [*variables, *optimizer.variables]) if trial.mode.backend == "jax" else step
+
+
+def _stateless(step: Step, variables: list[Any]) -> Step:
+    import jax
+    import keras
+
+    values = [each.value for each in variables]
+
+    @jax.jit
+    def pure(values: list[Any], *arguments: Any) -> list[Any]:
+        with keras.StatelessScope(list(zip(variables, values, strict=True))) as scope:
+            step(*arguments)
+        return [scope.get_current_value(each) for each in variables]
+
+    def compiled(gradients: list[Any], *numbers: Any) -> list[Any]:
+        values[:] = pure(values, gradients, *numbers)
+        return values[: len(gradients)]
+
+    return compiled
 
 
 def _named(settings: dict[str, Any], loss_name: str, first: Any, second: Any) -> dict[str, Any]:
@@ -103,14 +131,14 @@ def _cases(dtype: Format) -> Iterator[tuple[str, float, dict[str, Any], Any, lis
     settings = {"kind": "squared", "momentum": 0.0, "adaptive": False}
     yield "a linear model", 0.25, settings, w, stream, w + np.cumsum(changes, axis=0)
 
-    # Losses that stop falling, among which are steps to refuse, and a loss of 0.
+    # Losses that stop falling, among which are steps to drop, a loss of 0, and later two negative ones.
     gradients, losses = rounded(x), rounded(0.5 + rng.random(_STEPS))
-    losses[[0, 5, 6, 7]] = np.nan, -1, np.inf, 0
+    losses[[0, 6, 7, 60, 70]] = np.nan, np.inf, 0, -1, -0.25
     gradients[0], gradients[7], gradients[9, 0], importances[8] = np.nan, 0, np.inf, 0
     stream = list(zip(gradients, losses, rounded(importances), strict=True))
-    for kind, rate in (("squared", 2.0**-4), ("log", 2.0**10)):
-        settings = {"kind": kind, "momentum": 0.9, "adaptive": True}
-        yield f"the {kind} loss", rate, settings, w, stream, sliding_path(w, stream, rate, kind, 0.9, True)
+    for title, rate, adaptive in (("Adam's scale", 2.0**-4, True), ("the log loss", 2.0**10, False)):
+        settings = {"kind": "log", "momentum": 0.9, "adaptive": adaptive}
+        yield title, rate, settings, w, stream, sliding_path(w, stream, rate, "log", 0.9, adaptive)
 
     errors = np.where(np.isfinite(losses), rounded(rng.normal(size=_STEPS)), losses)
     stream = list(zip(gradients, errors, 0.75 * (rng.random(_STEPS) < 0.8), strict=True))
@@ -132,10 +160,39 @@ def _path(trial: Trial, start: Callable[..., Step], dtype: Format, w: Any, strea
     return np.array(path)
 
 
+def _estimates(trial: Trial, start: Callable[..., Step], problem: Problem) -> Any:
+    """Those of an optimizer with its defaults, and for a loss with a rate of 1,000."""
+    mode, w, path = trial.mode, 0.0, []
+    with mode.scope(FLOAT32):
+        settings = (0.1, {}) if problem.loss == "td" else (1000.0, {"kind": "squared"})
+        step, zero, one = start(trial, [mode.put(w, FLOAT32)], *settings), mode.put(0, FLOAT32), mode.put(1, FLOAT32)
+        for targets, importances in zip(*problem.examples(_EXAMPLES // problem.batch), strict=True):
+            if problem.loss == "td":
+                weights = step([one], mode.put(targets[0] + problem.discount * w - w, FLOAT32), zero)
+            else:
+                loss, gradient = problem.loss_and_gradient(w, targets, importances)
+                weights = step([mode.put(gradient, FLOAT32)], mode.put(loss, FLOAT32), one)
+            path.append(w := float(mode.get(weights[0])))
+    return problem.estimates(path)
+
+
+def _known_answers(trial: Trial, library: str, start: Callable[..., Step]) -> None:
+    for title in _QUICK_PROBLEMS:
+        problem = PROBLEMS[title]
+        if library != "Keras" or problem.loss != "td":
+            estimates = _estimates(trial, start, problem)
+            trial.compared += 1
+            if not problem.is_solved_by(estimates):
+                answers = f"{problem.answer:g} ± {problem.tolerance:g}", f"{problem.learned(estimates):.3g}"
+                raise Mismatch(Finding(f"{library}'s optimizer learns the wrong answer.", None, title, *answers))
+
+
 def optimizers(trial: Trial) -> None:
     libraries = _libraries(trial)
     if not libraries:
         raise Skip("No optimizer runs in this mode, or its library is not installed.")
+    for library, start in libraries.items():
+        _known_answers(trial, library, start)
     for dtype in trial.formats((FLOAT32, FLOAT64), 1, 1):
         for title, rate, settings, w, stream, expected in _cases(dtype):
             bound = _ADAPTIVE_ULPS if settings["adaptive"] else _ULPS, np.abs(expected).max(), dtype

@@ -19,23 +19,40 @@ class _Scale:
         return gradient / (np.sqrt(self.squares / (1 - 0.999**self.count)) + 1e-8) if self.adaptive else gradient
 
 
+class _Floor:
+    """The loss that steps aim for."""
+
+    value = mean = spread = 0.0
+
+    def excess(self, loss: float, slope: float, count: int) -> float:
+        self.spread += (abs(loss - self.mean) - self.spread) / min(count, 50)
+        self.mean += (loss - self.mean) / min(count, 50)
+        if loss <= 0:
+            low = loss - max(self.spread if loss else 0, 0.001 * slope)
+            self.value = low if low < self.value else self.value + (low - self.value) / min(count, 500)
+        return loss - self.value
+
+
 def sliding_path(w: Any, batches: Iterable[Any], rate: float, kind: str, momentum: float, adaptive: bool) -> Any:
     """The weights after each (gradient, loss, importance)."""
-    scale, velocity, path = _Scale(adaptive), 0.0, []
-    usual_q = recent_loss = past_loss = 0.0
-    for gradient, loss, importance in batches:
-        if 0 <= loss < math.inf and importance > 0 and np.isfinite(gradient).all():
-            plain = rate * scale.direction(gradient)
-            q = own_q = gradient @ plain / (2 * loss if kind == "squared" else -math.expm1(-loss)) if loss else 0.0
-            if adaptive:
-                usual_q += (q - usual_q) / min(scale.count, 10)
-                recent_loss += (loss - recent_loss) / 50
-                past_loss += (loss - past_loss) / min(scale.count, 500)
-                share = min(1, max(0.25, 2 * (1 - recent_loss / past_loss))) if past_loss else 1
-                q = max(q, usual_q) / share
-            step = math.expm1(-importance * q) / q * plain if own_q else 0.0
-            velocity = momentum * velocity + (1 - momentum) * step
+    scale, floor, velocity, path = _Scale(adaptive), _Floor(), 0.0, []
+    mean_slope = past = recent = share = 0.0
+    for gradient, loss, h in batches:
+        if math.isfinite(loss) and h > 0 and np.isfinite(gradient).all():
+            direction = scale.direction(h * gradient)
+            slope, span = gradient @ direction / h, min(scale.count, 500)
+            excess = floor.excess(loss, slope, scale.count)
+            q = h * slope / (2 * excess if adaptive or kind == "squared" else -math.expm1(-excess)) if slope else 0.0
+            if adaptive and past:
+                q = max(q, mean_slope / (share * 2 * past))
+            velocity = momentum * velocity + (1 - momentum) * (math.expm1(-rate * q) / q * direction if q else 0.0)
             w = w + velocity
+
+            mean_slope += (h * h * slope - mean_slope) / span
+            past += (h * excess - past) / span
+            recent += (h * excess - recent) / 50
+            allowed = min(0.4, max(0.1, 2 * (1 - recent / past))) if past else 0.4
+            share = allowed if allowed < share else share + (allowed - share) / span
         path.append(w)
     return np.array(path)
 
@@ -51,6 +68,6 @@ def td_path(w: Any, transitions: Iterable[Any], alpha: float, adaptive: bool) ->
             size = -math.expm1(-alpha / usual_q * q) / q if q else 0.0
             trace = decay * trace
             trace = trace + size * (1 - trace @ gradient) * direction
-            w = w + min(1, max(-1, error)) * trace
+            w = w + error * trace
         path.append(w)
     return np.array(path)

@@ -1,0 +1,105 @@
+"""Every default learner of the core against the table of known answers. The streaming learners have their own tests."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import fta
+import fta_optax
+from fta_conformance._reference.known_answers import LOSSES, PROBLEMS
+
+STEPS = 4000
+RATES = np.float32([0.03, 1, 1000])
+
+
+def of(*losses):
+    return pytest.mark.parametrize("title", [title for title, problem in PROBLEMS.items() if problem.loss in losses])
+
+
+def estimates(problem, make, rates):
+    """One run for each rate."""
+
+    def run(rate):
+        optimizer = optax.with_extra_args_support(make(rate))
+
+        def step(learner, batch):
+            w, state = learner
+            if problem.loss == "td":
+                error = batch[0][0] + problem.discount * w - w
+                change, state = optimizer.update(jnp.ones(()), state, error=error, decay=0.5 * problem.discount)
+            else:
+                loss, gradient = problem.loss_and_gradient(w, *batch, jnp)
+                change, state = optimizer.update(gradient, state, value=loss)
+            return (w + change, state), w
+
+        return jax.lax.scan(step, (jnp.zeros(()), optimizer.init(jnp.zeros(()))), problem.examples(STEPS))[1]
+
+    return problem.estimates(jax.jit(jax.vmap(run))(rates))
+
+
+@of(*LOSSES)
+def test_the_answer_is_where_the_mean_gradient_is_zero(title):
+    problem, grid = PROBLEMS[title], np.linspace(-4, 4, 8001)
+    targets, importances = (each.ravel() for each in problem.examples(1000))
+    kinds, first, counts = np.unique(targets, return_index=True, return_counts=True)
+    gradients = LOSSES[problem.loss].gradient(np, grid[:, None], kinds) @ (counts * importances[first])
+    assert problem.estimates(grid[np.argmax(gradients >= 0)]) == pytest.approx(problem.answer, rel=0.01)
+
+
+@of(*LOSSES)
+def test_the_optimizer_finds_it_at_every_rate(title):
+    problem = PROBLEMS[title]
+    for each in estimates(problem, fta_optax.sliding, RATES):
+        assert problem.learned(each) == pytest.approx(problem.answer, abs=problem.tolerance)
+
+
+@pytest.mark.parametrize("title", ["a weighted mean", "a probability", "a rare class with a weight"])
+def test_adam_finds_it_and_steps_that_are_sized_by_their_own_batch_do_not(title):
+    problem = PROBLEMS[title]
+    assert problem.is_solved_by(estimates(problem, optax.adam, RATES[:1])[0])
+    exact = estimates(problem, lambda rate: fta_optax.sliding(rate, kind="log", adaptive=False), RATES[-1:])
+    assert not problem.is_solved_by(exact[0])
+
+
+@of("td")
+def test_the_td_optimizer_finds_it(title):
+    problem = PROBLEMS[title]
+    for each in estimates(problem, fta_optax.sliding_td, np.float32([0.01, 0.1, 1000])):
+        assert problem.learned(each) == pytest.approx(problem.answer, abs=problem.tolerance)
+
+
+def test_the_floor_recovers_from_one_wild_loss():
+    problem, optimizer = PROBLEMS["a Poisson rate"], fta_optax.sliding(1.0)
+
+    def step(learner, batch):
+        loss, gradient = problem.loss_and_gradient(learner[0], *batch[:2], jnp)
+        change, state = optimizer.update(gradient, learner[1], value=loss + batch[2])
+        return (learner[0] + change, state), learner[0]
+
+    wild = np.where(np.arange(3 * STEPS) == 500, -1e4, 0)
+    start = jnp.zeros(()), optimizer.init(jnp.zeros(()))
+    found = problem.estimates(jax.lax.scan(step, start, (*problem.examples(3 * STEPS), wild))[1])
+    assert found[-STEPS:].std() < 5  # The counts' own deviation.
+
+
+@of("squared", "logistic", "td")
+def test_the_linear_updates_find_it_with_small_steps(title):
+    # They are the thesis's exact steps, in which a weight counts in full only while alpha * importance is small.
+    problem = PROBLEMS[title]._replace(batch=1)
+    alpha = 0.003 if problem.importances else 0.03
+    x, logistic = jnp.ones(1), problem.loss == "logistic"
+
+    def step(learner, example):
+        (w, traced, trace), (y, importance) = learner, (each[0] for each in example)
+        if problem.loss == "td":
+            w = fta.td_update(w, x, y, problem.discount, x, alpha=alpha)
+            traced, trace = fta.td_lambda_update(traced, trace, x, y, problem.discount, x, alpha=alpha, lam=0.8)
+        else:
+            y = 2 * y - 1 if logistic else y
+            w = traced = fta.sgd_update(w, x, y, alpha=alpha, importance=importance, loss=problem.loss)
+        return (w, traced, trace), (w[0], traced[0])
+
+    for path in jax.lax.scan(step, (0 * x, 0 * x, fta.Trace.start(x)), problem.examples(5 * STEPS))[1]:
+        assert problem.learned(problem.estimates(path)) == pytest.approx(problem.answer, abs=problem.tolerance)
