@@ -21,26 +21,46 @@ def _nearest(value: Any, uses: Sequence[Use]) -> Any:
     return np.array([distances(value, use.outputs).min() for use in uses] or [np.inf])
 
 
+def _is_known(layers: Counterparts, value: Any, trace: Trace) -> bool:
+    known = [each for use in trace.uses for each in (use.input, *use.outputs) if each is not None]
+    return bool(np.any(distances(value, known) <= layers.limit))
+
+
 def _culprit(layers: Counterparts, side: int, value: Any) -> str | None:
     """Follow a value that differs back through one model, to a layer whose input the other model has too."""
-    own, other = layers.traces[side], layers.traces[1 - side]
-    known = [each for use in other.uses for each in (use.input, *use.outputs) if each is not None]
-    uses = own.uses
-    while known and value is not None and distances(value, known).min() > layers.limit:
+    uses, other = layers.traces[side].uses, layers.traces[1 - side]
+    while value is not None and not _is_known(layers, value, other):
         makers = np.flatnonzero(_nearest(value, uses) <= _EQUAL)
         if not len(makers):
             return None
         maker, uses = uses[makers[0]], uses[: makers[0]]
-        if (value := maker.input) is not None and distances(value, known).min() <= layers.limit:
+        if (value := maker.input) is not None and _is_known(layers, value, other):
             return f"{layers.names[side]}'s {maker.label}"
     return None
+
+
+def _parting(layers: Counterparts) -> list[str]:
+    """The first two layers without weights, one in each model, that take the same value and give their own."""
+    weighted = {layer.label for layer in (*layers.ours, *layers.theirs)}
+    lonely = [
+        [
+            use
+            for use in own.uses
+            if use.label not in weighted and use.input is not None and not _is_known(layers, use.outputs[0], other)
+        ]
+        for own, other in (layers.traces, layers.traces[::-1])
+    ]
+    for ours in lonely[0]:
+        for at in np.flatnonzero(distances(ours.input, [use.input for use in lonely[1]]) <= layers.limit):
+            return [f"{layers.names[0]}'s {ours.label}", f"{layers.names[1]}'s {lonely[1][at].label}"]
+    return []
 
 
 def _between(layers: Counterparts, values: Sequence[Any], before: Layer | None, after: str) -> str:
     """For values that differ, though the last layer with weights before them agrees."""
     start = f"{layers.names[0]}'s {before.label}" if before else "the inputs"
     found = [text for side, value in enumerate(values) if (text := _culprit(layers, side, value))]
-    if found:
+    if found := found or _parting(layers):
         return f"{_FIRST} {found[0]}{''.join(f' ({each})' for each in found[1:])}, between {start} and {after}."
     return f"The values first differ between {start} and {after}. Look for another activation, a sum or a mask."
 

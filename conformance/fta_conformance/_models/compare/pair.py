@@ -144,8 +144,9 @@ class Pair:
         copies = [np.repeat(x[row, None], len(jumps.NUDGES), axis=0) for x in arrays]
         nudged = self.run(self._nudge(copies, jumps.NUDGES * max(self.eps, (self.tolerance or 0) / MARGIN**2)))
         here = {field: [getattr(run, field)[row] for run in (a, b)] for field in self.fields}
-        if not self.tolerance:  # A number that was never on in the sample is measured here.
-            allowed["outputs"] = np.maximum(allowed["outputs"], jumps.local_rounding(*(run.outputs for run in nudged)))
+        for field in () if self.tolerance else self.fields:  # This row may be steeper than those of the sample.
+            local = jumps.local_rounding(*(getattr(run, field) for run in nudged))
+            allowed[field] = np.maximum(allowed[field], local if field == "outputs" else local.max())
         if all(np.all(gap(*here[field]) <= allowed[field]) for field in self.fields):
             return "rounding", None
         calls = (a, b)[self._watched].calls

@@ -19,7 +19,7 @@ from fta_conformance._models.networks.layers import CONVOLUTION, Layer
 from fta_conformance._models.running.models import Model
 from fta_conformance._models.running.traces import Trace, Use, distances, fingerprint
 from fta_conformance._models.weights import by_name, flatten
-from fta_conformance._models.weights.target import Link, Target, feature_roles
+from fta_conformance._models.weights.target import NAMES, Link, Target, feature_roles
 
 _MOST_ATTEMPTS = 300
 
@@ -100,7 +100,7 @@ class Search:
         self, source: Layer, options: Mapping[Layer, Use | None], wishes: Mapping[Layer, Layer], *, matched: bool
     ) -> _Step:
         def unlikeliness(each: Layer) -> tuple[bool, ...]:
-            other_settings = bool(differences.other_settings(source, each, by_name.NAMES, apart_from="epsilon"))
+            other_settings = bool(differences.other_settings(source, each, NAMES, apart_from="epsilon"))
             other_role = by_name.may_stay_alone(each) != by_name.may_stay_alone(source)
             return each is not wishes.get(source), each in wishes.values(), other_settings, other_role
 

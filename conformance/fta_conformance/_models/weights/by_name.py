@@ -7,9 +7,7 @@ from typing import Any
 from fta_conformance._models import differences
 from fta_conformance._models.networks.base import Network
 from fta_conformance._models.networks.layers import CONVOLUTION, PARAMETER, Layer
-from fta_conformance._models.weights.target import Link, feature_roles
-
-NAMES = "the source", "the target"
+from fta_conformance._models.weights.target import NAMES, Link, feature_roles
 
 
 def _contents(layer: Layer) -> str:

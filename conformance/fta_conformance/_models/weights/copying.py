@@ -19,8 +19,7 @@ from fta_conformance._models.running.models import Model, aligned, prepare
 from fta_conformance._models.running.traces import Trace
 from fta_conformance._models.weights import by_name, examples
 from fta_conformance._models.weights.by_data import Search
-from fta_conformance._models.weights.by_name import NAMES
-from fta_conformance._models.weights.target import Link, Target
+from fta_conformance._models.weights.target import NAMES, Link, Target
 
 _SAME = 1e-3  # How far apart the same values may be, as a share of their size, in single precision.
 _HALF_PRECISION = {"bfloat16": 0.06, "float16": 0.01}  # The same for these.

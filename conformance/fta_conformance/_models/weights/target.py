@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fta_conformance._models.differences import alike, biases_joined
+from fta_conformance._models.differences import alike, biases_joined, other_settings
 from fta_conformance._models.networks.layers import Layer, Variable, is_optional
+
+NAMES = "the source", "the target"
 
 
 class Link(NamedTuple):
@@ -107,9 +109,10 @@ class Target:
         held = target.read()
         for role, values in self._fitted(link).items():
             if role not in held and role != "count" and values.any():
+                form = "".join(f": {text}" for text in other_settings(source, target, NAMES)[:1])
                 raise ValueError(
                     f"The source's {source.label} has a {role} that is not zero, and the target's {target.label} has "
-                    "no such weight. So their gates have different forms."
+                    f"no such weight. So their gates have different forms{form}."
                 )
             if role in held and not alike(np.broadcast_to(values, held[role].shape), held[role], precision):
                 raise ValueError(self._why_not_held(target, role))

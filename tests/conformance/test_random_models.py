@@ -1,0 +1,100 @@
+"""On seeded random architectures, each faithful copy passes, and each seeded fault fails and is located."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from fta_conformance import compare, copy_weights
+from tests.conformance.architectures import BUILDERS, WIDTH, InTorch, plan, rows, trained
+
+ROWS = rows()
+
+
+def outputs(model):
+    return [each.detach() for each in model.eval()(*map(torch.tensor, ROWS))]
+
+
+@pytest.mark.parametrize(("seed", "route"), [(1, "linen keras nnx")])
+def test_a_model_goes_round_the_frameworks(seed, route):
+    source = trained(InTorch(plan(seed)), seed)
+    chain = [source, *(BUILDERS[name](plan(seed)) for name in (*route.split(), "torch"))]
+    for earlier, later in itertools.pairwise(chain):
+        copy_weights(earlier, later, ROWS)
+        result = compare(earlier, later, ROWS)
+        assert result.passed, result
+        assert "gradients agree in" in str(result)
+        assert "not compared" not in str(result)
+    for found, expected in zip(outputs(chain[-1]), outputs(source), strict=True):
+        assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+
+
+def twin(source, nodes=None):
+    """The same weights under other names, put there without the code under test."""
+    model = InTorch((nodes or source.plan[0], source.plan[1]), "u")
+    model.load_state_dict({f"u{name[1:]}": each for name, each in source.state_dict().items()}, strict=False)
+    return model
+
+
+@pytest.mark.parametrize("seed", range(3, 13))
+def test_a_faithful_copy_passes(seed):
+    source, target = trained(InTorch(plan(seed)), seed), InTorch(plan(seed), "u")
+    copy_weights(source, target, ROWS)
+    torch.testing.assert_close(outputs(target), outputs(source), rtol=1e-5, atol=1e-5)
+    assert (result := compare(source, target.double(), ROWS)).passed, result
+
+
+def changed(source, random, kinds, **change):
+    nodes = list(source.plan[0])
+    at = random.choice([at for at, node in enumerate(nodes) if node.kind in kinds])
+    nodes[at] = nodes[at]._replace(**change or {"kind": "relu" if nodes[at].kind == "tanh" else "tanh"})
+    return twin(source, nodes), [at]
+
+
+def squares(source, random, count):
+    square = [at for at, node in enumerate(source.plan[0]) if (node.kind, node.size) == ("dense", WIDTH)]
+    return twin(source), random.choice(square, count, replace=False)
+
+
+def swapped(source, random):
+    model, (i, j) = squares(source, random, 2)
+    model._modules[f"u{i}"], model._modules[f"u{j}"] = model._modules[f"u{j}"], model._modules[f"u{i}"]
+    return model, [i, j]
+
+
+def transposed(source, random):
+    model, (at,) = squares(source, random, 1)
+    weight = getattr(model, f"u{at}").weight
+    weight.data = weight.data.T.contiguous()
+    return model, [at]
+
+
+def frozen(source, random):
+    model, (at,) = squares(source, random, 1)
+    getattr(model, f"u{at}").requires_grad_(False)
+    return model, [at]
+
+
+NORMS = "layer norm", "batch norm", "rms norm", "group norm"
+FAULTS = {
+    "swapped": (swapped, "'"),
+    "transposed": (transposed, "kernel is transposed"),
+    "frozen": (frozen, "frozen in b"),
+    "lost bias": (lambda *given: changed(*given, ["dense"], bias=False), "no bias in b"),
+    "activation": (lambda *given: changed(*given, ["relu", "tanh"]), "first layer whose outputs differ"),
+    "epsilon": (lambda *given: changed(*given, NORMS, epsilon=1e-6), "epsilon is 1e-05 in a and 1e-06 in b"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_fault_fails_and_is_located(seed, fault):
+    source, (make, reason) = trained(InTorch(plan(seed)), seed), FAULTS[fault]
+    faulty, places = make(source, np.random.default_rng(seed))
+    result = compare(source, faulty, ROWS)
+    assert not result.passed
+    line = str(result).splitlines()[1].partition(", between")[0]
+    assert reason in line, result
+    assert any(f"'t{at}'" in line for at in places), result
