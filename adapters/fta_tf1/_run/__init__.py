@@ -1,27 +1,38 @@
 """The command `fta-run-tf1`, which runs a program that was written for TensorFlow 1 and the old Gym.
 
 The program runs in this process as `__main__`. When one of its own files imports a library, hooks.py hands it a
-stand-in (stand_in.py), made by old_tensorflow.py, old_gym.py or old_numpy.py. Every other file gets the real library.
+stand-in (stand_in.py), made by old_tensorflow.py, old_gym/ or old_numpy.py. Every other file gets the real library.
+old_contrib.py and old_mnist.py are the parts of TensorFlow 1 that `tf.compat.v1` lacks, and one_element.py undoes a
+change in NumPy's arrays.
 """
 
 import argparse
 import os
+import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType, TracebackType
 
-from fta_tf1._run import hooks
+from fta_tf1._run import hooks, one_element
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fta-run-tf1",
         description="Run a program for TensorFlow 1 and the old Gym, unedited, on today's TensorFlow and Gymnasium.",
-        usage="%(prog)s [-h] [--swap-fta] PROGRAM.py [ARGS ...]",
+        usage="%(prog)s [-h] [--swap-fta] [--also PACKAGE] (PROGRAM.py | -m MODULE) [ARGS ...]",
         allow_abbrev=False,
     )
     parser.add_argument("--swap-fta", action="store_true", help="use fta_tf1.FTA in place of the program's class FTA")
+    parser.add_argument(
+        "--also",
+        metavar="PACKAGE",
+        action="append",
+        default=[],
+        help="an installed package that was written for TensorFlow 1 or the old Gym too; may be repeated",
+    )
+    parser.add_argument("-m", dest="is_module", action="store_true", help="the program is a module, as in python -m")
     parser.add_argument(
         "command", metavar="PROGRAM.py [ARGS ...]", nargs=argparse.REMAINDER, help="as you would give them to python"
     )
@@ -34,28 +45,33 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = parser.parse_args(argv)
     if not arguments.command:
         parser.error("give the program to run")
-    program = Path(arguments.command[0]).absolute()
-    try:
-        source = program.read_bytes()
-    except OSError as error:
-        parser.error(f"cannot open {arguments.command[0]!r}: {error.strerror}")
-
-    os.environ["TF_USE_LEGACY_KERAS"] = "1"  # Only tf_keras still has tf.layers.
-    folder = program.resolve().parent
+    name = arguments.command[0]
+    program = Path(name).absolute()
+    folder = Path.cwd().resolve() if arguments.is_module else program.resolve().parent
     if not sys.flags.safe_path:
         del sys.path[0]  # It is this command's folder, where `python` would put the program's.
-    files = hooks.ProgramFiles(folder, libraries=sys.path)
+    libraries = list(sys.path)
     sys.path.insert(0, str(folder))
-    if files.have_module("fta"):
-        del sys.modules["fta"]  # The program has a module of that name. Ours is loaded by now.
-    hooks.hand_out_stand_ins(files)
-    if arguments.swap_fta:
-        hooks.swap_fta_class(files)
+    try:
+        source = b"" if arguments.is_module else program.read_bytes()
+        packages = [*arguments.also, name] if arguments.is_module else arguments.also
+        places = [place for package in packages for place in hooks.places_of(package)]
+    except OSError as error:
+        parser.error(f"cannot open {name!r}: {error.strerror}")
+    except (ImportError, ValueError) as error:
+        parser.error(str(error))
+
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"  # Only tf_keras still has tf.layers.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Or else a machine without a GPU logs errors about CUDA.
+    hooks.install(str(folder), libraries, places, arguments.swap_fta)
 
     sys.argv, sys.excepthook = arguments.command, _show_error
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    module.__file__ = str(program)
-    exec(compile(source, program, "exec", dont_inherit=True), vars(module))
+    if arguments.is_module:
+        runpy.run_module(name, run_name="__main__", alter_sys=True)
+    else:
+        module = sys.modules["__main__"] = ModuleType("__main__")
+        module.__file__ = str(program)
+        exec(one_element.compile_leniently(source, str(program)), vars(module))
 
 
 def _show_error(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
@@ -70,13 +86,14 @@ def _show_error(kind: type[BaseException], error: BaseException, traceback: Trac
             seen.add(id(each))
             each.__traceback__ = _without_our_frames(each.__traceback__)
             chain += [linked for linked in (each.__cause__, each.__context__) if linked is not None]
+    one_element.explain(error)
     sys.__excepthook__(kind, error, error.__traceback__)
 
 
 def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
     entries = []
     while traceback:
-        if Path(traceback.tb_frame.f_code.co_filename).parent != Path(__file__).parent:
+        if not Path(traceback.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
             entries.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(entries):

@@ -2,26 +2,31 @@
 
 import atexit
 import builtins
+import json
+import os
 import site
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from fta._plumbing.extras import needing
 from fta_tf1._activation import FTA
-from fta_tf1._run import old_numpy, old_tensorflow
+from fta_tf1._run import old_numpy, old_tensorflow, one_element
 from fta_tf1._run.stand_in import StandIn, submodule
+
+_HANDED_DOWN = "FTA_RUN_TF1"
 
 
 class ProgramFiles:
-    """The files in the program's folder, and those that it reaches by adding to `sys.path`, but no installed one."""
+    """The files in the program's folder, those that it reaches by adding to `sys.path`, and the packages named."""
 
-    def __init__(self, folder: Path, libraries: Iterable[str]) -> None:
+    def __init__(self, folder: Path, libraries: Iterable[str], packages: Iterable[str]) -> None:
         self._folder = folder
         searched = {Path(entry).resolve() for entry in libraries}
         installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -29,6 +34,7 @@ class ProgramFiles:
         self._is_programs = (
             {root: folder.is_relative_to(root) for root in searched}  # PYTHONPATH often names the program's project.
             | {Path(root).resolve(): False for root in (*installed, *ours)}
+            | {Path(place).resolve(): True for place in packages}
             | {folder: True}
         )
 
@@ -41,12 +47,21 @@ class ProgramFiles:
         """The nearest known folder decides, so a virtual environment inside the program's folder is no part of it."""
         if not (file := (module_globals or {}).get("__file__")):
             return False
-        return next((self._is_programs[each] for each in _folders_of(file) if each in self._is_programs), True)
+        return next((self._is_programs[each] for each in _places_around(file) if each in self._is_programs), True)
 
 
 @cache
-def _folders_of(file: str) -> Sequence[Path]:
-    return tuple(Path(file).resolve().parents)
+def _places_around(file: str) -> Sequence[Path]:
+    path = Path(file).resolve()
+    return (path, *path.parents)
+
+
+def places_of(package: str) -> list[str]:
+    """The folders of an installed package, or the file of a single module. It is not imported."""
+    spec = find_spec(package.partition(".")[0])
+    if spec is None:
+        raise ModuleNotFoundError(f"there is no module named {package!r}")
+    return list(spec.submodule_search_locations or [str(spec.origin)])
 
 
 def _gym() -> StandIn:
@@ -63,7 +78,30 @@ _MAKERS: dict[str, Callable[[], StandIn]] = {
 }
 
 
-def hand_out_stand_ins(files: ProgramFiles) -> None:
+def old_module(name: str) -> Any:
+    return submodule(_MAKERS[name.partition(".")[0]](), name)
+
+
+def install(folder: str, libraries: list[str], packages: list[str], swap_fta: bool, *, first: bool = True) -> None:
+    """Step in here, and in each Python that the program starts, where startup/sitecustomize.py calls this again."""
+    files = ProgramFiles(Path(folder), libraries, packages)
+    if files.have_module("fta"):
+        del sys.modules["fta"]  # The program has a module of that name. Ours is loaded by now.
+    _hand_out_stand_ins(files)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder(files))
+    if swap_fta:
+        _swap_fta_class(files, warn=first)
+    if first:
+        os.environ[_HANDED_DOWN] = json.dumps([folder, libraries, packages, swap_fta])
+        searched = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, searched))
+
+
+def install_as_the_parent_did() -> None:
+    install(*json.loads(os.environ[_HANDED_DOWN]), first=False)
+
+
+def _hand_out_stand_ins(files: ProgramFiles) -> None:
     """Replace the import statement's function. `sys.modules` keeps the real libraries."""
     real_import = builtins.__import__
     replaced = {package for package in _MAKERS if not files.have_module(package)}
@@ -72,7 +110,6 @@ def hand_out_stand_ins(files: ProgramFiles) -> None:
         package = name.partition(".")[0]
         if level or package not in replaced or not files.include(globals):
             return real_import(name, globals, locals, fromlist, level)
-        old_tensorflow.refuse_contrib(name, fromlist or ())
         with needing("tf1", f"Running a program that imports {package}"):
             top = _MAKERS[package]()
         if package == "numpy" or name.startswith(old_tensorflow.UNCHANGED):
@@ -84,7 +121,26 @@ def hand_out_stand_ins(files: ProgramFiles) -> None:
     builtins.__import__ = import_
 
 
-def swap_fta_class(files: ProgramFiles) -> None:
+class _Finder:
+    """Python's own search for a module, with our loader for the program's files."""
+
+    def __init__(self, files: ProgramFiles) -> None:
+        self._files = files
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and type(spec.loader) is SourceFileLoader and self._files.include({"__file__": spec.origin}):
+            spec.loader = _Loader(name, str(spec.origin))
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        """It neither reads nor writes `__pycache__`, which plain Python shares."""
+        return one_element.compile_leniently(self.get_data(self.path), self.path)
+
+
+def _swap_fta_class(files: ProgramFiles, *, warn: bool) -> None:
     """Replace the class statement's function, so that the program's `class FTA` binds ours, wherever it stands."""
     real_build, swapped = builtins.__build_class__, False
 
@@ -97,7 +153,7 @@ def swap_fta_class(files: ProgramFiles) -> None:
 
     @atexit.register
     def warn_if_unused() -> None:
-        if not swapped:
+        if warn and not swapped:
             print("fta-run-tf1: warning: --swap-fta had no effect: the program defined no class FTA.", file=sys.stderr)
 
     builtins.__build_class__ = build_class  # type: ignore[assignment]

@@ -2,10 +2,11 @@
 
 import importlib
 import warnings
-from collections.abc import Sequence
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
+from fta_tf1._run import old_mnist
+from fta_tf1._run.old_contrib import Contrib
 from fta_tf1._run.stand_in import StandIn
 
 _INTERNAL = ("core", "python")
@@ -17,46 +18,38 @@ UNCHANGED = tuple(f"tensorflow.{name}" for name in (*_INTERNAL, "compat"))
 def tensorflow() -> StandIn:
     import tensorflow as tf
 
-    importlib.import_module("tf_keras")  # Without it, the first tf.layers call would fail with an obscure error.
     logger = tf.get_logger()
-    level = logger.level
-    logger.setLevel("ERROR")  # The switch warns that what it switches on is old.
+    logger.addFilter(lambda record: "is deprecated" not in record.getMessage())  # All that the program uses is.
+    warnings.filterwarnings("ignore", r"`(tf\.layers|tf\.nn\.rnn_cell|layer)\.\w+` is deprecated")
+    importlib.import_module("tf_keras")  # Without it, the first tf.layers call would fail with an obscure error.
     tf.compat.v1.disable_v2_behavior()
-    logger.setLevel(level)
-    warnings.filterwarnings("ignore", r"`tf\.layers\.\w+` is deprecated")
     internal = {name: importlib.import_module(f"tensorflow.{name}") for name in _INTERNAL}
-    return StandIn("tensorflow", tf.compat.v1, compat=tf.compat, contrib=_Contrib("tf.contrib"), **internal)
+    # Many programs and libraries import this former name from TensorFlow's insides.
+    vars(importlib.import_module("tensorflow.python.util.nest")).setdefault("is_sequence", tf.nest.is_nested)
+    mnist = StandIn("tensorflow.examples.tutorials.mnist", input_data=old_mnist)
+    examples = StandIn("tensorflow.examples", tutorials=StandIn("tensorflow.examples.tutorials", mnist=mnist))
+    contrib = Contrib("tensorflow.contrib")
+    return _TensorFlow("tensorflow", tf.compat.v1, compat=tf.compat, contrib=contrib, examples=examples, **internal)
+
+
+class _TensorFlow(StandIn):
+    @property
+    def Tensor(self) -> Any:
+        """A graph's tensors are now of a subclass, and programs ask whether `type(x) is tf.Tensor`."""
+        import tensorflow as tf
+
+        return tf.Tensor if tf.executing_eagerly() else _symbolic_tensor()
+
+
+@cache
+def _symbolic_tensor() -> type:
+    import tensorflow as tf
+
+    with tf.Graph().as_default():
+        return type(tf.constant(0))
 
 
 @cache
 def keras() -> StandIn:
     """The separate Keras of that time also ran on TensorFlow 1's graphs."""
     return StandIn("keras", tensorflow().keras)
-
-
-class _Contrib(StandIn):
-    """`tf.contrib`, or one of its modules. The error waits for a name within that module, so as to say which."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        if self.__name__ == "tf.contrib":
-            return _Contrib(f"tf.contrib.{name}")
-        raise AttributeError(_removed(f"{self.__name__}.{name}"))
-
-    def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        raise AttributeError(_removed(self.__name__))
-
-
-def refuse_contrib(name: str, fromlist: Sequence[str]) -> None:
-    """An import fails at once, since a program may be ready to catch that."""
-    if f"{name}.".startswith("tensorflow.contrib."):
-        wanted = ", ".join(f"{name}.{each}" for each in fromlist) or name
-        raise ModuleNotFoundError(_removed(wanted), name=name)
-
-
-def _removed(name: str) -> str:
-    return (
-        f"{name} is missing: TensorFlow 2 has no tf.contrib, so this line needs an edit. tf.layers has most of its "
-        "layers, such as dense for fully_connected, and the package tf_slim has the rest of slim."
-    )

@@ -1,6 +1,9 @@
 """A module that has some names of its own, and takes the rest from a real one."""
 
+import importlib
 from collections.abc import Iterable
+from contextlib import suppress
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -12,24 +15,55 @@ class StandIn(ModuleType):
         vars(self).update(own)
 
     def __getattr__(self, name: str) -> Any:
-        if self.__real is None:
-            raise AttributeError(f"fta-run-tf1 has no stand-in for {self.__name__}.{name}.")
-        found = vars(self)[name] = getattr(self.__real, name)  # Kept, so that the next use costs nothing.
+        found = vars(self)[name] = self._find(name)  # Kept, so that the next use costs nothing.
         return found
+
+    def _find(self, name: str) -> Any:
+        if self.__real is not None:
+            with suppress(AttributeError):
+                return member(self.__real, name)
+        raise AttributeError(no_stand_in(f"{self.__name__}.{name}"))
 
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *(dir(self.__real) if self.__real else ())})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # cloudpickle stores the modules that a function uses.
+        from fta_tf1._run.hooks import old_module
 
-def submodule(top: StandIn, name: str, wanted: Iterable[str]) -> Any:
+        return old_module, (self.__name__,)
+
+
+def member(module: Any, name: str) -> Any:
+    """An attribute, or a module of a real package that has not been imported yet."""
+    if not isinstance(module, StandIn) and not hasattr(module, name) and hasattr(module, "__path__"):
+        path = f"{module.__name__}.{name}"
+        if find_spec(path):
+            return importlib.import_module(path)
+    return getattr(module, name)
+
+
+def submodule(top: StandIn, name: str, wanted: Iterable[str] = ()) -> Any:
     """The module with this dotted name, found by attribute. Python would hide why a `wanted` name is missing."""
     module: Any = top
     try:
         for part in name.split(".")[1:]:
-            module = getattr(module, part)
-        for each in wanted:
-            if each != "*" and isinstance(module, StandIn):
-                getattr(module, each)
+            module = member(module, part)
+        found = [module, *(member(module, each) for each in wanted if each != "*")]
     except AttributeError as error:
         raise ModuleNotFoundError(f"Cannot import from {name}: {error}", name=name) from None
+    for each in found:
+        if isinstance(each, Gone):  # An import fails at once, since a program may be ready to catch that.
+            raise ModuleNotFoundError(no_stand_in(each.__name__), name=name)
     return module
+
+
+class Gone(StandIn):
+    """A module without a stand-in. The error waits for a name within it, so as to say which."""
+
+    def __call__(self, *_: Any, **__: Any) -> None:
+        raise AttributeError(no_stand_in(self.__name__))
+
+
+def no_stand_in(name: str) -> str:
+    return f"{name} is missing from today's libraries, and fta-run-tf1 has no stand-in for it."

@@ -1,0 +1,152 @@
+"""Gymnasium's environments as subclasses with the old interface, and the modules under `gym.envs` that hold them."""
+
+import importlib
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.toy_text.utils import categorical_sample
+
+from fta_tf1._run.old_gym import seeding, spaces
+from fta_tf1._run.old_gym.core import Env
+from fta_tf1._run.stand_in import StandIn, member, no_stand_in
+
+
+class FromGymnasium(Env):
+    """The first base of such a subclass. A program can subclass that again, and override any method as it did."""
+
+    today: Any
+    """The other base, Gymnasium's class."""
+    viewer = None
+    _seed_for_reset = None
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self.today.__init__(self, *arguments, **options)
+        self.adopt()
+
+    def adopt(self) -> None:
+        self.action_space = spaces.from_gymnasium(self.action_space)
+        self.observation_space = spaces.from_gymnasium(self.observation_space)
+        if hasattr(self, "initial_state_distrib"):
+            self.nS, self.nA, self.isd = self.observation_space.n, self.action_space.n, self.initial_state_distrib
+        self.seed()
+
+    def seed(self, seed: int | None = None) -> list[int]:
+        self.np_random, used = seeding.np_random(seed)
+        if seed is not None and not self.today.__module__.startswith("gymnasium."):
+            self._seed_for_reset = used  # Another package's environment may have further generators, as Atari's has.
+        return [used]
+
+    def reset(self, **options: Any) -> Any:
+        if self._seed_for_reset is not None:
+            options, self._seed_for_reset = {"seed": self._seed_for_reset} | options, None
+        return self._as_observed(self.today.reset(self, **options)[0])
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.today.step(self, action)
+        if truncated:
+            info["TimeLimit.truncated"] = not terminated
+        return self._as_observed(observation), reward, bool(terminated or truncated), info
+
+    def _as_observed(self, observation: Any) -> Any:
+        return np.asarray(observation, np.float64) if ".classic_control." in self.today.__module__ else observation
+
+    def render(self, mode: str = "human", close: bool = False) -> Any:
+        if close:
+            return None
+        as_text = mode == "human" and "ansi" in self.metadata["render.modes"]  # Such an environment had no window.
+        self.render_mode: str | None = "ansi" if as_text else mode
+        try:
+            picture = self.today.render(self)
+        finally:
+            self.render_mode = None  # Or else every step would draw.
+        return print(picture, end="") if as_text else picture
+
+    def close(self) -> None:
+        self.today.close(self)
+
+    @property
+    def steps_beyond_done(self) -> Any:
+        """A subclass of CartPole clears this in its own `reset`."""
+        return self.steps_beyond_terminated
+
+    @steps_beyond_done.setter
+    def steps_beyond_done(self, steps: int | None) -> None:
+        self.steps_beyond_terminated = steps
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if type(self) is not old_class(self.today):
+            return super().__reduce_ex__(protocol)
+        return _blank, (self.today,), self.__getstate__()  # No module holds the class by its name.
+
+
+@cache
+def old_class(today: Any) -> Any:
+    metadata = today.metadata if isinstance(today.metadata, dict) else {}
+    old = {"render.modes": metadata.get("render_modes", []), "video.frames_per_second": metadata.get("render_fps")}
+    return type(today.__name__, (FromGymnasium, today), {"today": today, "metadata": metadata | old})
+
+
+def _blank(today: Any) -> Any:
+    return object.__new__(old_class(today))
+
+
+def create(entry_point: Any, **arguments: Any) -> Any:
+    """The environment of an entry point in Gymnasium's registry."""
+    make = entry_point if callable(entry_point) else gymnasium.envs.registration.load_env_creator(entry_point)
+    if isinstance(make, type):
+        return old_class(make)(**arguments)
+    env = make(**arguments)
+    env.__class__ = old_class(type(env))
+    env.adopt()
+    return env
+
+
+class DiscreteEnv(Env):
+    """The base of tabular problems. `P[state][action]` lists (probability, next state, reward, done)."""
+
+    def __init__(self, nS: int, nA: int, P: Any, isd: Any) -> None:
+        self.nS, self.nA, self.P, self.isd = nS, nA, P, isd
+        self.observation_space, self.action_space = spaces.Discrete(nS), spaces.Discrete(nA)
+        self.seed()
+        DiscreteEnv.reset(self)
+
+    def seed(self, seed: int | None = None) -> list[int]:
+        self.np_random: Any
+        self.np_random, seed = seeding.np_random(seed)
+        return [seed]
+
+    def reset(self) -> Any:
+        self.s, self.lastaction = categorical_sample(self.isd, self.np_random), None
+        return self.s
+
+    def step(self, action: Any) -> Any:
+        outcomes = self.P[self.s][action]
+        chosen = categorical_sample([outcome[0] for outcome in outcomes], self.np_random)
+        (probability, self.s, reward, done), self.lastaction = outcomes[chosen], action
+        return self.s, reward, done, {"prob": probability}
+
+
+class _Family(StandIn):
+    """A package or module under `gym.envs`. Gymnasium's is imported on first use, since it may need an extra."""
+
+    def _find(self, name: str) -> Any:
+        path = f"{self.__name__}.{name}"
+        try:
+            found = member(importlib.import_module("gymnasium" + self.__name__.removeprefix("gym")), name)
+        except AttributeError:
+            raise AttributeError(no_stand_in(path)) from None
+        if isinstance(found, ModuleType) and found.__name__.startswith("gymnasium.envs."):
+            return _Family(path)
+        return old_class(found) if isinstance(found, type) and issubclass(found, gymnasium.Env) else found
+
+
+def families() -> dict[str, StandIn]:
+    discrete = StandIn("gym.envs.toy_text.discrete", DiscreteEnv=DiscreteEnv, categorical_sample=categorical_sample)
+    return {
+        "box2d": _Family("gym.envs.box2d"),
+        "classic_control": _Family("gym.envs.classic_control"),
+        "toy_text": _Family("gym.envs.toy_text", discrete=discrete),
+    }
