@@ -1,12 +1,15 @@
 """The interface of the authors' `FTA` class, on the core."""
 
+import json
 import sys
-from typing import Any
+from typing import Any, cast
 
 import fta
 from fta._arrays import Array, namespace_of, traceable
+from fta_tf1._graph.tilings import COLLECTION
 from fta_tf1._settings import Params, Settings
-from fta_tf1._steps import Tile, step_from_json, step_to_json
+from fta_tf1._steps import Radial, Tile, step_from_json, step_to_json
+from fta_tf1._stored import upgraded_activation
 from fta_tf1._translation import counts, draw_bounds, known_bounds, translate
 
 
@@ -40,6 +43,7 @@ class FTA:
     --------
     >>> import numpy as np
     >>> from fta_tf1 import FTA
+    >>> from fta_tf1 import FTA
     >>> layer = FTA({"name": "TCDQN", "n_tiles": 4, "fta_input_max": 1.0, "fta_eta": 0.25, "outofbound_reg": 0.5})
     >>> layer.func(np.array([[0.125], [3.0]]))
     array([[0.   , 0.875, 1.   , 0.   ],
@@ -68,6 +72,7 @@ class FTA:
         --------
         >>> import keras
         >>> from fta_tf1 import FTA
+        >>> from fta_tf1 import FTA
         >>> layer = FTA({"name": "TCDQN", "fta_input_max": 20.0})
         >>> layer.func(keras.layers.Dense(64)(keras.Input((6,)))).shape
         (None, 1280)
@@ -80,14 +85,28 @@ class FTA:
                 z = layer_for(each)(z)
             return z
 
-        xp = namespace_of(z)
+        xp, given = namespace_of(z), z
         z, dtype = xp.widen(z, "z")
         for step in self._first:
             z = step(z)
         if isinstance(self._last, Tile) and self._last.penalty:
             mean = getattr(xp.module, "reduce_mean", None) or xp.module.mean
             self.fta_loss = self._last.penalty * mean(fta.out_of_bounds_penalty(z, self.tiling))
-        return xp.cast(self._last(z), dtype)
+        features = xp.cast(self._last(z), dtype)
+        if (graph := getattr(given, "graph", None)) and not graph.building_function:
+            note = {"input": given.name, "output": features.name, "settings": self._as_settings()}
+            graph.add_to_collection(COLLECTION, json.dumps(note))
+        return features
+
+    def _as_settings(self) -> dict[str, Any]:
+        """What `load` would read from the operations of the authors' class."""
+        first = next((getattr(step, "function", "clip") for step in self._first), "linear")
+        found = {"radial": isinstance(self._last, Radial), "actfunctypeFTA": first, "n_tiles": self.n_tiles}
+        found["n_tilings"], tiling = self.n_tilings, cast(Any, self.tiling)
+        if self.drawn_bounds:
+            return found | {"drawn_bounds": self.drawn_bounds, "individual_tiling": not isinstance(tiling, tuple)}
+        eta = self._last.sigma if isinstance(self._last, Radial) else tiling.eta
+        return found | {"fta_input_min": tiling.low, "fta_input_max": tiling.high, "fta_eta": eta}
 
     def set_extra_act_strength(self, input: Array, n_h: int) -> None:
         """Do nothing, as the original does without `extra_strength`. The authors' example network calls it."""
@@ -99,6 +118,6 @@ class FTA:
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if steps := vars(self).pop("steps", None):  # A pickle of version 0.1.0 holds the steps themselves.
-            self._first, self._last = tuple(map(step_from_json, steps[:-1])), step_from_json(steps[-1])
+        vars(self).update(upgraded_activation(state))
+        *first, self._last = map(step_from_json, vars(self).pop("steps"))
+        self._first = tuple(first)

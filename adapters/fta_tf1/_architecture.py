@@ -1,11 +1,9 @@
-"""Working out a network from its weights and the run's settings, and checking that the two agree."""
+"""Working out a network from its weights and the run's settings, where no saved graph shows it."""
 
 import re
 from functools import cached_property
-from typing import Any
 
 from fta_tf1._bounds import action_bound, drawn_bounds
-from fta_tf1._graph import SavedGraph
 from fta_tf1._scopes import OTHERWISE, Variables, is_target, role_of, scopes_of, weights_in
 from fta_tf1._settings import Settings, warn
 from fta_tf1._steps import Dense, Elementwise, Join, Network, Scale, Step, Tile
@@ -27,6 +25,11 @@ def agent_name(variables: Variables, settings: Settings, scope: str) -> str:
     return agent
 
 
+def tiles_by_name(agent: str) -> bool | None:
+    """Whether the authors' agent of this name has a tiling, or None if the name does not say."""
+    return bool(_TILED_AGENT.search(agent)) if _KNOWN_AGENT.search(agent) and "FTA" not in agent else None
+
+
 def is_critic(agent: str, scope: str) -> bool:
     return role_of(scope) == "critic" or ("DDPG" in agent and role_of(scope) != "actor")
 
@@ -34,14 +37,14 @@ def is_critic(agent: str, scope: str) -> bool:
 class Architecture:
     """The network in one scope of a checkpoint."""
 
-    def __init__(self, variables: Variables, settings: Settings, graph: SavedGraph, scope: str) -> None:
-        self._variables, self._settings, self._graph, self._scope = variables, settings, graph, scope
+    def __init__(self, variables: Variables, settings: Settings, scope: str) -> None:
+        self._variables, self._settings, self._scope = variables, settings, scope
         self._agent, self._is_actor = agent_name(variables, settings, scope), role_of(scope) == "actor"
-        self.weights = weights_in(variables, scope)
+        self._weights = weights_in(variables, scope)
 
-    def network(self, given_action_bound: Any) -> Network:
+    def network(self) -> Network:
         settings = self._settings
-        first, second, last = (Dense(*kernel.shape) for kernel, _ in self.weights)
+        first, second, last = (Dense(*kernel.shape) for kernel, _ in self._weights)
         for key, units in (("n_h1", first.outputs), ("n_h2", second.outputs)):
             if settings.count(key, units) != units:
                 raise ValueError(
@@ -49,7 +52,6 @@ class Architecture:
                     "units. Are they from another run?"
                 )
         tiled = self._tiles_second_layer(widens=last.inputs != second.outputs)
-        _warn_of_scaled_states(settings)
         hidden = Elementwise("tanh" if settings.flag("usetanh") else "relu")
 
         states, steps = first.inputs, list[Step]()
@@ -69,7 +71,7 @@ class Architecture:
             )
         steps.append(last)
         if self._is_actor:
-            bound = action_bound(settings, self._graph, self._scope, given_action_bound, last.outputs)
+            bound = action_bound(settings, last.outputs)
             steps += [Elementwise("tanh"), Scale(bound)]
         return Network(states, tuple(steps))
 
@@ -120,7 +122,7 @@ class Architecture:
         if counts(settings)[1] > 1:
             # DDPG's critic and TC-NN's target network each have an FTA of their own, which is the second to be made.
             second = is_critic(self._agent, self._scope) or ("TCNN" in self._agent and is_target(self._scope))
-            bounds = drawn_bounds(settings, self._graph, self._scope, draw=int(second))
+            bounds = drawn_bounds(settings, draw=int(second))
         elif "fta_input_max" not in settings:
             warn("The settings have no fta_input_max, and the weights do not hold it. Using the agents' default, 1.0.")
             settings.values["fta_input_max"] = 1.0
@@ -128,7 +130,7 @@ class Architecture:
         return [*activation.first, activation.last]
 
 
-def _warn_of_scaled_states(settings: Settings) -> None:
+def warn_of_scaled_states(settings: Settings) -> None:
     if (scale := settings.number("statescale", 1.0)) != 1:
         warn(f"statescale={scale} is not part of the network. Divide the states by it, as the authors' DQN agent does.")
     if settings.flag("stateBounded"):

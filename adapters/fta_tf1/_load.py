@@ -6,17 +6,20 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from fta._plumbing.arguments import check_choice, read_count, read_number
 from fta._plumbing.extras import needing
 from fta_tf1._adam import AdamState, moments, step_count
-from fta_tf1._architecture import Architecture, agent_name, is_critic
+from fta_tf1._agreement import network_of
+from fta_tf1._architecture import Architecture, agent_name, is_critic, warn_of_scaled_states
 from fta_tf1._checkpoint import find_prefix, read_variables
-from fta_tf1._graph import SavedGraph
+from fta_tf1._graph.network import SavedNetwork, uses_on_data
+from fta_tf1._graph.nodes import DamagedGraph, read_graph
+from fta_tf1._graph.running import Original
 from fta_tf1._renaming import renamed
-from fta_tf1._scopes import choose_scope
-from fta_tf1._settings import Params, Settings
+from fta_tf1._scopes import Variables, choose_scope, weight_names, weights_in
+from fta_tf1._settings import Params, Settings, warn
 from fta_tf1._steps import Network, Weights
 
 FRAMEWORKS = ("torch", "keras", "flax")
@@ -29,19 +32,52 @@ def import_target(to: str, choices: tuple[str, ...] = FRAMEWORKS) -> ModuleType:
         return importlib.import_module(f"fta_tf1._{to}")
 
 
+class Loaded(NamedTuple):
+    scope: str
+    network: Network
+    weights: Weights
+    original: Original | None
+    """The saved graph that the network was held against, if there is one."""
+
+
 def read_network(
     prefix: Path, settings: Settings, scope: str | None, action_bound: Any, names: Mapping[str, str] | None
-) -> tuple[str, Network, Weights]:
-    """The scope that was taken, its network, and its weights."""
-    variables = renamed(read_variables(prefix), names)
+) -> Loaded:
+    stored = read_variables(prefix)
+    variables = renamed(stored, names)
     scope = choose_scope(variables, settings.text("name"), scope)
-    architecture = Architecture(variables, settings, SavedGraph(prefix), scope)
-    return scope, architecture.network(action_bound), architecture.weights
+    weights = weights_in(variables, scope)
+    if action_bound is not None:
+        settings = settings.with_values(settings.values | {"actionBound": action_bound})
+    warn_of_scaled_states(settings)
+
+    stored_names = dict(zip(variables, stored, strict=True))
+    if saved := _saved_network(prefix, stored, [stored_names[name] for name in weight_names(scope)[::2]]):
+        network = network_of(saved, variables, settings, scope)
+        saved.check(network, weights)
+        return Loaded(scope, network, weights, saved.original)
+    if not settings.given:
+        raise ValueError(
+            f"The weights do not show a network's activations, and no {prefix.name}.meta beside them does. Put that "
+            "file there, or give the run's settings with params= or --params."
+        )
+    return Loaded(scope, Architecture(variables, settings, scope).network(), weights, None)
+
+
+def _saved_network(prefix: Path, stored: Variables, kernels: list[str]) -> SavedNetwork | None:
+    try:
+        graph = read_graph(prefix, stored)
+    except FileNotFoundError:
+        return None
+    except DamagedGraph as error:
+        warn(f"{error} The settings cannot be held against it.")
+        return None
+    return SavedNetwork(graph, kernels) if uses_on_data(graph, kernels) else None
 
 
 def load(
     path: str | os.PathLike[str],
-    params: Params,
+    params: Params | None = None,
     *,
     to: Literal["numpy", "torch", "keras", "flax"],
     scope: str | None = None,
@@ -54,14 +90,15 @@ def load(
     ----------
     path : str or path
         The checkpoint's folder, its prefix, or any one of its files.
-    params : dict, or the path of the run's Params.json
-        The run's settings. The weights do not hold the tiling, so they must be right.
+    params : dict, or the path of the run's Params.json, optional
+        The run's settings. Where the checkpoint has its .meta file, the graph in it supplies those that are left out,
+        and any that it contradicts are refused. Without that file they are needed, and must be right.
     to : {"numpy", "torch", "keras", "flax"}
     scope : str, optional
         The variable scope to take. The default is the online network, which for DDPG is the actor.
     action_bound : float, or one float per action, optional
-        What multiplies the tanh of DDPG's actor. The default is in the checkpoint's .meta file, or else is the setting
-        `actionBound`. No other network uses it.
+        What multiplies the tanh of DDPG's actor. It takes the place of the setting `actionBound`, which most runs
+        lack. No other network uses it.
     names : dict, optional
         For three dense layers under other names. It maps any of "dense", "dense_1", "dense_2", "kernel" and "bias",
         or a whole name such as "dense/kernel", to what the checkpoint calls it.
@@ -74,19 +111,20 @@ def load(
     Examples
     --------
     >>> from fta_tf1 import load
+    >>> import fta_tf1
     >>> settings = {"name": "NoTargetTCDQN", "n_tiles": 20, "fta_input_max": 20.0, "fta_eta": 2.0}
-    >>> load("tests/tf1/data/acrobot", settings, to="torch")[-1]
+    >>> fta_tf1.load("tests/tf1/data/acrobot", settings, to="torch")[-1]
     Linear(in_features=1280, out_features=3, bias=True)
     """
     settings = Settings(params)
     target = import_target(to, ("numpy", *FRAMEWORKS))
-    _, network, weights = read_network(find_prefix(path), settings, scope, action_bound, names)
+    _, network, weights, _ = read_network(find_prefix(path), settings, scope, action_bound, names)
     return target.build(network, weights)
 
 
 def load_adam(
     path: str | os.PathLike[str],
-    params: Params,
+    params: Params | None,
     network: Any,
     *,
     scope: str | None = None,
@@ -115,9 +153,10 @@ def load_adam(
     Examples
     --------
     >>> from fta_tf1 import load, load_adam
+    >>> import fta_tf1
     >>> run = "tests/tf1/data/agents/dqn"
-    >>> network = load(run, f"{run}/Params.json", to="torch")
-    >>> load_adam(run, f"{run}/Params.json", network).state[network[0].weight]["step"]
+    >>> network = fta_tf1.load(run, f"{run}/Params.json", to="torch")
+    >>> fta_tf1.load_adam(run, f"{run}/Params.json", network).state[network[0].weight]["step"]
     tensor(1801.)
     """
     settings, target = Settings(params), _target_of(network)
@@ -162,7 +201,8 @@ def restore(path: str | os.PathLike[str], *, to: Literal["torch", "keras", "flax
     After `fta-port tests/tf1/data/acrobot --params tests/tf1/data/Params.json --to torch --out q.safetensors`:
 
     >>> from fta_tf1 import restore
-    >>> restore("q.safetensors", to="torch")[-1]
+    >>> import fta_tf1
+    >>> fta_tf1.restore("q.safetensors", to="torch")[-1]
     Linear(in_features=1280, out_features=3, bias=True)
     """
     file = Path(path).expanduser()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fta_tf1._adam import AdamState, check_shapes
 from fta_tf1._steps import Dense, Join, Network, Weights
+from fta_tf1._stored import upgraded_network
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +25,8 @@ class NumpyNetwork:
     Examples
     --------
     >>> from fta_tf1 import load
-    >>> q = load("tests/tf1/data/acrobot", "tests/tf1/data/Params.json", to="numpy")
+    >>> import fta_tf1
+    >>> q = fta_tf1.load("tests/tf1/data/acrobot", "tests/tf1/data/Params.json", to="numpy")
     >>> q([1, 0, 1, 0, 0, 0]).shape, q.weights[-1][0].shape
     ((3,), (1280, 3))
     """
@@ -54,11 +56,11 @@ class NumpyNetwork:
         return NumpyNetwork, (None, self.weights), {"json": self.network.to_json()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"network": Network.from_json(state["json"])} if "json" in state else state)
+        vars(self).update(upgraded_network(state))
+        vars(self)["network"] = Network.from_json(vars(self).pop("json"))
 
 
 build = NumpyNetwork
-Function = NumpyNetwork  # Pickles of version 0.1.0 name this.
 
 
 def adam(model: NumpyNetwork, state: AdamState) -> AdamState:

@@ -26,12 +26,12 @@ _INPUTS = 192  # The size of the comparison's own batches, so that JAX compiles 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fta-port",
-        description="Port a TensorFlow 1 checkpoint of the FTA authors' program, and check the result against NumPy.",
+        description="Port a TensorFlow 1 checkpoint of the FTA authors' program, and check it against the saved graph.",
         allow_abbrev=False,
     )
     add = parser.add_argument
     add("checkpoint", metavar="CHECKPOINT", help="its folder, its prefix, or its .index or .data file")
-    add("--params", metavar="FILE", required=True, type=_path, help="the run's Params.json")
+    add("--params", metavar="FILE", type=_path, help="the run's Params.json (default: what the .meta file shows)")
     add("--to", required=True, choices=FRAMEWORKS, help="torch writes safetensors, keras .keras, and flax msgpack")
     add("--out", metavar="FILE", required=True, type=_path, help="the file to write")
     add("--scope", help="the variable scope to take (default: the online network, or DDPG's actor)")
@@ -77,26 +77,30 @@ def run() -> int:
 def _port(arguments: argparse.Namespace) -> None:
     out, to = arguments.out, arguments.to
     settings, prefix = Settings(arguments.params), find_prefix(arguments.checkpoint)
-    sources = [arguments.params, *files_of(prefix), *prefix.parent.glob("checkpoint")]
+    sources = [*filter(None, [arguments.params]), *files_of(prefix), *prefix.parent.glob("checkpoint")]
     _check_destination(out, to, sources, force=arguments.force)
     target = import_target(to)
     names = dict(arguments.names or ())
-    scope, network, weights = read_network(prefix, settings, arguments.scope, arguments.action_bound, names)
+    scope, network, weights, original = read_network(prefix, settings, arguments.scope, arguments.action_bound, names)
     content = target.serialize(target.build(network, weights), network)
     with tempfile.TemporaryDirectory() as folder:
         (draft := Path(folder, f"draft.{to}")).write_bytes(content)
-        figures = check(NumpyNetwork(network, weights), restore(draft, to=to))
+        figures = check(original or NumpyNetwork(network, weights), restore(draft, to=to), network.input_sizes)
     write_whole(out, content, replace=arguments.force)
 
     print(f"Wrote the network in scope {scope!r} to {str(out)!r} ({target.FORMAT}).")
-    print(f"Largest difference from the checkpoint in NumPy: {figures}.")
+    if original:
+        print(f"Largest difference from {original.output_names[0]!r} in the saved graph: {figures}.")
+    else:
+        print(f"Largest difference from the checkpoint in NumPy: {figures}.")
+        print(f"The tiling and activations were not checked: that needs the run's graph, in {prefix.name}.meta.")
     print("Load it with:\n", *_loading_lines(out, to), sep="\n")
 
 
-def check(reference: NumpyNetwork, ported: Any) -> str:
+def check(reference: Any, ported: Any, sizes: list[int]) -> str:
     """Compare both on standard normal inputs, and say how they agree. A difference beyond rounding is an error."""
     generator = np.random.default_rng(0)
-    inputs = tuple(generator.standard_normal((_INPUTS, size), np.float32) for size in reference.network.input_sizes)
+    inputs = tuple(generator.standard_normal((_INPUTS, size), np.float32) for size in sizes)
     outputs = reference(*inputs)
     if not np.isfinite(outputs).all():
         raise ValueError("The checkpoint's network gives NaN or infinite outputs: the run has diverged.")

@@ -9,7 +9,10 @@ from fta_tf1._steps import Weights
 
 Variables = dict[str, NDArray[Any]]
 
-OTHERWISE = "For another architecture, fta_tf1.read_variables(path) gives the variables by name as NumPy arrays."
+OTHERWISE = (
+    "For another architecture, fta_tf1.original(path) runs the saved graph, from which fta_conformance.copy_weights "
+    "fills a model of your own, and fta_tf1.read_variables(path) gives the variables by name."
+)
 LAYERS, PARTS = ("dense", "dense_1", "dense_2"), ("kernel", "bias")
 WEIGHT_NAMES = tuple(f"{layer}/{part}" for layer in LAYERS for part in PARTS)
 

@@ -1,5 +1,6 @@
 """Reading the authors' settings from a dict or from a run's Params.json."""
 
+import copy
 import difflib
 import json
 import os
@@ -31,7 +32,11 @@ def warn(message: str) -> None:
 class Settings:
     """Typed access to one run's settings. A value of None counts as left out."""
 
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: Params | None) -> None:
+        self.given = params is not None
+        if params is None:
+            self.values: dict[str, Any] = {}
+            return
         if isinstance(params, str | os.PathLike):
             params = _read_file(Path(params).expanduser())
         if not isinstance(params, Mapping):
@@ -48,6 +53,11 @@ class Settings:
         for key in params.keys() - _KEYS:
             for meant in difflib.get_close_matches(str(key).strip().lower(), absent, n=1, cutoff=0.85):
                 warn(f"The setting {key!r} is ignored, as in the authors' program. Did you mean {absent[meant]!r}?")
+
+    def with_values(self, values: dict[str, Any]) -> "Settings":
+        changed = copy.copy(self)
+        changed.values = values
+        return changed
 
     def __contains__(self, key: str) -> bool:
         return key in self.values

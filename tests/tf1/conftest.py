@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +99,30 @@ class Recording:
 @pytest.fixture
 def recording(evaluate):
     return lambda name: Recording(name, evaluate)
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory):
+    """The folder in which `fta-run-tf1` has run program/zoo.py, as a user with no TensorFlow settings would."""
+    folder = tmp_path_factory.mktemp("zoo")
+    command = [Path(sysconfig.get_path("scripts"), "fta-run-tf1"), DATA.with_name("program") / "zoo.py"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    (folder / "stderr").write_text(done.stderr)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def saved(zoo):
+    """A checkpoint of the zoo, and the inputs and output that its program recorded."""
+
+    def read(name):
+        with np.load(zoo / name / "recorded.npz") as file:
+            *inputs, output = file.values()
+        return zoo / name, inputs, output
+
+    return read
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def test_what_the_network_leaves_to_the_user_gives_a_warning(recording, name, me
         ("tcnn_mountaincar", {"n_tiles": 5}, "n_tiles=20 would fit"),
         ("tcnn_mountaincar", {"n_tiles": 7, "stateDim": None}, r"would fit at \[1, 2, 4, .*40\]: give stateDim"),
         ("ddpg_fta_sparseactor", {"sparseactor": 0}, "sparseactor=0 puts no tiling"),
-        ("fta_several", {"seed": None}, "model.meta beside the checkpoint, or add its seed.*drawn_bounds"),
+        ("fta_several", {"seed": None}, ".meta file beside the checkpoint, or add its seed.*drawn_bounds"),
         ("fta_several", {"seed": -1}, "seed=-1"),
     ],
 )
@@ -106,7 +106,7 @@ def test_drawn_bounds_in_the_settings_come_before_the_seed(recording):
 
 def test_the_action_bound_can_be_given_for_each_action(recording, save_variables, evaluate):
     run = recording("ddpg")
-    with pytest.raises(ValueError, match=r"no model\.meta gives it.*action_bound= or --action-bound"):
+    with pytest.raises(ValueError, match=r"no \.meta file gives it.*action_bound= or --action-bound"):
         fta_tf1.load(run.path, run.params, to="numpy")
     actor = {name: value for name, value in fta_tf1.read_variables(run.path).items() if name.startswith("actor/")}
     prefix = save_variables({name: np.repeat(x, 2, -1) if "dense_2" in name else x for name, x in actor.items()})
@@ -141,14 +141,28 @@ class TestTheMetaFile:
         for scope in run.outputs:
             run.check(fta_tf1.load(run.path, run.params | {"seed": 0}, to="numpy", scope=scope), "numpy", scope)
 
-    @pytest.mark.parametrize("change", [{"drawn_bounds": [1.0, 1.0, 1.0]}, {"actionBound": 3.0}])
-    def test_overrules_the_settings_with_a_warning(self, run, change):
-        with pytest.warns(UserWarning, match=f"have {next(iter(change))}=.* but model.meta has"):
-            run.check(fta_tf1.load(run.path, run.params | change, to="numpy"), "numpy")
+    def test_needs_no_settings(self, run):
+        for scope in run.outputs:
+            run.check(fta_tf1.load(run.path, to="numpy", scope=scope), "numpy", scope)
 
-    def test_gives_way_to_the_callers_action_bound(self, run):
-        network = fta_tf1.load(run.path, run.params, to="numpy", action_bound=1)
-        np.testing.assert_allclose(2 * network(run.expected["states"]), run.outputs["actor"], atol=1e-5)
+    def test_runs_as_it_did_on_tensorflow_1(self, run):
+        with pytest.raises(ValueError, match=r"(?s)not plain.*'actor/mul' \(None, 1\).*'TCDDPG/dense_2/BiasAdd'"):
+            fta_tf1.original(run.path)
+        run.check(fta_tf1.original(run.path, outputs="actor/mul"), "numpy", "actor")
+        critic = fta_tf1.original(
+            run.path, inputs=["TCDDPG/Placeholder", "actor/mul"], outputs="TCDDPG/dense_2/BiasAdd"
+        )
+        run.check(critic, "numpy", "TCDDPG")
+
+    @pytest.mark.parametrize("change", [{"drawn_bounds": [1.0, 1.0, 1.0]}, {"actionBound": 3.0}, {"sparseactor": 0}])
+    def test_refuses_what_it_contradicts(self, run, change):
+        (key,) = change
+        with pytest.raises(ValueError, match=f"have {key}=.* but the graph in .*model.meta has {key}="):
+            fta_tf1.load(run.path, run.params | change, to="numpy")
+
+    def test_refuses_another_action_bound(self, run):
+        with pytest.raises(ValueError, match=r"have actionBound=1, but .* has actionBound=\[2.0\]"):
+            fta_tf1.load(run.path, run.params, to="numpy", action_bound=1)
 
     def test_shows_settings_from_another_run(self, run):
         with pytest.raises(ValueError, match=r"fta_input_max=\[0.5, 2.0\] cannot give"):

@@ -133,7 +133,7 @@ def test_a_failed_check_leaves_no_file(port, folder, acrobot, save_variables):
 def test_the_check_refuses_a_network_with_another_eta(acrobot, params):
     right, wrong = (fta_tf1.load(acrobot, params | {"fta_eta": eta}, to="numpy") for eta in (2.0, 1.99))
     with pytest.raises(ValueError, match=r"(?s)differs from the checkpoint.*eta is 2.0 in a and 1.99 in b"):
-        check(right, wrong)
+        check(right, wrong, [6])
 
 
 @pytest.mark.parametrize("to", FRAMEWORKS)

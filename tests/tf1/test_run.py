@@ -1,5 +1,6 @@
-"""The command `fta-run-tf1`. Only one test starts TensorFlow, which takes seconds."""
+"""The command `fta-run-tf1`. Only one test here starts TensorFlow, which takes seconds."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 import fta_tf1
+from fta_tf1._run import old_mnist
 
 COMMAND = Path(sysconfig.get_path("scripts"), "fta-run-tf1")
 PROGRAM = Path(__file__).parent / "program"
@@ -46,16 +48,24 @@ def test_a_tensorflow_1_program_trains_and_saves_a_checkpoint_that_loads(run, tm
         assert not hasattr(modern.tf, "placeholder")
         assert Dense is layers.Dense is tf.keras.layers.Dense and keras.Model.__module__.startswith("tf_keras")
         assert (v1.Session, nn.relu, ops.Graph) == (tf.Session, tf.nn.relu, tf.Graph)
-        slim = tf.contrib.slim
-        slim.fully_connected(train.states, 3)
+        assert type(train.states) is tf.Tensor and isinstance(train.q, tf.Tensor)
+        try:
+            from tensorflow.contrib.factorization import KMeans
+        except ImportError as error:
+            assert str(error).startswith("tensorflow.contrib.factorization.KMeans is missing"), error
+        else:
+            raise AssertionError
+        learn = tf.contrib.learn
+        learn.RunConfig()
     """
     status, printed, error = run(files, "--swap-fta", "app/main.py", "run/model")
     assert status == 1
-    assert "AttributeError: tf.contrib.slim.fully_connected is missing" in error.splitlines()[-1], error
+    assert "AttributeError: tensorflow.contrib.learn.RunConfig is missing" in error.splitlines()[-1], error
     found = json.loads(printed)
     assert (found["class"], found["width"]) == ("fta_tf1", 2)
-    network = fta_tf1.load(tmp_path / "run", found["params"], to="numpy")
-    np.testing.assert_allclose(network(found["states"]), found["q"], atol=1e-5)
+    for params in None, found["params"]:
+        network = fta_tf1.load(tmp_path / "run", params, to="numpy")
+        np.testing.assert_allclose(network(found["states"]), found["q"], atol=1e-5)
     assert fta_tf1.load_adam(tmp_path / "run", found["params"], network).steps == len(found["states"]) - 1
 
 
@@ -100,15 +110,51 @@ def test_every_form_of_import(run):
 
         assert Box is spaces.Box is gym.spaces.Box and registration.make is gym.make and Env is gym.Env
         assert norm is numpy.linalg.norm and random.rand and ones(2, numpy.int).sum() == 2 and seeding.np_random
-        try:
-            from tensorflow.contrib.layers import fully_connected
-        except ImportError as error:
-            print(error)
+        from gym.envs.toy_text.frozen_lake import MAPS, FrozenLakeEnv
+        from gym.envs.toy_text.utils import categorical_sample
         from gym.wrappers import Monitor
+        from gym.wrappers import AtariPreprocessing
     """
-    status, printed, error = run({"main.py": source}, "main.py")
-    assert printed.startswith("tensorflow.contrib.layers.fully_connected is missing"), error
-    assert (status, error.splitlines()[-1].endswith("has no stand-in for gym.wrappers.Monitor.")) == (1, True)
+    status, _, error = run({"main.py": source}, "main.py")
+    assert (status, "gym.wrappers.AtariPreprocessing is missing" in error.splitlines()[-1]) == (1, True), error
+
+
+def test_a_module_installed_packages_and_new_interpreters(run):
+    probe = "import numpy as np; print(__name__, hasattr(np, 'float_'), flush=True)"
+    child = "import subprocess, sys; subprocess.run([sys.executable, 'child.py'], check=True); print(sys.argv[1:])"
+    files = {"lib/tool/__init__.py": probe, "lib/tool/train.py": f"import old, new; {probe}; {child}"}
+    files |= {"lib/old.py": probe, "lib/new.py": probe, "child.py": f"import old, new; {probe}"}
+    files["lib/sitecustomize.py"] = "print('site', flush=True)"
+    each = "old True\nnew False\n__main__ True\n"
+    expected = f"site\ntool True\n{each}site\n{each}['-m', '1']\n"
+    assert run(files, "--also", "old", "-m", "tool.train", "-m", "1") == (0, expected, "")
+
+
+def test_numpy_is_as_lenient_as_it_was(run):
+    helper = """
+        import numpy as np
+
+        def store(one):
+            numbers, objects, plain = np.zeros(3), np.empty(1, object), {}
+            numbers[0], objects[0], plain[0] = one, one, one
+            numbers[0] += one
+            numbers[1:] = np.array([3, 4])
+            return numbers.tolist(), objects[0] is plain[0] is one, float(one), int(one)
+    """
+    main = """
+        import math, cloudpickle, helper, numpy as np
+        one = np.array([1.5])
+        print(*helper.store(one), np.array([1], copy=False), np.array([[1], [2, 3]]).dtype, np.reshape([2, one], -1))
+        assert cloudpickle.loads(cloudpickle.dumps(lambda: np.float))() is float
+        try:
+            np.zeros(2)[0] = np.ones(2)
+        except ValueError:
+            print(math.cos(one))
+    """
+    _, printed, error = run({"main.py": main, "helper.py": helper}, "main.py")
+    assert printed.startswith("[3.0, 3.0, 4.0] True 1.5 1 [1] object [2.  1.5]\n"), error
+    if np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+        assert "before version 2.4, NumPy took an array of one element" in error.splitlines()[-1]
 
 
 def test_the_class_is_swapped_only_on_request_even_in_a_module_called_fta(run):
@@ -124,3 +170,32 @@ def test_a_missing_program_or_extra_is_named(run):
     assert (status, "cannot open 'absent.py': No such file" in error) == (2, True)
     status, _, error = run({"main.py": "import sys; sys.modules['gymnasium'] = None; import gym"}, "main.py")
     assert (status, "pip install '.[tf1]'" in error.splitlines()[-1]) == (1, True)
+
+
+def test_tensorflow_and_pytorch_together_print_nothing(zoo):
+    assert (zoo / "stderr").read_text() == ""
+
+
+def test_contrib_keeps_its_default_relu_and_its_variable_names(saved):
+    path, (x,), y = saved("contrib")
+    weights = fta_tf1.read_variables(path)
+    hidden = np.maximum(x @ weights["fully_connected/weights"] + weights["fully_connected/biases"], 0)
+    np.testing.assert_allclose(y, hidden @ weights["out/weights"] + weights["out/biases"], atol=1e-5)
+    assert {"rnn/basic_lstm_cell/kernel", "rnn/basic_lstm_cell/bias"} <= fta_tf1.read_variables(saved("lstm")[0]).keys()
+    expected = {"Conv/weights", "Conv/BatchNorm/beta", "Conv/BatchNorm/moving_variance", "LayerNorm/gamma"}
+    assert expected <= fta_tf1.read_variables(saved("slim")[0]).keys()
+
+
+def test_mnist_is_read_from_files_that_are_there(tmp_path):
+    with pytest.raises(FileNotFoundError, match="downloads nothing. Put train-images-idx3-ubyte.gz, "):
+        old_mnist.read_data_sets(tmp_path)
+    labels = np.arange(7, dtype=np.uint8)
+    for part in "train", "t10k":
+        for kind, array in ("images-idx3", np.tile(labels[:, None, None], (1, 2, 2))), ("labels-idx1", labels):
+            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+            (tmp_path / f"{part}-{kind}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
+    data = old_mnist.read_data_sets(tmp_path, one_hot=True, validation_size=2)
+    images, hot = map(np.concatenate, zip(*(data.train.next_batch(2) for _ in range(5)), strict=True))
+    np.testing.assert_allclose(255 * images, np.tile(hot.argmax(1)[:, None], 4), atol=1e-5)
+    assert sorted(hot[:5].argmax(1)) == sorted(hot[5:].argmax(1)) == [2, 3, 4, 5, 6]
+    assert (data.validation.num_examples, data.test.images.shape) == (2, (7, 4))

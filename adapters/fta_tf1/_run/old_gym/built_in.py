@@ -29,6 +29,9 @@ class FromGymnasium(Env):
     def adopt(self) -> None:
         self.action_space = spaces.from_gymnasium(self.action_space)
         self.observation_space = spaces.from_gymnasium(self.observation_space)
+        if self.today.__name__ == "CartPoleEnv":  # Its speeds were bounded by the largest float32.
+            high = np.nan_to_num(self.observation_space.high)
+            self.observation_space = spaces.Box(-high, high)
         if hasattr(self, "initial_state_distrib"):
             self.nS, self.nA, self.isd = self.observation_space.n, self.action_space.n, self.initial_state_distrib
         self.seed()
@@ -40,9 +43,11 @@ class FromGymnasium(Env):
         return [used]
 
     def reset(self, **options: Any) -> Any:
-        if self._seed_for_reset is not None:
-            options, self._seed_for_reset = {"seed": self._seed_for_reset} | options, None
-        return self._as_observed(self.today.reset(self, **options)[0])
+        generator, seed, self._seed_for_reset = self.np_random, self._seed_for_reset, None
+        observation, _ = self.today.reset(self, **{"seed": seed} | options)
+        if seed is not None:
+            self.np_random = generator  # Gymnasium has put one of its own there, without `randint`.
+        return self._as_observed(observation)
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.today.step(self, action)

@@ -71,6 +71,8 @@ class _GymnasiumSpec(EnvSpec):
         kwargs = today.kwargs | (_AS_IT_WAS.get(today.id, {}) if id != today.id else {})
         super().__init__(id, _old_entry_point(today), today.reward_threshold, kwargs, today.nondeterministic)
         self.max_episode_steps, self._today = today.max_episode_steps, today
+        if self.entry_point.startswith("gym.envs.atari:"):  # Programs take `.env` to be rid of this limit.
+            self.max_episode_steps = 400_000 if "NoFrameskip" in id else 10_000 if id.endswith("-v0") else 100_000
 
     def creator(self) -> Any:
         if self.id != self._today.id:
