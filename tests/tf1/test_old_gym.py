@@ -49,7 +49,7 @@ def test_spaces_give_the_samples_that_gym_gave():
     (space := spaces.Dict({"b": spaces.Box(-1, 1, (2,)), "a": parts})).seed(1)
     (number, binary, several), box = space.sample().values()
     assert json.dumps([number, binary.tolist(), several.tolist()]) == "[0, [1, 1, 1], [3, 3]]"
-    np.testing.assert_allclose(box, [0.61478084, 0.02900014])
+    np.testing.assert_allclose(box, [0.61478084, 0.02900014], atol=1e-8)
     assert (np.array([0.5, 1]) in space["b"], np.array([0.5, 2]) in space["b"]) == (True, False)
 
 

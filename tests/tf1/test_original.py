@@ -80,13 +80,12 @@ def test_a_missing_or_damaged_meta_file(copied):
 
 def test_a_saver_that_renames_and_splits_variables(graph):
     assert fta_tf1.original(graph(lambda x, w: x @ w, names="other"))([[1, 1]]) == 3
-    split = {"initializer": tf.constant([[5.0], [7.0]]), "partitioner": tf.fixed_size_partitioner(2)}
-    assert (
-        fta_tf1.original(graph(lambda x, w: tf.matmul(x, tf.get_variable("v", **split), name="y")), outputs="y")(
-            [[1, 10]]
-        )
-        == 75
-    )
+
+    def split(x, _):
+        parts = tf.get_variable("v", initializer=tf.constant([[5.0], [7.0]]), partitioner=tf.fixed_size_partitioner(2))
+        tf.matmul(x, parts, name="y")
+
+    assert fta_tf1.original(graph(split), outputs="y")([[1, 10]]) == 75
 
 
 def test_each_call_starts_from_the_checkpoint(graph):
@@ -106,7 +105,7 @@ def test_files_and_python_are_refused_between_the_ends_and_left_out_elsewhere(gr
         "WriteFile": lambda: tf.write_file(str(file), "text"),
         "ReadFile": lambda: tf.read_file(str(file)),
         "PrintV2": lambda: tf.print("text", output_stream=f"file://{file}"),
-        "PyFuncStateless": lambda: tf.py_func(file.touch, [], [], stateful=False),
+        "PyFuncStateless": lambda: tf.py_func(file.touch, [], tf.bool, stateful=False),
     }
 
     def build(x, w):

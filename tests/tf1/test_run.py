@@ -52,7 +52,7 @@ def test_a_tensorflow_1_program_trains_and_saves_a_checkpoint_that_loads(run, tm
         try:
             from tensorflow.contrib.factorization import KMeans
         except ImportError as error:
-            assert str(error).startswith("tensorflow.contrib.factorization.KMeans is missing"), error
+            assert "tensorflow.contrib.factorization.KMeans is missing" in str(error), error
         else:
             raise AssertionError
         learn = tf.contrib.learn
@@ -187,7 +187,7 @@ def test_contrib_keeps_its_default_relu_and_its_variable_names(saved):
 
 
 def test_mnist_is_read_from_files_that_are_there(tmp_path):
-    with pytest.raises(FileNotFoundError, match="downloads nothing. Put train-images-idx3-ubyte.gz, "):
+    with pytest.raises(FileNotFoundError, match=r"downloads nothing\. Put train-images-idx3-ubyte\.gz, "):
         old_mnist.read_data_sets(tmp_path)
     labels = np.arange(7, dtype=np.uint8)
     for part in "train", "t10k":

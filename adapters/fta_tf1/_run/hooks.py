@@ -47,12 +47,15 @@ class ProgramFiles:
         """The nearest known folder decides, so a virtual environment inside the program's folder is no part of it."""
         if not (file := (module_globals or {}).get("__file__")):
             return False
-        return next((self._is_programs[each] for each in _places_around(file) if each in self._is_programs), True)
+        folder, name = os.path.split(file)
+        folders = _folders_around(folder)
+        places = (folders[0] / name, *folders)
+        return next((self._is_programs[each] for each in places if each in self._is_programs), True)
 
 
 @cache
-def _places_around(file: str) -> Sequence[Path]:
-    path = Path(file).resolve()
+def _folders_around(folder: str) -> Sequence[Path]:
+    path = Path(folder).resolve()
     return (path, *path.parents)
 
 

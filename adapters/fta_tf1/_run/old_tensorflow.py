@@ -1,7 +1,9 @@
 """TensorFlow 1's names, from `tf.compat.v1` and tf_keras."""
 
 import importlib
+import re
 import warnings
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -9,6 +11,7 @@ from fta_tf1._run import old_mnist
 from fta_tf1._run.old_contrib import Contrib
 from fta_tf1._run.stand_in import StandIn
 
+_OF_BEING_OLD = re.compile("is deprecated|Please fix your imports")
 _INTERNAL = ("core", "python")
 UNCHANGED = tuple(f"tensorflow.{name}" for name in (*_INTERNAL, "compat"))
 """The modules that are imported as they are today."""
@@ -19,17 +22,32 @@ def tensorflow() -> StandIn:
     import tensorflow as tf
 
     logger = tf.get_logger()
-    logger.addFilter(lambda record: "is deprecated" not in record.getMessage())  # All that the program uses is.
+    logger.addFilter(lambda record: not _OF_BEING_OLD.search(record.getMessage()))
     warnings.filterwarnings("ignore", r"`(tf\.layers|tf\.nn\.rnn_cell|layer)\.\w+` is deprecated")
     importlib.import_module("tf_keras")  # Without it, the first tf.layers call would fail with an obscure error.
     tf.compat.v1.disable_v2_behavior()
     internal = {name: importlib.import_module(f"tensorflow.{name}") for name in _INTERNAL}
-    # Many programs and libraries import this former name from TensorFlow's insides.
-    vars(importlib.import_module("tensorflow.python.util.nest")).setdefault("is_sequence", tf.nest.is_nested)
+    _put_back_internal_names(tf.compat.v1)
     mnist = StandIn("tensorflow.examples.tutorials.mnist", input_data=old_mnist)
     examples = StandIn("tensorflow.examples", tutorials=StandIn("tensorflow.examples.tutorials", mnist=mnist))
     contrib = Contrib("tensorflow.contrib")
     return _TensorFlow("tensorflow", tf.compat.v1, compat=tf.compat, contrib=contrib, examples=examples, **internal)
+
+
+def _put_back_internal_names(v1: Any) -> None:
+    """tf-slim and many programs take these from TensorFlow's insides, where they have since moved."""
+    former = {
+        "framework.ops": {"IndexedSlices": v1.IndexedSlices, "Tensor": v1.Tensor},
+        "layers.normalization": {"BatchNormalization": v1.layers.BatchNormalization},
+        "ops.array_ops": {"stack": v1.stack, "unstack": v1.unstack},
+        "ops.control_flow_ops": {"Assert": v1.Assert, "case": v1.case, "cond": v1.cond, "while_loop": v1.while_loop},
+        "ops.variable_scope": {"variable": v1.Variable},
+        "util.nest": {"is_sequence": v1.nest.is_nested},
+    }
+    for module, names in former.items():
+        with suppress(ImportError):  # Whatever needs a module that is gone fails by itself, and names it.
+            found = vars(importlib.import_module(f"tensorflow.python.{module}"))
+            found.update(names | found)
 
 
 class _TensorFlow(StandIn):
