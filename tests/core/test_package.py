@@ -19,7 +19,7 @@ PUBLIC = {
     "fta_streaming": "AutoClassifier AutoRegressor Regressor TDPredictor",
     "fta_streaming.river": "AutoClassifier AutoRegressor FTAFeatures FTARegressor",
     "fta_streaming.sklearn": "AutoClassifier AutoRegressor FTAFeatures",
-    "fta_tf1": "AdamState FTA NumpyNetwork load load_adam read_variables restore",
+    "fta_tf1": "AdamState FTA NumpyNetwork load load_adam original read_variables restore",
     "fta_experiments": "Network Problem chicken five_state learn random_walk two_state",
 }
 
