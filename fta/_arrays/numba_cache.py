@@ -51,7 +51,7 @@ def _parts(value: Any, names: list[str], seen: set[Any]) -> Iterator[Any]:
         yield from _parts(value.co_consts, names, seen)
     elif isinstance(value, tuple | list | BaseTuple):
         yield len(value), getattr(value, "_fields", None), getattr(value, "fields", None)
-        for each in value:
+        for each in value:  # type: ignore[union-attr]
             yield from _parts(each, names, seen)
     elif isinstance(value, dict | set | frozenset):  # The order of a set differs between processes.
         yield from _parts(sorted(value.items() if isinstance(value, dict) else value, key=repr), names, seen)
@@ -77,7 +77,7 @@ class _SealedFiles:
         return _fingerprint(self._loop, key, np.__version__, hashlib.sha256(payload).digest())
 
     def save(self, key: Any, compiled: Any) -> None:
-        payload = dumps(compiled)
+        payload = dumps(compiled)  # type: ignore[no-untyped-call]
         with contextlib.suppress(Exception):  # A full disk or a damaged index only costs the next process its time.
             self._files.save(key, (self._seal(key, payload), payload))
 
@@ -93,7 +93,7 @@ class _SealedFiles:
 
 class _SealedCache(FunctionCache):
     def __init__(self, loop: Any) -> None:
-        super().__init__(loop.py_func)
+        super().__init__(loop.py_func)  # type: ignore[no-untyped-call]
         self._cache_file: Any = _SealedFiles(self._cache_file, loop)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:

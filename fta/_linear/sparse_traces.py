@@ -48,11 +48,11 @@ class SparseTrace(NamedTuple):
     @traceable
     def start(w: Array, *, active: int, horizon: int) -> "SparseTrace":
         """An empty trace for features with `active` entries. Unlike None, it can be the first state of `lax.scan`."""
-        shape = read_count("horizon", horizon, 1, _LONGEST_HORIZON), read_count("active", active, 1)
+        own = read_count("horizon", horizon, 1, _LONGEST_HORIZON), read_count("active", active, 1)
         learners = Learners({"w": w})
         xp, zero = learners.xp, learners.xp.like([0.0], learners.w)
         index, value = (learners.for_each(each) for each in (xp.as_index(zero), xp.cast(zero, learners.dtype)))
-        shape = *learners.sizes[:-1], *shape
+        shape = *learners.sizes[:-1], *own
         indices, directions = xp.broadcast_to(index[..., None], shape), xp.broadcast_to(value[..., None], shape)
         return SparseTrace(indices, directions, xp.broadcast_to(value, shape[:-1]), value[..., 0])
 

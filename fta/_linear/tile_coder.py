@@ -56,7 +56,7 @@ def _tables(low: tuple[float, ...], high: tuple[float, ...], tiles: tuple[int, .
     farthest = np.maximum(np.abs(low), np.abs(high))
     fits_float32 = bool(np.all(farthest * 2.0**-23 <= widths / tiles))
     is_near_zero = fits_float32 and bool(np.all(farthest < 2**24))
-    by_dtype = {np.dtype(np.float64): scales[True]}
+    by_dtype: dict[Any, Array] = {np.dtype(np.float64): scales[True]}
     if fits_float32:
         by_dtype[np.dtype(np.float32)] = scales[False].astype(np.float32)
     grids = np.stack(np.broadcast_arrays(offsets, np.array(_sides(tiles, tilings)), keys))

@@ -21,7 +21,7 @@ def row(flat: Any, learner: int, length: int) -> Any:
 
 @inner
 def in_range(at: Any, n: int) -> bool:
-    outside = False
+    outside: Any = False
     for i in range(len(at)):
         outside |= unsigned(at[i]) >= unsigned(n)
     return not outside
