@@ -67,6 +67,8 @@ CAUSES = {
     "ramp divided by eta": "The ramp is 1 - d / eta. Equation 4 has 1 - d. If that is meant, pass --ramp continuous.",
     "ramp not divided by eta": "The ramp is the paper's 1 - d. The continuous one is 1 - d / eta.",
     "wrong tile count": "The edges probably come from a floating-point arange, or include the upper bound.",
+    "other signature": "The suite passes low, high, tiles and eta. Check a small function that converts them.",
+    "extra output": "Beside the right tiles there are more outputs, such as a linear tile. Check it without them.",
     "shifted edges": "Tile j should start at low + j * (high - low) / tiles.",
     "clipped negatives": "Where eta > 1, the ramp 1 - d goes below zero. Here it stops at zero.",
     "no gradient": "The output is cut off from the input, by a detach, a cast or a table.",

@@ -45,6 +45,41 @@ class TakesSettings(torch.nn.Module):
         return Printed(low, high, tiles, eta)(z)
 
 
+class ByWidth(Printed):
+    def __init__(self, lower, upper, delta, eta):
+        super().__init__(lower, upper, len(torch.arange(lower, upper, delta)), eta)
+
+
+class TilesFirst(Printed):
+    def __init__(self, k, lower, upper, eta):
+        super().__init__(lower, upper, len(range(k)), eta)
+
+
+class LinearTile(Printed):
+    def forward(self, z):
+        return torch.cat([super().forward(z).unflatten(1, (z.shape[1], -1)), z[..., None]], 2).flatten(1)
+
+
+class InputsAppended(Printed):
+    def forward(self, z):
+        return torch.cat([super().forward(z), z], 1)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "cause", "words"),
+    [
+        (ByWidth, "other signature", "(low, high, tile width, eta)"),
+        (lambda z, a, b, delta, eta: Printed(a, b, int((b - a) / delta), eta)(z), "other signature", "tile width"),
+        (TilesFirst, "other signature", "(tiles, low, high, eta)"),
+        (LinearTile, "extra output", "linear tile"),
+        (InputsAppended, "extra output", "linear tile"),
+    ],
+)
+def test_other_arguments_and_extra_outputs_are_named(candidate, cause, words):
+    report = check(candidate, backends="torch")
+    assert (report.causes, words in str(report), "arange" in str(report)) == ([cause], True, False), report
+
+
 def outcomes(candidate, backend="torch", **options):
     """The status of each eager case, or for a failure its cause."""
     results = [case.run() for case in cases(candidate, backends=backend, **options) if case.mode == "eager"]

@@ -11,7 +11,7 @@ from fta_conformance._candidates.activations import as_activation
 from fta_conformance._findings import Curve, Finding, Mismatch, Skip, show
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Format
-from fta_conformance._trials.causes import shape_cause, slope_cause, value_cause
+from fta_conformance._trials.causes import naming_the_signature, shape_cause, slope_cause, value_cause
 from fta_conformance._trials.probes import HARD, PLAIN, Probe, every_half_value, probe, special_probe
 from fta_conformance._trials.trial import Trial, same_bits
 
@@ -76,17 +76,18 @@ def _by_tile(case: Probe, flat: Any) -> Any:
     if flat.shape != (rows, units * tiles):
         shapes = str((rows, units * tiles)), str(flat.shape)
         message = f"With {case}, the output has the wrong shape."
-        raise Mismatch(Finding(message, shape_cause(case, flat.shape), f"z of shape {case.z.shape}", *shapes))
+        raise Mismatch(Finding(message, shape_cause(case, flat), f"z of shape {case.z.shape}", *shapes))
     return flat.reshape(rows, units, tiles)
 
 
 def values(trial: Trial, case: Probe) -> Any:
-    function = subjects.activation(trial.candidate, case.setting)
     if trial.mode.cost and trial.candidate is None and not trial.thorough:
+        function = subjects.activation(None, case.setting)
         # Share the program that the Jacobians need, which halves the compiling.
         cotangent = case.values.reshape(len(case.z), -1)
         return _by_tile(case, trial.pull(function, [case.z], [[cotangent]], case.dtype)[0][0])
-    return _by_tile(case, trial.call(function, [case.z], case.dtype)[0])
+    with naming_the_signature(trial, case):
+        return _by_tile(case, trial.call(subjects.activation(trial.candidate, case.setting), [case.z], case.dtype)[0])
 
 
 def _reverse_slopes(trial: Trial, case: Probe) -> Any:
