@@ -1,5 +1,6 @@
 """PyTorch."""
 
+import ctypes
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,8 @@ from fta._arrays.namespace import Array, Constant, Execution, QuietNamespace
 
 _CPU = torch.device("cpu")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_NUMPY_FLOATS = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
+_MEMORY = ctypes.c_char * 2**60  # Bytes enough for any tensor. Nothing is allocated.
 _SEES_TRANSFORMS = private_names.has("seeing torch.func's transforms")
 _SEES_MEMORY = private_names.has("reading a tensor's memory")
 
@@ -56,31 +59,18 @@ def keep_on(constant: Constant, device: Any) -> Array:
     return tensor
 
 
-class _Memory:
-    """What NumPy makes a view from. The view keeps this, and so the tensor."""
-
-    __array_interface__: dict[str, Any]
-    tensor: Array
-
-
 def view_of(tensor: Array) -> Array:
     """A NumPy view of a float32 or float64 tensor in host memory, valid until the tensor is resized.
 
-    `tensor.numpy()` would fix the size of the caller's storage for good, and DLPack takes twice as long.
+    `tensor.numpy()` would fix the size of the caller's storage for good, and DLPack takes three times as long.
     """
-    size, address, memory = tensor.itemsize, tensor.data_ptr(), _Memory()
+    address, dtype = tensor.data_ptr(), _NUMPY_FLOATS[tensor.dtype]
     if not address:
-        return tensor.new_empty(0).numpy().reshape(tensor.shape)  # It is empty, or else its storage has been freed.
-    strides = None if tensor.is_contiguous() else tuple([size * each for each in tensor.stride()])
-    memory.tensor = tensor
-    memory.__array_interface__ = {
-        "data": (address, False),
-        "shape": tensor.shape,
-        "strides": strides,
-        "typestr": f"f{size}",
-        "version": 3,
-    }
-    return np.asarray(memory)
+        return np.empty(0, dtype).reshape(tensor.shape)  # It is empty, or else its storage has been freed.
+    memory: Any = _MEMORY.from_address(address)
+    memory.tensor = tensor  # The view keeps `memory`, and so the tensor.
+    strides = None if tensor.is_contiguous() else [dtype.itemsize * each for each in tensor.stride()]
+    return np.ndarray(tensor.shape, dtype, memory, 0, strides)
 
 
 def _beside(tensor: Array, other: Array) -> Array:

@@ -74,6 +74,7 @@ def test_a_loss_that_is_kept_holds_no_arrays(call):
         loss = call(z, weight).sum()
         loss.backward()
         total = total + loss
+    z.grad = weight.grad = None
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
     tracemalloc.stop()
     assert sum(each.size for each in kept.traces) == 0
@@ -81,12 +82,12 @@ def test_a_loss_that_is_kept_holds_no_arrays(call):
 
 @EITHER_CALL
 @pytest.mark.parametrize("differentiated", [False, True])
-def test_every_tensor_can_still_be_resized(call, differentiated):
+def test_the_callers_tensors_and_the_output_can_still_be_resized(call, differentiated):
     z, weight = torch.tensor(Z, requires_grad=differentiated), torch.zeros(1600, 2, requires_grad=differentiated)
     tensors = [z, weight, out := call(z, weight)]
     if differentiated:
         tensors.append(cotangent := torch.ones_like(out))
-        tensors.extend(torch.autograd.grad(out, (z, weight), cotangent, materialize_grads=True))
+        out.backward(cotangent)
     assert all(each.untyped_storage().resizable() for each in tensors)
 
 

@@ -1,4 +1,4 @@
-"""The loops on NumPy arrays of any leading shape. Each result is written into a contiguous array of zeros."""
+"""The loops on NumPy arrays of any leading shape. `out` is the caller's contiguous array of zeros."""
 
 import math
 from collections.abc import Callable
@@ -14,6 +14,10 @@ from fta._tiles.tables import Tables
 
 def _as_rows(x: Array) -> Array:
     return np.ascontiguousarray(x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+def _from_rows(rows: Array, like: Array) -> Array:
+    return rows if like.ndim == 2 else rows.reshape(*like.shape[:-1], rows.shape[1])
 
 
 def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
@@ -42,9 +46,11 @@ def outputs(z: Array, tables: Tables, out: Array, threads: int = 1) -> tuple[Arr
     return _forward(loops.write_windows, z, tables, (), out, threads)
 
 
-def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array, z_gradient: Array, threads: int) -> None:
+def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array, threads: int) -> Array:
     first, _, slope, _ = _windows(tables)
-    by_rows(partial(loops.sum_windows, first, slope), threads, cells, _as_rows(out_gradient), _as_rows(z_gradient))
+    z_gradient = np.zeros(cells.shape, slope.dtype)
+    by_rows(partial(loops.sum_windows, first, slope), threads, cells, _as_rows(out_gradient), z_gradient)
+    return _from_rows(z_gradient, out_gradient)
 
 
 def product(z: Array, weight: Array, tables: Tables, out: Array, threads: int = 1) -> tuple[Array, Array]:
@@ -56,18 +62,13 @@ def product(z: Array, weight: Array, tables: Tables, out: Array, threads: int = 
 
 
 def product_gradients(
-    finite: Array,
-    cells: Array,
-    tables: Tables,
-    weight: Array,
-    out_gradient: Array,
-    z_gradient: Array,
-    weight_gradient: Array,
-    threads: int,
-) -> None:
-    arrays = finite, cells, *_windows(tables), weight, _as_rows(out_gradient), _as_rows(z_gradient), weight_gradient
+    finite: Array, cells: Array, tables: Tables, weight: Array, out_gradient: Array, threads: int
+) -> tuple[Array, Array]:
+    z_gradient, weight_gradient = np.zeros(cells.shape, finite.dtype), np.zeros_like(weight)
+    arrays = finite, cells, *_windows(tables), weight, _as_rows(out_gradient), z_gradient, weight_gradient
     # All rows add to the weight's gradient, so the threads share out the units, which keeps the order of each sum.
     in_ranges(partial(loops.product_loops(weight.shape[1])[1], *arrays), cells.shape[1], cells.size, threads)
+    return _from_rows(z_gradient, out_gradient), weight_gradient
 
 
 def activate(z: Array, tables: Tables) -> Array:

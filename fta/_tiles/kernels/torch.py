@@ -30,7 +30,7 @@ def _zeros(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Array]:
     if math.prod(shape) * like.itemsize >= _FRESH_PAGES:
         array = np.zeros(shape, f"f{like.itemsize}")
         return from_numpy(array), array
-    tensor = like.new_empty(shape)
+    tensor = torch.empty(*shape, dtype=like.dtype, device=like.device)
     array = view_of(tensor)
     array.fill(0)  # PyTorch's own would start OpenMP's threads, which do not survive a fork.
     return tensor, array
@@ -47,18 +47,17 @@ class _Activate(torch.autograd.Function):
     def forward(ctx: Any, z: Tensor, tables: Tables) -> Tensor:
         out, finite, cells = _outputs(z, tables)
         ctx.save_for_backward(from_numpy(finite), from_numpy(cells))
-        ctx.tables, ctx.shape = tables, z.shape
+        ctx.tables = tables
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         finite, cells = ctx.saved_tensors
         if not _loops_suffice(gradient):
-            z = finite.view(ctx.shape)
+            z = finite.view(*gradient.shape[:-1], finite.shape[1])
             return torch.func.vjp(lambda z: by_windows(TORCH, z, ctx.tables), z)[1](gradient)[0], None
-        of_z, view = _zeros(ctx.shape, gradient)
-        on_host.outputs_gradient(cells.numpy(), ctx.tables, view_of(gradient), view, get_num_threads())
-        return of_z, None
+        of_z = on_host.outputs_gradient(cells.numpy(), ctx.tables, view_of(gradient), get_num_threads())
+        return from_numpy(of_z), None
 
 
 class _Linear(torch.autograd.Function):
@@ -76,12 +75,8 @@ class _Linear(torch.autograd.Function):
         z, weight, finite, cells = ctx.saved_tensors
         if not _loops_suffice(gradient):
             return *torch.func.vjp(lambda z, w: by_windows(TORCH, z, ctx.tables) @ w, z, weight)[1](gradient), None
-        (of_z, z_view), of_weight = _zeros(z.shape, z), torch.empty_like(weight)
-        weight_view = view_of(of_weight)
-        weight_view.fill(0)
-        arrays = finite.numpy(), cells.numpy(), ctx.tables, view_of(weight), view_of(gradient), z_view, weight_view
-        on_host.product_gradients(*arrays, get_num_threads())
-        return of_z, of_weight, None
+        arguments = finite.numpy(), cells.numpy(), ctx.tables, view_of(weight), view_of(gradient), get_num_threads()
+        return *map(from_numpy, on_host.product_gradients(*arguments)), None
 
 
 def activate(z: Tensor, tables: Tables) -> Any:
