@@ -13,7 +13,7 @@ _MODULES = {
     "highway": ("highway_env",),
     "minatar": ("minatar",),
     "traces": ("gymnasium", "swifttd", "pmdarima", "vega_datasets"),
-    "streaming": ("river", "sklearn", "statsmodels", "vowpalwabbit"),
+    "streaming": ("river", "sklearn", "statsmodels", "pmdarima", "vega_datasets", "vowpalwabbit"),
 }
 
 

@@ -11,7 +11,7 @@ from river import evaluate, linear_model, metrics, preprocessing
 from fta_experiments._reproduce import main
 from fta_experiments._step_sizes import report as step_report
 from fta_experiments._step_sizes import rivals as linear_rivals
-from fta_experiments._streaming import comparison_report, contenders, streams, validation
+from fta_experiments._streaming import comparison, comparison_report, contenders, streams, validation
 from fta_streaming import AutoClassifier, Regressor
 
 
@@ -96,10 +96,20 @@ def test_the_command_scores_each_learner_after_the_warm_up(tmp_path):
     assert (tmp_path / "sensitivity.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_each_half_has_sixteen_streams_of_its_own_and_half_of_them_are_real():
-    assert not streams.TUNING.keys() & streams.REPORTED.keys()
-    for half in (streams.TUNING, streams.REPORTED):
-        assert [source.real for source in half.values()] == [True] * 8 + [False] * 8
+def test_no_stream_is_in_two_groups():
+    assert len(streams.SOURCES) == len(streams.TUNING) + len(streams.REPORTED) + len(streams.AWKWARD)
+
+
+def test_a_late_label_is_learned_after_later_examples_are_predicted():
+    learned = []
+    made = validation.progressive(lambda _: len(learned), lambda x, _: learned.append(x), [(i, 0) for i in range(5)], 2)
+    assert (made.tolist(), learned) == ([0, 0, 0, 1, 2], [0, 1, 2])
+
+
+def test_the_error_and_the_log_loss_are_weighted():
+    task = contenders.Task([({}, 0), ({}, 1), ({}, 1)], 2, np.array([5.0, 3, 1]))
+    scores = comparison.scores(np.array([{}, {0: 0.2, 1: 0.8}, {0: 1.0}]), task, first=1)
+    assert scores == pytest.approx((0.25, -(3 * np.log(0.8) + np.log(0.001)) / 4))
 
 
 @pytest.mark.parametrize("name", streams.SOURCES)
@@ -116,8 +126,8 @@ def test_every_contender_learns_an_easy_stream_with_a_category(classes):
     easy = [({"kind": "abc"[y], "signal": y + rng.normal(0, 0.1)}, y) for y in targets]
     for name in contenders.contenders(classes):
         length = 60 if name in ("forest", "scaled forest", "neighbours") else 300  # Those three are slow.
-        made = validation.progressive(*contenders.CONTENDERS[name](easy[:length], classes))
-        assert made[-6:].round().tolist() == targets[-6:], name
+        made = validation.progressive(*contenders.CONTENDERS[name](contenders.Task(easy[:length], classes)))
+        assert [max(each, key=each.get) if classes else round(each) for each in made[-6:]] == targets[-6:], name
 
 
 def test_errors_are_compared_with_the_best_rival_on_each_stream():

@@ -1,1 +1,1 @@
-"""The streaming learner against plain steps, River and Vowpal Wabbit."""
+"""The streaming learners against River and Vowpal Wabbit."""

@@ -20,7 +20,7 @@ NAMES = {
 _NEVER_FAR = 1.5
 
 
-def tables(runs: Any) -> tuple[Any, Any]:
+def tables(runs: Any, measure: str = "error") -> tuple[Any, Any]:
     """The relative errors and the speeds, with a row for each stream and a column for each learner.
 
     A learner that ran both with and without scaling is represented by its better run.
@@ -31,7 +31,7 @@ def tables(runs: Any) -> tuple[Any, Any]:
     kept = runs.sort_values("error").drop_duplicates(["stream", "learner"])
     errors, speeds = (
         kept.pivot(index="stream", columns="learner", values=column).loc[runs["stream"].unique(), list(NAMES)]
-        for column in ("error", "examples_a_second")
+        for column in (measure, "examples_a_second")
     )
     return errors.div(errors.drop(columns=OURS).min(axis=1), axis=0), speeds
 
@@ -42,7 +42,7 @@ def geometric_mean(values: Any) -> Any:
 
 def _on_average(ratios: Any) -> Finding:
     means = geometric_mean(ratios)
-    return Finding("; ".join(f"{NAMES[name]} {mean:.2f}" for name, mean in means.items()), means[OURS] < 1)
+    return Finding("; ".join(f"{NAMES[name]} {mean:.2f}" for name, mean in means.dropna().items()), means[OURS] < 1)
 
 
 def _at_worst(ratios: Any) -> Finding:
@@ -60,6 +60,10 @@ def claims(runs: Any) -> Claims:
             (f"on no stream is the error above {_NEVER_FAR} times the best rival's", _at_worst),
         ):
             found.judge(f"{group}: {claim}", "no claim", find, tables(own)[0])
+        # Jobs of version 0.1.0 have no log loss.
+        if "log_loss" in own and len(ratios := tables(own, "log_loss")[0].dropna(subset=OURS)):
+            claim = "in the geometric mean, the log loss is below that of the best rival on each stream"
+            found.judge(f"{group}: {claim}", "no claim", _on_average, ratios)
     return found
 
 

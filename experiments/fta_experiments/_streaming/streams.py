@@ -1,6 +1,6 @@
-"""The data: streams that ship inside River, scikit-learn and statsmodels, and those that their generators make.
+"""The data: streams that ship inside Python packages, and generated ones.
 
-The two halves were fixed before any tuning. The learners' constants were chosen on `TUNING` alone.
+The learners' constants were chosen on `TUNING`. `REPORTED` and `AWKWARD` played no part in that.
 """
 
 import importlib
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fta_experiments._shift.walk import target, trajectory
+from fta_experiments._streaming import awkward
 
 Stream = list[tuple[dict[str, Any], Any]]
 
@@ -18,11 +19,13 @@ LONGEST = 3000  # River's forests and neighbours learn a few hundred examples a 
 
 
 class Source(NamedTuple):
-    """`classes` is 0 for regression."""
+    """`classes` is 0 for regression. `weigh` gives the targets their importances. A label comes `delay` rows late."""
 
     examples: Callable[[], Iterable[Any]]
     classes: int = 0
     real: bool = True
+    weigh: Callable[[Any], Any] | None = None
+    delay: int = 0
 
 
 def walk(seed: int, difficulty: float, steps: int, segments: int) -> Stream:
@@ -79,6 +82,39 @@ def _diabetes() -> Iterable[Any]:
     return _column(load_diabetes(scaled=False, as_frame=True).frame, "target")
 
 
+def _power_demand() -> Iterator[Any]:
+    from pmdarima.datasets import load_taylor
+
+    return (({"half-hour": i % 48, "day": i // 48 % 7}, y) for i, y in enumerate(load_taylor()))
+
+
+def _sunspots() -> Iterator[Any]:
+    from pmdarima.datasets import load_sunspots
+
+    monthly = load_sunspots().tolist()
+    return _forecast([1 + i % 12 for i in range(len(monthly))], monthly)
+
+
+def _traded_volume() -> Iterable[Any]:
+    from pmdarima.datasets import load_msft
+
+    return _column(load_msft()[["Open", "High", "Low", "Close", "Volume"]], "Volume")
+
+
+def _seattle_weather() -> Iterable[Any]:
+    from vega_datasets import local_data
+
+    days = local_data.seattle_weather()
+    return _column(days.assign(date=days["date"].dt.dayofyear), "temp_max")
+
+
+def _cars() -> Iterable[Any]:
+    from vega_datasets import local_data
+
+    cars = local_data.cars().drop(columns="Name").dropna()
+    return _column(cars.assign(Year=cars["Year"].dt.year), "Miles_per_Gallon")
+
+
 def _sea_drift() -> Iterator[Any]:
     for variant in range(4):
         yield from _synthetic("SEA", variant=variant, noise=0.1, seed=variant).take(LONGEST // 4)
@@ -96,6 +132,11 @@ TUNING = {
     "chick-weights": Source(lambda: _river("ChickWeights")),
     "water-flow": Source(_water_flow),
     "diabetes": Source(_diabetes),
+    "power-demand": Source(_power_demand),
+    "sunspots": Source(_sunspots),
+    "traded-volume": Source(_traded_volume),
+    "seattle-weather": Source(_seattle_weather),
+    "cars": Source(_cars),
     "bananas": Source(lambda: _river("Bananas"), 2),
     "phishing": Source(lambda: _river("Phishing"), 2),
     "breast-cancer": Source(lambda: _sklearn("load_breast_cancer", return_X_y=True), 2),
@@ -129,7 +170,18 @@ REPORTED = {
         _synthetic, "RandomRBFDrift", 3, n_classes=3, change_speed=0.001, **_BLOBS | {"seed_model": 1}
     ),
 }
-SOURCES = TUNING | REPORTED
+AWKWARD = {
+    "baskets": Source(awkward.baskets, real=False),
+    "messages": Source(awkward.messages, 2, real=False),
+    "machine": Source(awkward.machine, real=False),
+    "faults": Source(awkward.faults, 2, real=False),
+    "survey": Source(awkward.survey, real=False, weigh=awkward.survey_weights),
+    "fraud": Source(awkward.fraud, 2, real=False, weigh=awkward.balancing_weights),
+    "late-prices": Source(awkward.prices, real=False, delay=48),
+    "rises": Source(awkward.rises, 2, real=False),
+    "late-rises": Source(awkward.rises, 2, real=False, delay=48),
+}
+SOURCES = TUNING | REPORTED | AWKWARD
 
 
 def dataset(name: str, length: int = LONGEST) -> Stream:

@@ -1,23 +1,26 @@
 """Progressive validation: each example is predicted, and only then learned."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+Predict, Learn = Callable[[Any], Any], Callable[[Any, Any], Any]
 
-def progressive(predict: Callable[[Any], Any], learn: Callable[[Any, Any], Any], stream: Iterable[Any]) -> Any:
-    """The predictions. A classifier that has none yet gives NaN."""
+
+def progressive(predict: Predict, learn: Learn, stream: Sequence[Any], delay: int = 0) -> Any:
+    """The predictions. An example is learned once `delay` later ones have been predicted."""
     made = []
-    for x, y in stream:
+    for row, (x, _) in enumerate(stream):
         made.append(predict(x))
-        learn(x, y)
-    return np.array(made, float)
+        if row >= delay:
+            learn(*stream[row - delay])
+    return np.array(made)
 
 
-def timed(predict: Callable[[Any], Any], learn: Callable[[Any, Any], Any], stream: Sequence[Any]) -> tuple[Any, float]:
+def timed(predict: Predict, learn: Learn, stream: Sequence[Any], delay: int = 0) -> tuple[Any, float]:
     """The predictions, and the examples in a second of CPU time."""
     start = time.process_time()
-    made = progressive(predict, learn, stream)
+    made = progressive(predict, learn, stream, delay)
     return made, len(stream) / max(time.process_time() - start, 1e-9)
