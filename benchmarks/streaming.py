@@ -1,8 +1,10 @@
 """The streaming learners beside River's, called from Python."""
 
+import os
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from river import forest, linear_model, preprocessing, tree
@@ -68,6 +70,8 @@ def rows(classes: int) -> Iterator[tuple[str, ...]]:
         "River's Mondrian forest": forest.AMFClassifier if classes else forest.AMFRegressor,
     }
     jobs = {f"`{auto.__name__}`": ours(auto(), x, y), "its `learn_many`": in_blocks(auto(), x, y)}
+    with patch.dict(os.environ, FTA_KERNELS="0"):  # A learner chooses at its first step.
+        jobs["with NumPy alone"] = ours(auto(), x, y)
     if not classes:
         jobs["`Regressor`"] = ours(Regressor(), x, y)
         jobs["`TDPredictor`"] = ours(TDPredictor(), x, y)

@@ -3,6 +3,9 @@
 `AutoRegressor` and `AutoClassifier` need no settings (_auto/). `Regressor` and `TDPredictor` have fixed features and a
 step size of your choice (_learner.py). Each is defined with NumPy and the functions of `fta`. Where Numba is
 installed, the loops of _compiled/ take the same steps sooner.
+
+All four share _moments.py, which guards against wild values, _journal.py, which makes an example count whole or not at
+all, and _file.py with _migrations.py, which store them.
 """
 
 from fta._plumbing import names as _names

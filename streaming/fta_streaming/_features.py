@@ -1,8 +1,6 @@
 """From an observation to its active tiles: name the inputs, standardize them, project them, tile them."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +18,8 @@ from fta_streaming._inputs import (
     read_numbers,
     split,
 )
-from fta_streaming._running import including, standardized
+from fta_streaming._journal import Journal
+from fta_streaming._moments import MOMENTS, include
 from fta_streaming._slots import Slots, with_room
 
 TILING = fta.Tiling(-4, 4, 32, ramp="continuous")
@@ -67,23 +66,24 @@ class Features:
         self.slots = Slots()
         self.ordered = True  # The slots are in the caller's own order, so a sequence can stand for the inputs.
         self._named = False  # Some key is not its own slot.
-        self.moments: Floats = np.zeros((0, 3))
+        self.moments: Any = np.zeros(0, MOMENTS)
         self.directions: Floats = np.zeros((0, projections))
 
     @property
     def size(self) -> int:
         return 1 + (self.projections or len(self.slots)) * self._tiles
 
-    def add(self, keys: list[Key], ordered: bool) -> None:
-        self.moments = with_room(self.moments, len(self.slots) + len(keys))
-        self.directions = with_room(self.directions, len(self.moments))
-        for slot, key in enumerate(keys, len(self.slots)):
-            if self.projections:
-                self.directions[slot] = np.random.default_rng([self.seed, slot]).normal(size=self.projections)
-            self.slots[key] = slot
-            self._named |= key != slot
-            self.ordered &= ordered or key == slot
-        self.slots.forget_places()
+    def add(self, journal: Journal, keys: list[Key], ordered: bool) -> None:
+        first, end = len(self.slots), len(self.slots) + len(keys)
+        self.directions = with_room(self.directions, end)
+        self.moments = with_room(self.moments, end)
+        self.moments[first:end] = 0
+        for slot in range(first, end) if self.projections else ():
+            self.directions[slot] = np.random.default_rng([self.seed, slot]).normal(size=self.projections)
+        named = keys != list(range(first, end))
+        journal.set(vars(self), "_named", self._named or named)
+        journal.set(vars(self), "ordered", self.ordered and (ordered or not named))
+        self.slots.add(journal, keys, first)
 
     def read(self, x: Observation, name: str = "x") -> Example:
         keys, items = split(name, x, None if self._named else self.slots)
@@ -109,7 +109,8 @@ class Features:
         if not len(slots):
             return _INTERCEPT
         if self.standardize:
-            z = standardized(self.moments[slots], z)
+            mean, deviation = self.moments["mean"][slots], self.moments["deviation"][slots]
+            z = np.divide(z - mean, deviation, out=np.zeros(len(z)), where=deviation > 0)
         if self.projections:
             z = z @ self.directions[slots] / math.sqrt(len(self.slots))
             check_no_overflow(z, f"{name} is too large to project.")
@@ -127,24 +128,18 @@ class Features:
         places = self.slots.places(x.keys)
         return self._encode(name, places.slots, x.values[places.known])
 
-    @contextmanager
-    def learning(self, x: Example) -> Iterator[fta.Sparse]:
-        """Take in the keys and values of `x`, and give its features. An error in the block undoes that."""
-        known, named, ordered = len(self.slots), self._named, self.ordered
+    def take_in(self, journal: Journal, x: Example) -> fta.Sparse:
+        """Learn the keys and the moments of `x`, and give its features."""
         if unseen := [read_key(key) for key in x.keys if key not in self.slots]:
-            self.add(unseen if x.ordered else sorted(unseen, key=key_order), x.ordered)
+            self.add(journal, unseen if x.ordered else sorted(unseen, key=key_order), x.ordered)
         places = self.slots.places(x.keys)
         slots, values = places.slots, x.values[places.known]
-        before = self.moments[slots]
-        try:
-            with np.errstate(all="ignore"):
-                if self.standardize:
-                    self.moments[slots] = after = including(before, values)
-                    check_no_overflow(after, "x is too far from the earlier examples for float64.")
-                yield self._encode("x", slots, values)
-        except BaseException:
-            self.moments[slots], self._named, self.ordered = before, named, ordered
-            while len(self.slots) > known:
-                self.slots.popitem()
-            self.slots.forget_places()
-            raise
+        if self.standardize:
+            moments = self.moments.take(slots)
+            for own, value in zip(moments, values.tolist(), strict=True):
+                include(own, value, math.inf)
+            check_no_overflow(
+                [moments["mean"], moments["deviation"]], "x is too far from the earlier examples for float64."
+            )
+            journal.set(self.moments, slots, moments)
+        return self._encode("x", slots, values)

@@ -2,23 +2,64 @@
 
 import io
 import json
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fta._plumbing.files import read_arrays, write_whole
+from fta_streaming._migrations import FORMAT, upgraded
 
-FORMAT = 2
 
+class Stored:
+    """A learner as a header and arrays, which are what both a file and a pickle hold."""
 
-def write(path: Path, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """Replace the file with a whole new one, or leave it as it was."""
-    content, text = io.BytesIO(), json.dumps({"format": FORMAT, "kind": kind, **header})
-    np.savez(content, allow_pickle=False, header=np.bytes_(text.encode()), **arrays)
-    write_whole(path, content.getvalue())
+    _kind: ClassVar[str]
+    _rebuilt: ClassVar[tuple[str, ...]] = "_lock", "_loops"
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+
+    def _header(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _arrays(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _file_header(self) -> dict[str, Any]:
+        """What a file must say in words, and a pickle holds as objects."""
+        return {}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the settings and all that was learned to exactly this path. A failure leaves an older file whole."""
+        pickled, content = self.__getstate__(), io.BytesIO()
+        header, arrays = pickled["learned"]
+        text = json.dumps({"kind": self._kind, **self._file_header(), **header})
+        try:
+            object.__new__(type(self)).__setstate__(pickled | {"learned": (json.loads(text), arrays)})
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path} was not written, because it would not load: {error}.") from error
+        np.savez(content, allow_pickle=False, header=np.bytes_(text.encode()), **arrays)
+        write_whole(Path(path), content.getvalue())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Attributes that are public objects or plain data, and under "learned" what a file would hold."""
+        with self._lock:
+            kept = {name: value for name, value in vars(self).items() if name not in self._rebuilt}
+            arrays = {name: array.copy() for name, array in self._arrays().items()}
+            return kept | {"learned": ({"format": FORMAT, **self._header()}, arrays)}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        Stored.__init__(self)
+        vars(self).update({name: value for name, value in pickled.items() if name not in (*self._rebuilt, "learned")})
+        self._restore(*upgraded(*pickled["learned"]))
 
 
 @contextmanager
@@ -30,10 +71,18 @@ def blaming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path} is damaged, or is not a saved learner: {error!r}") from error
 
 
+def _is_sound(array: Any, name: str = "") -> bool:
+    if array.dtype.names:
+        return all(_is_sound(array[field], field) for field in array.dtype.names)
+    return bool(np.isfinite(array).all() and (name != "count" or (array >= 0).all()))
+
+
 def fill(own: dict[str, Any], stored: dict[str, Any]) -> None:
-    """Copy stored arrays into a learner's own. The compiled loops rely on their shapes."""
+    """Copy stored arrays into a learner's own. The compiled loops rely on their shapes, and on counts as indices."""
     for name, array in own.items():
-        if stored[name].shape != array.shape or not np.isfinite(stored[name]).all():
+        if (stored[name].shape, stored[name].dtype.names) != (array.shape, array.dtype.names) or not _is_sound(
+            stored[name]
+        ):
             raise ValueError(f"{name} must be finite, with shape {array.shape}")
         array[...] = stored[name]
 
@@ -43,7 +92,7 @@ def _one(kind: Any) -> str:
 
 
 def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The header and the arrays."""
+    """The header and the arrays, in today's format."""
     content = path.read_bytes()
     with blaming(path):
         arrays = read_arrays(content)
@@ -57,7 +106,8 @@ def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
         found = header["kind"]
     if found != kind:
         raise ValueError(f"{path} holds {_one(found)}, not {_one(kind)}. Load it with {found}.load.")
-    return header, arrays
+    with blaming(path):
+        return upgraded(header, arrays)
 
 
 def parse_key(key: Any) -> Any:

@@ -1,5 +1,6 @@
 """Read what a caller passes, and refuse what cannot be learned from."""
 
+import datetime
 import math
 import numbers
 import sys
@@ -18,6 +19,7 @@ Observation: TypeAlias = Mapping[Any, Any] | Sequence[Any] | NDArray[Any]
 Key: TypeAlias = "str | int | tuple[Key, ...]"
 Keys: TypeAlias = tuple[Any, ...]
 
+TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
 
 
@@ -26,7 +28,17 @@ def is_pandas(value: Any, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get("pandas"), kind, ()))
 
 
+def is_polars(value: Any, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get("polars"), kind, ()))
+
+
+def is_sparse(value: Any) -> bool:
+    return (sparse := sys.modules.get("scipy.sparse")) is not None and bool(sparse.issparse(value))
+
+
 def is_missing(value: Any) -> bool:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     pandas = sys.modules.get("pandas")
@@ -42,7 +54,28 @@ def read_number(name: str, value: Any, low: float = -math.inf, high: float = mat
     if type(value) is float and math.isfinite(value) and low <= value <= high:
         return value
     refuse_masked(name, value)
+    if isinstance(value, TIMES):
+        raise TypeError(
+            f"{name} must be a number, but got {name}={value!r}. Pass the parts of a time that matter as numbers: its "
+            "hour, its weekday, or its seconds."
+        )
     return arguments.read_number(name, float(value) if isinstance(value, Decimal) else value, low, high)
+
+
+def spelled_number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def read_value(name: str, value: Any, low: float = -math.inf) -> float:
+    """A number, or text that spells one, as a CSV file's cells do."""
+    if type(value) is float and low <= value and value - value == 0:
+        return value
+    number = spelled_number(value) if isinstance(value, str) else None
+    return read_number(name, value if number is None else number, low)
 
 
 def read_key(key: Any) -> Key:
@@ -87,6 +120,8 @@ def split(name: str, x: Any, positions: Container[Any] | None) -> tuple[Keys | N
             return None, x
     elif is_pandas(x, "Series"):
         return labels_of(x.index, positions), x.tolist()
+    elif is_sparse(x) and x.shape[:-1] in ((), (1,)):
+        x = x.toarray().ravel()
     refuse_masked(name, x)
     items = np.asarray(x, object if isinstance(x, list | tuple) else None)
     if items.ndim != 1:
@@ -106,7 +141,7 @@ def read_numbers(name: str, keys: Keys | None, items: Collection[Any]) -> Floats
     if (values := plain_numbers(items)) is not None:
         return values
     named = zip(keys or range(len(items)), items, strict=True)
-    return np.array([read_number(f"{name}[{key!r}]", item) for key, item in named])
+    return np.array([read_value(f"{name}[{key!r}]", item) for key, item in named])
 
 
 def check_no_overflow(values: Any, cause: str) -> None:

@@ -15,18 +15,22 @@ from fta._rules import StepRule, check_rule
 from fta._stored import parse_rule, spell_rule, tiling_from_json, tiling_to_json
 from fta_streaming import _file
 from fta_streaming._features import Features, read_tilings
-from fta_streaming._file import parse_key
-from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number
-from fta_streaming._running import Mean
+from fta_streaming._file import Stored, parse_key
+from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_key, read_number
+from fta_streaming._journal import Journal
+from fta_streaming._migrations import from_first_release
+from fta_streaming._moments import MOMENTS, include
 from fta_streaming._slots import with_room
 
 ALPHA = 0.03
+TOO_FAR = "This target is too far from the earlier targets for float64."
 DIVERGED = "This step would overflow the weights. If learning has diverged, lower alpha."
-_REBUILT = "_features", "_weights", "_offset", "_loops", "_eligibility", "_next_prediction"
 
 
-class Learner:
-    _kind: ClassVar[str]
+class Learner(Stored):
+    """A method that reads or changes what was learned holds the lock."""
+
+    _rebuilt = (*Stored._rebuilt, "_features", "_weights", "_target", "_offset", "_eligibility", "_next_prediction")
     _plain_settings: ClassVar[tuple[str, ...]] = "alpha", "projections", "standardize", "seed"
 
     def __init__(
@@ -39,6 +43,7 @@ class Learner:
         standardize: bool = True,
         seed: int = 0,
     ) -> None:
+        Stored.__init__(self)
         self._tilings, rule = read_tilings(tiling), fta.step_rules.sliding if rule is None else rule
         check_rule(rule)
         if not isinstance(standardize, bool | np.bool_):
@@ -48,7 +53,8 @@ class Learner:
             self._tilings, read_count("projections", projections), bool(standardize), read_count("seed", seed)
         )
         self._weights: Floats = np.zeros(self._features.size)
-        self._offset = Mean()
+        self._target = np.zeros(1, MOMENTS)  # Of the targets or the rewards, to tell a wild one.
+        self._offset = np.zeros(2)  # The total importance, and the targets' weighted mean.
 
     @property
     def alpha(self) -> float:
@@ -94,28 +100,41 @@ class Learner:
 
     def predict(self, x: Observation) -> float:
         """The prediction for one observation. It changes nothing, and ignores keys that were never learned from."""
-        example = self._features.read(x)
-        if not self._loops or math.isnan(value := self._loops.predict(self._weights, example)):
-            indices, values = self._features.of(example)
-            value = float(self._weights[indices] @ values)
-        return self._offset.value + float(value)
+        with self._lock:
+            example = self._features.read(x)
+            if not self._loops or math.isnan(value := self._loops.predict(self._weights, example)):
+                indices, values = self._features.of(example)
+                value = float(self._weights[indices] @ values)
+            return float(self._offset.item(1) + value)
+
+    def _believed(self, journal: Journal, target: float) -> float:
+        """What a target or a reward counts as. If one of the first proves to have been wild, the head starts again."""
+        if not self.standardize:
+            return target
+        moments = self._target.copy()
+        target, spoiled = include(moments[0], target, math.inf)
+        check_no_overflow([moments["mean"], moments["deviation"]], TOO_FAR)
+        journal.set(self._target, 0, moments[0])
+        if spoiled:
+            journal.set(vars(self), "_weights", np.zeros_like(self._weights))
+            journal.set(self._offset, slice(None), 0.0)
+        return float(target)
 
     def _head(self) -> Floats:
         """The weights, with zeros for inputs that have just appeared."""
         self._weights = with_room(self._weights, self._features.size)
         return self._weights
 
-    def _move(self, step: fta.Sparse) -> None:
+    def _move(self, journal: Journal, step: fta.Sparse) -> None:
         moved = self._weights[step.indices] + step.values
         check_no_overflow(moved, DIVERGED)
-        self._weights[step.indices] = moved
+        journal.set(self._weights, step.indices, moved)
 
     def _header(self) -> dict[str, Any]:
         return {
             "settings": {name: getattr(self, name) for name in self._plain_settings},
             "keys": list(self._features.slots),
             "ordered": self._features.ordered,
-            "offset": tuple(self._offset),
         }
 
     def _arrays(self) -> dict[str, Floats]:
@@ -124,17 +143,17 @@ class Learner:
             "weights": self._head()[: features.size],
             "moments": features.moments[:inputs],
             "directions": features.directions[:inputs],
+            "target": self._target,
+            "offset": self._offset,
         }
 
     def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-        self._features.add([parse_key(key) for key in header["keys"]], header.get("ordered", False))
-        self._offset = Mean(*[read_number("offset", each) for each in header["offset"]])
+        keys = [read_key(parse_key(key)) for key in header["keys"]]
+        self._features.add(Journal(), keys, header.get("ordered", False))
         _file.fill(self._arrays(), arrays)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the settings and all that was learned to exactly this path. A failure leaves an older file whole."""
-        header = {"tilings": tiling_to_json(self._tilings), "rule": spell_rule(self._rule), **self._header()}
-        _file.write(Path(path), self._kind, header, self._arrays())
+    def _file_header(self) -> dict[str, Any]:
+        return {"tilings": tiling_to_json(self._tilings), "rule": spell_rule(self._rule)}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, rule: StepRule | None = None) -> Self:
@@ -153,24 +172,8 @@ class Learner:
             learner._restore(header, arrays)
         return learner
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Attributes that are public objects or plain data, and under "learned" what a file would hold."""
-        kept = {name: value for name, value in vars(self).items() if name not in _REBUILT}
-        return kept | {"learned": (self._header(), self._arrays())}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        header, arrays = state.pop("learned", None) or _from_first_release(state)
-        settings = {name: header["settings"][name] for name in Learner._plain_settings}
-        Learner.__init__(self, state["_tilings"], rule=state["_rule"], **settings)
-        vars(self).update({name: value for name, value in state.items() if name not in _REBUILT})
-        self._restore(header, arrays)
-
-
-def _from_first_release(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Release 0.1.0 pickled a learner's attributes as they were."""
-    features = state["_features"]
-    settings = {name: getattr(features, name) for name in ("projections", "standardize", "seed")}
-    header = {"settings": settings | {"alpha": state["_alpha"]}, "keys": [*features.slots], "offset": state["_offset"]}
-    arrays = {name: getattr(features, name)[: len(features.slots)] for name in ("moments", "directions")}
-    return header, arrays | {"weights": state["_weights"][: features.size]}
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        learned = pickled.get("learned") or from_first_release(pickled)
+        settings = {name: learned[0]["settings"][name] for name in Learner._plain_settings}
+        Learner.__init__(self, pickled["_tilings"], rule=pickled["_rule"], **settings)
+        Stored.__setstate__(self, pickled | {"learned": learned})

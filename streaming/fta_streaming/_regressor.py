@@ -1,8 +1,12 @@
 """Streaming regression with importance weights."""
 
+import numpy as np
+
 import fta
-from fta_streaming._inputs import Observation, read_number
-from fta_streaming._learner import Learner
+from fta_streaming._inputs import Observation, check_no_overflow, read_number, read_value
+from fta_streaming._journal import Journal
+from fta_streaming._learner import TOO_FAR, Learner
+from fta_streaming._moments import weighted_mean
 
 
 class Regressor(Learner):
@@ -23,12 +27,13 @@ class Regressor(Learner):
         projections of the inputs instead, which can also learn how they interact.
     standardize : bool
         Whether to measure each input in running standard deviations from its running mean, and the target from its
-        running mean. Turn it off if the tiling is in the inputs' own units.
+        running mean, with a guard against wild values. Turn it off if the tiling is in the inputs' own units.
     seed : int
         Chooses the projections.
 
     Examples
     --------
+    >>> from fta_streaming import Regressor
     >>> from fta_streaming import Regressor
     >>> learner = Regressor()
     >>> for hour in list(range(24)) * 200:
@@ -41,15 +46,16 @@ class Regressor(Learner):
 
     def learn(self, x: Observation, y: float, *, importance: float = 1.0) -> None:
         """Take one step towards the target `y`. An error, or an `importance` of 0, leaves the learner as it was."""
-        y, importance = read_number("y", y), read_number("importance", importance, 0)
-        example = self._features.read(x)
-        if not importance:
-            return
-        offset = self._offset.including(y, importance) if self.standardize else self._offset
-        target, alpha = y - offset.value, self._alpha
-        if not (self._loops and self._loops.regress(self._weights, example, target, alpha * importance)):
-            with self._features.learning(example) as tiles:
-                self._move(
-                    fta.sgd_step(self._head(), tiles, target, alpha=alpha, importance=importance, rule=self._rule)
-                )
-        self._offset = offset
+        y, importance = read_value("y", y), read_number("importance", importance, 0)
+        with self._lock:
+            example, alpha = self._features.read(x), self._alpha
+            if not importance or (self._loops and self._loops.regress(self, example, y, alpha, importance)):
+                return
+            with Journal() as journal, np.errstate(all="ignore"):
+                tiles, y = self._features.take_in(journal, example), self._believed(journal, y)
+                if self.standardize:
+                    check_no_overflow(offset := weighted_mean(self._offset[0], self._offset[1], y, importance), TOO_FAR)
+                    journal.set(self._offset, slice(None), offset)
+                target = y - self._offset.item(1)
+                step = fta.sgd_step(self._head(), tiles, target, alpha=alpha, importance=importance, rule=self._rule)
+                self._move(journal, step)

@@ -1,18 +1,23 @@
 """Where a learner keeps each input: a slot, which is the input's row in each of its arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fta_streaming._inputs import Floats, Indices, Key, Keys
+from fta_streaming._inputs import Indices, Key, Keys
+from fta_streaming._journal import Journal
 
 
-def with_room(array: Floats, size: int, axis: int = 0) -> Floats:
-    """The array, padded with zeros to at least this size along an axis. Doubling keeps the copies rare."""
-    had = array.shape[axis]
+def with_room(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
+    """The array, padded with zeros to at least this size along an axis. Spare room keeps the copies rare."""
+    shape, had = list(array.shape), array.shape[axis]
     if had >= size:
         return array
-    return np.pad(array, [(0, max(size - had, had) * (each == axis)) for each in range(array.ndim)])
+    shape[axis] = max(size, had + had // 4)
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
 
 
 class Places(NamedTuple):
@@ -27,12 +32,14 @@ class Places(NamedTuple):
 
 
 class Slots(dict[Key, int]):
-    """Each key's slot. Call `forget_places` after a change."""
+    """Each key's slot."""
 
     _last: Places | None = None
 
-    def forget_places(self) -> None:
-        self._last = None
+    def add(self, journal: Journal, keys: list[Key], first: int) -> None:
+        journal.set(vars(self), "_last", None)
+        for slot, key in enumerate(keys, first):
+            journal.set(self, key, slot)
 
     def places(self, keys: Keys) -> Places:
         last = self._last  # Most examples have the keys of the one before.

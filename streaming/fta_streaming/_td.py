@@ -6,7 +6,9 @@ import numpy as np
 
 import fta
 from fta._rules import StepRule
-from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number
+from fta_streaming._features import Example
+from fta_streaming._inputs import Floats, Observation, check_no_overflow, read_number, read_value
+from fta_streaming._journal import Journal
 from fta_streaming._learner import ALPHA, DIVERGED, Learner
 
 
@@ -16,13 +18,14 @@ class TDPredictor(Learner):
     Parameters
     ----------
     tiling, alpha, rule, projections, standardize, seed
-        As for `Regressor`. `standardize` acts on the observations alone.
+        As for `Regressor`. `standardize` acts on the observations, and guards against a wild reward.
     lam : float
         From 0 to 1: how much of each error also goes to the earlier observations. Above 0, transitions must come in
         their order, and a step touches every weight.
 
     Examples
     --------
+    >>> from fta_streaming import TDPredictor
     >>> from fta_streaming import TDPredictor
     >>> learner = TDPredictor(alpha=1.0, lam=0.5)
     >>> for _ in range(200):
@@ -56,8 +59,9 @@ class TDPredictor(Learner):
 
     def cut_trace(self) -> None:
         """Say that the next transition does not follow the last, as after a time limit. A discount of 0 does so too."""
-        self._eligibility: Floats = np.zeros(0)
-        self._next_prediction: Floats = np.zeros(1)
+        with self._lock:
+            self._eligibility: Floats = np.zeros(0)
+            self._next_prediction: Floats = np.zeros(1)
 
     def learn(
         self,
@@ -75,34 +79,50 @@ class TDPredictor(Learner):
         `cut_trace`. `rho` is the importance-sampling ratio, which weighs this step and the trace. `importance` weighs
         this step alone. With `lam=0` only their product counts, and a product of 0 changes nothing.
         """
-        reward, discount = read_number("reward", reward), read_number("discount", discount, 0, 1)
+        reward, discount = read_value("reward", reward), read_number("discount", discount, 0, 1)
         importance, rho = read_number("importance", importance, 0), read_number("rho", rho, 0)
-        features, alpha, lam = self._features, self._alpha, self._lam
-        example, following = features.read(x), features.read(x_next, "x_next")
-        if not (lam or (importance and rho)):
-            return
-        if self._loops and self._loops.learn_transition(
-            self._weights, self._trace(), example, reward, discount, following, alpha * importance * rho, lam * rho
-        ):
-            return
-        with features.learning(example) as tiles:
-            # It is read again because `x` may have brought the first inputs, whose names and number it must match.
-            transition = tiles, reward, discount, features.of(features.read(x_next, "x_next"), "x_next")
-            w, rule = self._head(), self._rule
-            if not lam:
-                self._move(fta.td_step(w, *transition, alpha=alpha, importance=importance * rho, rule=rule))
+        with self._lock:
+            example, following = self._features.read(x), self._features.read(x_next, "x_next")
+            if not (self._lam or (importance and rho)):
                 return
-            trace = fta.Trace(self._trace()[0], self._next_prediction[0])
-            w, trace = fta.td_lambda_update(
-                w, trace, *transition, alpha=alpha, lam=lam, rho=rho, importance=importance, rule=rule
-            )
-            check_no_overflow(np.concatenate([w, trace.eligibility, [trace.prediction]]), DIVERGED)
-            self._weights, self._eligibility, self._next_prediction[0] = w, trace.eligibility, trace.prediction
+            numbers = reward, discount, self._alpha * importance * rho, self._lam * rho
+            if not (self._loops and self._loops.learn_transition(self, self._trace(), example, following, numbers)):
+                with Journal() as journal, np.errstate(all="ignore"):
+                    self._step(journal, example, reward, discount, x_next, importance, rho)
+
+    def _step(
+        self,
+        journal: Journal,
+        x: Example,
+        reward: float,
+        discount: float,
+        x_next: Observation,
+        importance: float,
+        rho: float,
+    ) -> None:
+        features, alpha, lam, rule = self._features, self._alpha, self._lam, self._rule
+        tiles = features.take_in(journal, x)
+        # It is read again because `x` may have brought the first inputs, whose names and number it must match.
+        following = features.of(features.read(x_next, "x_next"), "x_next")
+        transition = tiles, self._believed(journal, reward), discount, following
+        w = self._head()
+        if not lam:
+            self._move(journal, fta.td_step(w, *transition, alpha=alpha, importance=importance * rho, rule=rule))
+            return
+        # Weights that have started again have no earlier prediction to revise.
+        trace = fta.Trace(self._trace()[0], self._next_prediction[0] if w.any() else 0.0)
+        w, trace = fta.td_lambda_update(
+            w, trace, *transition, alpha=alpha, lam=lam, rho=rho, importance=importance, rule=rule
+        )
+        check_no_overflow(np.concatenate([w, trace.eligibility, [trace.prediction]]), DIVERGED)
+        journal.set(vars(self), "_weights", w)
+        journal.set(vars(self), "_eligibility", trace.eligibility)
+        journal.set(self._next_prediction, 0, trace.prediction)
 
     def _trace(self) -> tuple[Floats, Floats]:
         """The fields of an `fta.Trace`, as arrays that can be written to. With `lam=0` the first is empty."""
-        if self._lam and (short := len(self._weights) - len(self._eligibility)):
-            self._eligibility = np.pad(self._eligibility, (0, short))
+        if self._lam and (size := len(self._weights)) != len(self._eligibility):
+            self._eligibility = np.pad(self._eligibility[:size], (0, max(size - len(self._eligibility), 0)))
         return self._eligibility, self._next_prediction
 
     def _arrays(self) -> dict[str, Floats]:

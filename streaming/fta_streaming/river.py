@@ -1,5 +1,6 @@
 """The streaming learners as River estimators, and FTA as a River transformer."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 import fta
 import fta_streaming
 from fta._plumbing.extras import needing
-from fta_streaming._auto.examples import present
+from fta_streaming._auto.tables import is_frame, rows_of
+from fta_streaming._auto.values import Vocabulary, present
 from fta_streaming._features import outer_bounds, read_tilings
-from fta_streaming._inputs import is_pandas
+from fta_streaming._inputs import is_pandas, is_polars
 from fta_streaming._regressor import Regressor
 
 with needing("river", "fta_streaming.river"):
@@ -18,12 +20,19 @@ with needing("river", "fta_streaming.river"):
 __all__ = ["AutoClassifier", "AutoRegressor", "FTAFeatures", "FTARegressor"]
 
 
-def _like(table: Any, values: Any, **names: Any) -> Any:
-    """A Series or a DataFrame of results, with the table's index."""
-    import pandas as pd
-
+def _like(table: Any, values: Any, columns: Any = None) -> Any:
+    """A Series of results, or with `columns` a DataFrame, in the table's own library. Without pandas, the array."""
+    if is_polars(table, "DataFrame"):
+        polars = sys.modules["polars"]
+        if columns is None:
+            return polars.Series(values.tolist(), strict=False)
+        return polars.DataFrame(dict(zip(map(str, columns), values.T, strict=True)))
+    try:
+        import pandas as pd
+    except ImportError:
+        return values
     index = table.index if is_pandas(table, "DataFrame") else None
-    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index=index, **names)
+    return pd.Series(values, index) if columns is None else pd.DataFrame(values, index, np.fromiter(columns, object))
 
 
 class AutoRegressor(fta_streaming.AutoRegressor, base.MiniBatchRegressor):
@@ -31,6 +40,7 @@ class AutoRegressor(fta_streaming.AutoRegressor, base.MiniBatchRegressor):
 
     Examples
     --------
+    >>> from fta_streaming.river import AutoRegressor
     >>> from fta_streaming.river import AutoRegressor
     >>> model = AutoRegressor()
     >>> model.learn_one({"rooms": 3, "town": "Leeds"}, 250_000)
@@ -59,6 +69,7 @@ class AutoClassifier(fta_streaming.AutoClassifier, base.MiniBatchClassifier):
     Examples
     --------
     >>> from fta_streaming.river import AutoClassifier
+    >>> from fta_streaming.river import AutoClassifier
     >>> model = AutoClassifier()
     >>> model.learn_one({"links": 12, "sender": "unknown"}, "spam")
     >>> model.predict_proba_one({"links": 3})
@@ -83,17 +94,19 @@ class AutoClassifier(fta_streaming.AutoClassifier, base.MiniBatchClassifier):
         return _like(X, super().predict_many(X))
 
     def predict_proba_many(self, X: Any) -> Any:
-        return _like(X, self._predict_table(X), columns=np.fromiter(self.classes, object))
+        with self._lock:
+            return _like(X, super().predict_proba_many(X), self.classes)
 
     @property
     def _multiclass(self) -> bool:
         return True
 
 
-class FTAFeatures(base.Transformer):
+class FTAFeatures(base.MiniBatchTransformer):
     """Replaces each number by its active tiles, named as in "area_tile17", so that a linear model can fit curves.
 
-    A string becomes one feature, as in "town=Leeds". NaN and None give no feature.
+    Values are read as `AutoRegressor` reads them. A category becomes one feature, as in "town=Leeds", and NaN and None
+    give none.
 
     Parameters
     ----------
@@ -104,6 +117,8 @@ class FTAFeatures(base.Transformer):
 
     Examples
     --------
+    >>> import fta
+    >>> from fta_streaming.river import FTAFeatures
     >>> import fta
     >>> from fta_streaming.river import FTAFeatures
     >>> FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False).transform_one({"hour": 13, "town": "Leeds"})
@@ -119,24 +134,46 @@ class FTAFeatures(base.Transformer):
             raise ValueError("tiling has bounds for each unit in order, but a dict has no order. Give single bounds.")
 
     @staticmethod
-    def _numbers(x: dict[Any, Any]) -> dict[Any, float]:
-        numbers = {key: value for key, value in x.items() if not isinstance(value, str)}
-        keys, values = present("x", tuple(numbers), numbers.values())
-        return dict(zip(keys, values.tolist(), strict=True))
+    def _read(x: dict[Any, Any]) -> tuple[dict[Any, float], dict[str, float]]:
+        """The numbers, and the categories' features."""
+        keys, values = present("x", tuple(x), x.values(), Vocabulary())
+        numbers = dict(zip(keys, values.tolist(), strict=True))
+        categories = [pair for pair in x.items() if isinstance(pair[1], str) and pair in numbers]
+        return numbers, {f"{key}={text}": numbers.pop((key, text)) for key, text in categories}
+
+    @staticmethod
+    def _rows(X: Any) -> list[dict[Any, Any]]:
+        if not is_frame(X):
+            raise TypeError(f"X must be a pandas or polars DataFrame, but got {type(X)}.")
+        return [dict(zip(X.columns, row, strict=True)) for row in rows_of(X)]
 
     def learn_one(self, x: dict[Any, Any]) -> None:
         if self.standardize:
-            self._scaler.learn_one(self._numbers(x))
+            self._scaler.learn_one(self._read(x)[0])
+
+    def learn_many(self, X: Any) -> None:
+        """As a loop of `learn_one`."""
+        for numbers, _ in [self._read(x) for x in self._rows(X)] if self.standardize else ():
+            self._scaler.learn_one(numbers)
+
+    def transform_many(self, X: Any) -> Any:
+        """A DataFrame with a column for each feature that `transform_one` gives for some row, and 0 in the others."""
+        rows = [self.transform_one(x) for x in self._rows(X)]
+        columns = {name: i for i, name in enumerate(sorted({name for row in rows for name in row}))}
+        values = np.zeros((len(rows), len(columns)))
+        for own, row in zip(values, rows, strict=True):
+            own[[columns[name] for name in row]] = list(row.values())
+        return _like(X, values, columns)
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
-        numbers, features = self._numbers(x), {}
+        (numbers, categories), features = self._read(x), {}
         if numbers:
             numbers = self._scaler.transform_one(numbers) if self.standardize else numbers
             indices, values = fta.active_tiles(np.clip(list(numbers.values()), *self._bounds), self._tilings)
             keys, tiles = list(numbers), sum(each.tiles for each in self._tilings)
             pairs = zip(indices.tolist(), values.tolist(), strict=True)
             features = {f"{keys[index // tiles]}_tile{index % tiles}": value for index, value in pairs if value}
-        return features | {f"{key}={value}": 1.0 for key, value in x.items() if isinstance(value, str)}
+        return features | categories
 
 
 class FTARegressor(base.Regressor, Regressor):
@@ -144,6 +181,7 @@ class FTARegressor(base.Regressor, Regressor):
 
     Examples
     --------
+    >>> from fta_streaming.river import FTARegressor
     >>> from fta_streaming.river import FTARegressor
     >>> model = FTARegressor()
     >>> model.learn_one({"rooms": 3, "area": 72.5}, 250_000)

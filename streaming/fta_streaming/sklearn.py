@@ -1,5 +1,6 @@
 """The streaming learners as scikit-learn estimators, and FTA as a scikit-learn transformer."""
 
+import threading
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -8,10 +9,11 @@ import numpy as np
 import fta
 import fta_streaming
 from fta._plumbing.extras import needing
-from fta_streaming._auto.examples import read_each_number
+from fta_streaming._auto.examples import tidy_rows
 from fta_streaming._auto.learner import MAX_INPUTS
+from fta_streaming._auto.tables import holds_only_numbers, is_frame, read_each_number, rows_of
 from fta_streaming._features import outer_bounds, read_tilings
-from fta_streaming._inputs import Floats, Indices, is_pandas, refuse_masked
+from fta_streaming._inputs import Floats, Indices, is_missing, refuse_masked
 
 with needing("sklearn", "fta_streaming.sklearn"):
     from scipy import sparse
@@ -23,7 +25,8 @@ with needing("sklearn", "fta_streaming.sklearn"):
 
 __all__ = ["AutoClassifier", "AutoRegressor", "FTAFeatures"]
 
-_PASSES, _SHORTEST_PASS = 2, 300
+_PASSES, _SHORTEST_PASS, _MOST_REPEATS = 2, 300, 5
+_CONTINUING = threading.RLock()  # Between threads, for the first `learner_` and for `classes_`.
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
@@ -32,24 +35,30 @@ def _read_weights(sample_weight: Any, count: int) -> Floats:
     return read_each_number("sample_weight", weights if weights.ndim else np.full(count, weights), count, 0)
 
 
-def _sortable(table: Any) -> Floats:
-    """Numbers that are equal where the table's cells are, and whose order does not depend on that of the rows."""
-    if is_pandas(table, "DataFrame"):
-        columns = [own if own.dtype.kind in "biuf" else own.astype(str).rank() for _, own in table.items()]
-        table = np.column_stack([own.to_numpy(np.float64, na_value=np.nan) for own in columns])
-    return np.nan_to_num(table, nan=np.inf)  # type: ignore[no-any-return]
+def _row_numbers(table: Any, y: Any) -> Indices:
+    """The same number for equal rows, in an order that does not depend on that of the rows."""
+    if sparse.issparse(table):
+        table = tidy_rows(table)
+        stored = map(slice, table.indptr[:-1], table.indptr[1:])
+        table = np.array([table.indices[own].tobytes() + table.data[own].tobytes() for own in stored], object)
+    elif table.dtype == object:
+        table = np.array([repr(["" if is_missing(cell) else str(cell) for cell in row]) for row in table], object)
+    cells = np.unique(table, return_inverse=True)[1] if table.ndim == 1 else np.nan_to_num(table, nan=np.inf)
+    return np.unique(np.column_stack([np.unique(y, return_inverse=True)[1], cells]), axis=0, return_inverse=True)[1]
 
 
 def _passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[Indices]:
-    """For each pass, shuffled rows in proportion to their weights.
+    """For each pass, shuffled rows in proportion to their weights. With equal weights, each row comes at least once.
 
     Equal rows are merged first, so that neither the rows' order matters, nor whether one is repeated or weighted.
     """
     if not len(used := np.flatnonzero(weights)):
         raise ValueError("sample_weight must have a weight that is not zero.")
-    cells = np.column_stack([np.unique(y, return_inverse=True)[1], _sortable(table)])[used]
-    _, first, merged = np.unique(cells, axis=0, return_index=True, return_inverse=True)
-    ends, count = np.bincount(merged, weights[used]).cumsum(), max(len(first), _SHORTEST_PASS)
+    _, first, merged = np.unique(_row_numbers(table, y)[used], return_index=True, return_inverse=True)
+    repeats = weights[used] / weights[used].min()
+    are_counts = repeats.mean() <= _MOST_REPEATS and np.allclose(repeats, repeats.round())
+    ends = np.bincount(merged, weights[used] / weights.max()).cumsum()
+    count = max(round(repeats.sum()) if are_counts else len(used), _SHORTEST_PASS)
     for _ in range(_PASSES):
         marks = (rng.permutation(count) + rng.random()) / count * ends[-1]
         yield used[first[ends[:-1].searchsorted(marks, side="right")]]
@@ -63,7 +72,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -76,11 +85,12 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         return self._learner_class(max_inputs=self.max_inputs, seed=seed)
 
     def _read_table(self, X: Any, *, reset: bool) -> Any:
-        """An array of numbers, or a DataFrame that has other columns. scikit-learn checks the names, so they can go."""
+        """Numbers, or a DataFrame's cells as an array of objects. scikit-learn checks the names, so they can go."""
         refuse_masked("X", X)
-        if is_pandas(X, "DataFrame") and len(X) and any(dtype.kind not in "biufc" for dtype in X.dtypes):
-            return validate_data(self, X, reset=reset, skip_check_array=True).set_axis(range(X.shape[1]), axis=1)
-        return validate_data(self, X, reset=reset, **_NUMBERS)
+        if is_frame(X) and len(X) and not holds_only_numbers(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return np.array(list(rows_of(X)), object)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", **_NUMBERS)
 
     def _read_targets(self, y: Any) -> Any:
         raise NotImplementedError
@@ -98,7 +108,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         table, y, weights = self._read(X, y, sample_weight, reset=True)
         learner = self._new_learner()
         for rows in _passes(table, y, weights, np.random.default_rng(learner.seed)):
-            learner.learn_many(table.take(rows, axis=0), y[rows])
+            learner.learn_many(table[rows], y[rows])
         self.learner_ = learner
         return y
 
@@ -107,13 +117,13 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         learner.learn_many(table, y, weights)
         self.learner_ = learner
 
-    def _outputs(self, X: Any) -> Any:
+    def _read_for_prediction(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.learner_._predict_table(self._read_table(X, reset=False))
+        return self._read_table(X, reset=False)
 
 
 class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
-    """`fta_streaming.AutoRegressor` for scikit-learn. X may hold NaN, and a DataFrame may hold strings.
+    """`fta_streaming.AutoRegressor` for scikit-learn. X may be sparse or hold NaN, and a DataFrame may hold any column.
 
     Parameters
     ----------
@@ -129,6 +139,8 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from fta_streaming.sklearn import AutoRegressor
     >>> import numpy as np
     >>> from fta_streaming.sklearn import AutoRegressor
     >>> X = np.linspace(-3, 3, 200)[:, None]
@@ -148,11 +160,13 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn each row once, in order. A row's weight is its importance."""
-        self._continue(*self._read(X, y, sample_weight, reset=not hasattr(self, "learner_")))
+        with _CONTINUING:
+            self._continue(*self._read(X, y, sample_weight, reset=not hasattr(self, "learner_")))
         return self
 
     def predict(self, X: Any) -> Any:
-        return self._outputs(X)[:, 0]
+        table = self._read_for_prediction(X)
+        return self.learner_.predict_many(table)
 
 
 class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
@@ -166,6 +180,8 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from fta_streaming.sklearn import AutoClassifier
     >>> import numpy as np
     >>> from fta_streaming.sklearn import AutoClassifier
     >>> X = np.linspace(-3, 3, 200)[:, None]
@@ -187,19 +203,25 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn each row once, in order. `classes` is optional: it gives labels that have yet to come their columns."""
-        table, y, weights = self._read(X, y, sample_weight, reset=not hasattr(self, "learner_"))
-        labels = unique_labels(*[each for each in (y, classes, getattr(self, "classes_", None)) if each is not None])
-        self._continue(table, y, weights)
-        self.classes_ = labels
+        with _CONTINUING:
+            table, y, weights = self._read(X, y, sample_weight, reset=not hasattr(self, "learner_"))
+            known = getattr(self, "classes_", None)
+            labels = unique_labels(*[each for each in (y, classes, known) if each is not None])
+            try:
+                self._continue(table, y, weights)
+                known = labels
+            finally:  # After Ctrl-C too, every class that was learned has its column.
+                if known is not None:
+                    self.classes_ = labels[np.isin(labels, known) | np.isin(labels, self.learner_.classes)]
         return self
 
     def predict_proba(self, X: Any) -> Any:
         """With a column for each of `classes_`. One that was never learned from has 0, unless none was."""
-        learned = self._outputs(X)
-        probabilities = np.zeros((len(learned), len(self.classes_)))
-        if not self.learner_.classes:
-            return probabilities + 1 / len(self.classes_)
-        probabilities[:, self.classes_.searchsorted(self.learner_.classes)] = learned
+        table = self._read_for_prediction(X)
+        with _CONTINUING:
+            learned, labels, columns = self.learner_.predict_proba_many(table), self.learner_.classes, self.classes_
+        probabilities = np.full((len(learned), len(columns)), 0.0 if labels else 1 / len(columns))
+        probabilities[:, columns.searchsorted(labels)] = learned
         return probabilities
 
     def predict(self, X: Any) -> Any:
@@ -221,6 +243,8 @@ class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import fta
+    >>> from fta_streaming.sklearn import FTAFeatures
     >>> import fta
     >>> from fta_streaming.sklearn import FTAFeatures
     >>> features = FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False)
@@ -263,7 +287,7 @@ class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         kept = (values != 0) & np.repeat(~np.isnan(z), values.shape[1] // z.shape[1], axis=1)
         shape = len(z), z.shape[1] * sum(tiling.tiles for tiling in tilings)
         # Most of scikit-learn takes only 32-bit indices.
-        index = sparse.get_index_dtype(maxval=max(shape[1], values.size))
+        index = np.int32 if max(shape[1], values.size) < 2**31 else np.int64
         row_ends = np.append(0, kept.sum(axis=1).cumsum())
         features = sparse.csr_array((values[kept], indices[kept].astype(index), row_ends.astype(index)), shape)
         return features if self.sparse_output else features.toarray()

@@ -1,6 +1,5 @@
 """The forms in which the learners that need no settings take examples, and what they refuse."""
 
-import datetime
 from decimal import Decimal
 from math import inf, nan
 
@@ -86,7 +85,7 @@ def test_predicting_and_importance_zero_change_nothing(kind, mixed, saved):
     [
         ({"x": {"a": inf}}, ValueError, r"\['a'\] must be finite"),
         ({"x": {"a": [1, 2]}}, TypeError, r"\['a'\]=\[1, 2\]"),
-        ({"x": {"a": datetime.date(2020, 1, 1)}}, TypeError, "must be a number"),
+        ({"x": {"a": 1j}}, TypeError, "must be a number"),
         ({"x": {"a": np.ma.masked}}, ValueError, "is masked"),
         ({"x": {"new": 1, 0.5: 1}}, TypeError, "name must be a string.*0.5"),
         ({"x": [1, 2]}, TypeError, "have names"),

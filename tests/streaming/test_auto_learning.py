@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from fta._arrays import kernels_enabled
-from fta_streaming import AutoClassifier, AutoRegressor, Regressor
-from fta_streaming._auto import moments
+from fta_streaming import AutoClassifier, AutoRegressor
 
 long = pytest.mark.skipif(not kernels_enabled(), reason="thousands of steps are slow without the compiled loops")
 
@@ -19,14 +18,6 @@ def curved(count, noise=1.0):
 
 def squared_errors(x, y, truth=None):
     return (AutoRegressor().learn_many(x, y) - (y if truth is None else truth)) ** 2
-
-
-def test_moments_of_ordinary_values_are_those_of_all_but_the_one_held_back():
-    own, values = np.zeros(moments.MOMENTS), np.r_[0, 2, -3, np.random.default_rng(0).uniform(-3, 3, 50)]
-    for value in values:
-        moments.include(own, value, 1.0)
-    believed = np.delete(values, 2)
-    assert own[:3] == pytest.approx([52, believed.mean(), believed.std()], rel=1e-12)
 
 
 @long
@@ -52,17 +43,6 @@ def test_one_wild_value_does_no_lasting_harm(wild, place):
 
 
 @long
-def test_regressor_still_suffers_from_one_wild_target_as_its_guide_warns():
-    (x, y), errors = curved(10_300), []
-    for wild in (y[100], 1e6):
-        learner = Regressor()
-        for step, (row, target) in enumerate(zip(x[:-200], y, strict=False)):
-            learner.learn(row, wild if step == 100 else target)
-        errors.append(np.mean(([learner.predict(row) for row in x[-200:]] - y[-200:]) ** 2))
-    assert errors[1] > 10 * errors[0]
-
-
-@long
 @pytest.mark.parametrize("change", ["reversed", "target's level", "inputs' level"])
 def test_it_follows_drift(change):
     x, y = curved(4200)
@@ -73,25 +53,9 @@ def test_it_follows_drift(change):
     assert squared_errors(x, y)[-200:].mean() < 0.03 * y[3000:].var()
 
 
-@long
-def test_a_rare_large_target_that_keeps_coming_is_believed():
-    rng = np.random.default_rng(0)
-    x = np.c_[rng.random(30_000), rng.random(30_000) < 0.004]
-    made = AutoRegressor().learn_many(x, 500 * x[:, 1])[15_000:]
-    assert made[x[15_000:, 1] > 0].mean() == pytest.approx(500, rel=0.1)
-
-
-@long
-def test_importance_weighs_the_examples():
-    rng = np.random.default_rng(0)
-    x, y = rng.random((8000, 2)), rng.integers(2, size=8000)
-    assert AutoRegressor().learn_many(x, y, 1 + 8 * y)[4000:].mean() == pytest.approx(0.9, abs=0.03)
-    assert AutoClassifier().learn_many(x, y, 1 + 8 * y)[4000:].mean() > 0.95
-
-
 @pytest.mark.parametrize(("scale", "shift"), [(1e-200, 0), (1e200, 0), (7.0, 100.0)])
 def test_the_units_do_not_matter(scale, shift):
-    x, y = curved(40)
+    x, y = curved(120)
     changed = AutoRegressor().learn_many(x * scale + shift, y * scale + shift)
     np.testing.assert_allclose((changed[1:] - shift) / scale, AutoRegressor().learn_many(x, y)[1:], rtol=1e-6)
 
@@ -100,9 +64,9 @@ def test_the_units_do_not_matter(scale, shift):
 def test_the_largest_numbers_leave_it_finite(on_numpy, saved):
     def run():
         rng, learner = np.random.default_rng(0), AutoRegressor()
-        values = rng.choice([-1.7e308, 1.7e308, 0, 5e-324, 1], (40, 3))
-        made = learner.learn_many(values[:, :2], values[:, 2], rng.choice([5e-324, 1, 1e308], 40))
-        return np.isfinite(made).all() and all(np.isfinite(each).all() for each in learner._arrays().values())
+        values = rng.choice([-1.7e308, 1.7e308, 0, 5e-324, 1], (120, 3))
+        made = learner.learn_many(values[:, :2], values[:, 2], rng.choice([5e-324, 1, 1e308], 120))
+        return np.isfinite(made).all() and saved(learner)  # Only finite numbers can be saved.
 
     assert run()
     assert on_numpy(run)

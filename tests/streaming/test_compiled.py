@@ -15,7 +15,10 @@ pytestmark = pytest.mark.skipif(not kernels_enabled(), reason="needs the compile
 
 def assert_same(compiled, plain):
     for (name, ours), theirs in zip(compiled.items(), plain.values(), strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-10, err_msg=name)
+        if names := np.asarray(ours).dtype.names:
+            assert_same(*({f"{name}.{field}": each[field] for field in names} for each in (ours, theirs)))
+        else:
+            np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-10, err_msg=name)
 
 
 @pytest.mark.parametrize(("kind", "target"), [(AutoRegressor, 1), (AutoClassifier, 2)])
@@ -31,11 +34,25 @@ def test_the_learners_that_need_no_settings(kind, target, mixed, on_numpy):
     assert_same(run(), on_numpy(run))
 
 
+def test_far_values_moving_frames_wild_targets_and_a_new_level(on_numpy):
+    rng = np.random.default_rng(0)
+    x, y = np.c_[rng.normal(size=110), np.ones(110), np.arange(110.0)], rng.normal(size=110)
+    x[40:50, 0], x[45, 1], x[60, 1], y[5], y[55], y[70:] = x[40:50, 0] + 100, 0, 2, 1e6, 40, y[70:] + 1e5
+
+    def run():
+        learner = AutoRegressor()
+        made = learner.learn_many(x, y)
+        assert len(learner._arrays()["ranges"]) > 3
+        return learner._arrays() | {"predictions": made}
+
+    assert_same(run(), on_numpy(run))
+
+
 def test_rates_that_have_saturated(on_numpy):
     def run():
         learner = AutoRegressor()
         learner.learn_many([[0], [1], [2], [3]], [0, 1, 2, 3])
-        learner._state.heads[..., definition.RATE] = 30
+        learner._state.weights["rate"] = 30
         learner.learn_many([[1], [2]] * 5, np.arange(10.0))
         return learner._arrays()
 
@@ -64,12 +81,11 @@ def test_the_learners_with_fixed_features(kind, settings, examples, on_numpy, mo
         return learner._arrays() | {"predictions": made}
 
     plain, by_definition = on_numpy(run), []
-    learning = type(Regressor()._features).learning
-    monkeypatch.setattr(
-        type(Regressor()._features), "learning", lambda *both: by_definition.append(1) or learning(*both)
-    )
+    features = type(Regressor()._features)
+    take_in = features.take_in
+    monkeypatch.setattr(features, "take_in", lambda *given: by_definition.append(1) or take_in(*given))
     assert_same(run(), plain)
-    assert len(by_definition) <= 5  # Only an example with a new key, and there are five keys.
+    assert len(by_definition) <= 6  # Only an example with one of the five new keys, or at which the first are reviewed.
 
 
 @pytest.mark.parametrize("lam", [0, 0.5])

@@ -1,3 +1,4 @@
+import datetime
 from math import inf, nan
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_nan_and_inf_are_refused_and_leave_no_trace(saved, kind, name, bad):
     ("change", "error", "message"),
     [
         ({"x": {"colour": "red"}}, TypeError, r"x\['colour'\]='red'"),
-        ({"x": {"a": 1, "b": "1.5"}}, TypeError, r"x\['b'\]='1.5'"),
+        ({"x": {"a": 1, "b": "1,5"}}, TypeError, r"x\['b'\]='1,5'"),
+        ({"x": {"a": datetime.date(2020, 1, 1)}}, TypeError, "Pass the parts of a time"),
         ({"x": {"a": None}}, TypeError, r"x\['a'\]=None"),
         ({"x": {"a": 1, "b": [1, 2]}}, TypeError, r"x\['b'\]=\[1, 2\]"),
         ({"x": {"a": 1j}}, TypeError, r"x\['a'\]=1j"),

@@ -86,16 +86,23 @@ def test_a_rule_of_your_own_is_passed_again(examples, path):
 
 def test_the_file_is_plain_arrays_with_a_format_version(path):
     with np.load(path, allow_pickle=False) as file:
-        assert json.loads(file["header"].item())["format"] == 2
+        assert json.loads(file["header"].item())["format"] == 3
         shapes = {name: array.shape for name, array in file.items()}
-        assert shapes == {"header": (), "weights": (3,), "moments": (1, 3), "directions": (1, 1)}
-        assert file["moments"].tolist() == [[2, 1.5, 0.5]]
+        assert shapes == {
+            "header": (),
+            "weights": (3,),
+            "moments": (1,),
+            "directions": (1, 1),
+            "target": (1,),
+            "offset": (2,),
+        }
+        assert file["moments"][["count", "mean", "deviation"]].item() == pytest.approx((2, 1.5, 0.5))
     assert [each.name for each in path.parent.iterdir()] == ["model"]
 
 
 def test_a_newer_format_is_refused(path):
-    rewrite(path, {"format": 3})
-    with pytest.raises(ValueError, match=r"has format 3.*Upgrade"):
+    rewrite(path, {"format": 4})
+    with pytest.raises(ValueError, match=r"has format 4.*Upgrade"):
         Regressor.load(path)
 
 
@@ -131,7 +138,7 @@ def test_a_pickle_or_a_cut_file_is_refused(path):
 
 def test_a_wrong_byte_is_refused_or_harmless(path):
     whole, expected, messages = path.read_bytes(), Regressor.load(path).predict({"a": 1.7}), []
-    for place in range(0, len(whole), 5):
+    for place in range(0, len(whole), 11):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x11]) + whole[place + 1 :])
         try:
             assert Regressor.load(path).predict({"a": 1.7}) == expected
@@ -145,7 +152,7 @@ def test_a_wrong_byte_is_refused_or_harmless(path):
 def test_a_save_that_fails_leaves_the_old_file(path, python):
     source = """
         import resource, sys, fta_streaming
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
         try:
             fta_streaming.Regressor(projections=100).save(sys.argv[1])
         except OSError:

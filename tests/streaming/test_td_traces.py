@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 
@@ -40,8 +38,8 @@ def test_a_cut_trace_passes_no_error_back():
     assert traced.predict([0.5]) > 1.1 * one_step.predict([0.5])
 
 
-@pytest.mark.parametrize(("lam", "version"), [(0, 1), (0.6, 2)])
-def test_a_file_keeps_the_trace_and_only_then_needs_the_new_format(lam, version, examples, saved, tmp_path):
+@pytest.mark.parametrize("lam", [0, 0.6])
+def test_a_file_keeps_the_trace(lam, examples, saved, tmp_path):
     def run(learner, steps):
         for step in steps:
             learner.learn(*examples[step], 0.9, examples[step + 1][0])
@@ -51,9 +49,7 @@ def test_a_file_keeps_the_trace_and_only_then_needs_the_new_format(lam, version,
     unbroken.save(tmp_path / "model.npz")
     loaded = TDPredictor.load(tmp_path / "model.npz")
     assert saved(run(loaded, range(30, 59))) == saved(run(unbroken, range(30, 59)))
-    with np.load(tmp_path / "model.npz") as file:
-        header = json.loads(file["header"].item())
-    assert (header["format"], "lam" in header["settings"], loaded.lam) == (version, lam > 0, lam)
+    assert loaded.lam == lam
 
 
 def test_a_bad_lam_or_rho_is_named():

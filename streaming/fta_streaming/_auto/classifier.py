@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fta_streaming._auto.examples import read_each
-from fta_streaming._auto.learner import MAX_INPUTS, AutoLearner
-from fta_streaming._file import parse_key
+from fta_streaming._auto.learner import AutoLearner
+from fta_streaming._auto.tables import read_each
 from fta_streaming._inputs import Floats, Indices, Observation, is_missing, refuse_masked
 
 MAX_CLASSES = 1000
@@ -55,6 +54,7 @@ class AutoClassifier(AutoLearner):
     Examples
     --------
     >>> from fta_streaming import AutoClassifier
+    >>> from fta_streaming import AutoClassifier
     >>> learner = AutoClassifier()
     >>> for degrees in [-20, 15, 130, -3, 60, 105] * 30:
     ...     learner.learn({"degrees": degrees}, "ice" if degrees < 0 else "water" if degrees < 100 else "steam")
@@ -66,51 +66,52 @@ class AutoClassifier(AutoLearner):
 
     _kind, _classifies = "AutoClassifier", True
 
-    def __init__(self, *, max_inputs: int = MAX_INPUTS, seed: int = 0) -> None:
-        super().__init__(max_inputs=max_inputs, seed=seed)
-        self._classes: dict[Hashable, int] = {}
-
     @property
     def classes(self) -> tuple[Any, ...]:
         """The labels learned so far, in the order in which they came."""
-        return tuple(self._classes)
+        with self._lock:
+            return tuple(self._classes)
 
     def learn(self, x: Observation, y: Hashable, *, importance: float = 1.0) -> None:
         """Take one step towards the label `y`. An error, or an `importance` of 0, leaves the learner as it was."""
-        number = _number_of("y", y, self._classes)
-        if self._learn_one(x, float(number), importance) and number == len(self._classes):
-            self._classes[_plain(y)] = number
+        with self._lock:
+            number = _number_of("y", y, self._classes)
+            self._learn_one(x, float(number), importance, [_plain(y)] if number == len(self._classes) else [])
 
     def predict(self, x: Observation) -> Any:
         """The likeliest label, or None if nothing has been learned. It changes nothing."""
-        probabilities = self._predict_one(x)
-        return self.classes[probabilities.argmax()] if len(probabilities) else None
+        with self._lock:
+            probabilities = self._predict_one(x)
+            return tuple(self._classes)[probabilities.argmax()] if len(probabilities) else None
 
     def predict_proba(self, x: Observation) -> dict[Any, float]:
         """The probability of each label learned so far."""
-        return dict(zip(self._classes, self._predict_one(x).tolist(), strict=True))
+        with self._lock:
+            return dict(zip(self._classes, self._predict_one(x).tolist(), strict=True))
 
     def learn_many(self, X: Any, y: Any, importance: Any = None) -> NDArray[Any]:
         """As `AutoRegressor.learn_many`. It returns labels, with None for a prediction made before any learning."""
-        examples, columns, importances = self._read_table(X, importance)
-        labels, classes, numbers = read_each("y", y, len(importances)), dict(self._classes), []
-        for row, label in enumerate(labels.tolist() if isinstance(labels, np.ndarray) else labels):
-            number = classes.get(label) if type(label) in (int, str, bool) else None
-            if number is None:
-                number = _number_of(f"y[{row}]", label, classes)
-                if number == len(classes) and importances[row]:
-                    classes[_plain(label)] = number
-            numbers.append(number)
-        self._columns = columns
-        try:
-            probabilities = self._run(examples, np.array(numbers, np.float64), importances, len(classes))
-        finally:  # After Ctrl-C too, the classes are those that have an output.
-            self._classes = {label: number for label, number in classes.items() if number < len(self._state.heads)}
-        return self._likeliest(probabilities)
+        with self._lock:
+            table, columns, importances = self._read_table(X, importance)
+            labels, classes, numbers = read_each("y", y, table.length), dict(self._classes), []
+            for row, label in enumerate(labels.tolist() if isinstance(labels, np.ndarray) else labels):
+                number = classes.get(label) if type(label) in (int, str, bool) else None
+                if number is None:
+                    number = _number_of(f"y[{row}]", label, classes)
+                    if number == len(classes) and importances[row]:
+                        classes[_plain(label)] = number
+                numbers.append(number)
+            return self._likeliest(self._run(table, np.array(numbers, np.float64), importances, columns, [*classes]))
 
     def predict_many(self, X: Any) -> NDArray[Any]:
         """The likeliest label for each example of a table, as in `learn_many`."""
-        return self._likeliest(self._predict_table(X))
+        with self._lock:
+            return self._likeliest(self._predict_table(X))
+
+    def predict_proba_many(self, X: Any) -> Floats:
+        """The probabilities for each example of a table, with a column for each of `classes`."""
+        with self._lock:
+            return self._predict_table(X)
 
     def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
         labels = np.fromiter([None, *self._classes], object)
@@ -119,21 +120,13 @@ class AutoClassifier(AutoLearner):
             return np.array(self.classes)[chosen - 1]
         return labels[chosen]
 
-    def _header(self) -> dict[str, Any]:
-        return super()._header() | {"classes": list(self._classes)}
-
-    def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-        self._classes = {parse_key(label): number for number, label in enumerate(header["classes"])}
-        if len(self._classes) < len(header["classes"]):
-            raise ValueError("a class is named twice")
-        super()._restore(header, arrays)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """As `AutoRegressor.save`. A file holds no code, so labels must be strings, numbers or tuples of those."""
-        for label in self._classes:
-            if not _fits_in_a_file(label):
-                raise TypeError(
-                    f"A file can hold labels that are strings, numbers or tuples of those, but not {label!r}. "
-                    "Pickle this learner instead."
-                )
-        super().save(path)
+        with self._lock:
+            for label in self._classes:
+                if not _fits_in_a_file(label):
+                    raise TypeError(
+                        f"A file can hold labels that are strings, numbers or tuples of those, but not {label!r}. "
+                        "Pickle this learner instead."
+                    )
+            super().save(path)

@@ -1,7 +1,9 @@
 """What `AutoRegressor` and `AutoClassifier` share: inputs that come and go, tables of examples, and saving."""
 
 import os
+from collections.abc import Hashable
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,27 +12,32 @@ import numpy as np
 from fta._arrays import kernels_enabled
 from fta._plumbing.arguments import read_count
 from fta_streaming import _file
-from fta_streaming._auto import definition, state
-from fta_streaming._auto.examples import Block, Columns, Example, present, read_each_number, read_many, read_one
-from fta_streaming._file import parse_key
-from fta_streaming._inputs import Floats, Keys, Observation, key_order, read_key, read_number
-from fta_streaming._slots import Slots
+from fta_streaming._auto import definition, growth, state
+from fta_streaming._auto.examples import Columns, read_one
+from fta_streaming._auto.tables import Table, read_each_number, read_many
+from fta_streaming._auto.values import Example, Vocabulary, is_code
+from fta_streaming._file import Stored, parse_key
+from fta_streaming._inputs import Floats, Keys, Observation, key_order, read_key, read_value
+from fta_streaming._journal import Journal
 
 MAX_INPUTS = 10_000
-_LARGEST_IMPORTANCE = 1e12  # Long before this a step ends on its target. Far beyond it, the tuning would overflow.
-_REBUILT = "_slots", "_state", "_columns", "_loops"
+MAX_CLASSES_TIMES_INPUTS = 500_000  # Their weights take 480 MB.
 
 
-class AutoLearner:
-    _kind: ClassVar[str]
+class AutoLearner(Stored):
+    """A method that reads or changes what was learned holds the lock."""
+
     _classifies: ClassVar[bool]
+    _rebuilt = (*Stored._rebuilt, "_slots", "_state", "_columns", "_classes")
 
     def __init__(self, *, max_inputs: int = MAX_INPUTS, seed: int = 0) -> None:
+        super().__init__()
         self._max_inputs, self._seed = read_count("max_inputs", max_inputs, 1), read_count("seed", seed)
-        self._slots, self._state = Slots(), state.blank(0, 0)
+        self._slots, self._state = Vocabulary(), state.blank(self._classifies)
         self._columns: Columns = None
+        self._classes: dict[Hashable, int] = {}
         if not self._classifies:
-            self._state = state.with_output(self._state)
+            self._state = growth.with_output(self._state, Journal())
 
     @property
     def max_inputs(self) -> int:
@@ -52,114 +59,141 @@ class AutoLearner:
 
         return Loops()
 
-    def _predict(self, example: Example) -> Floats:
+    @property
+    def _outputs(self) -> int:
+        return len(self._classes) if self._classifies else 1
+
+    def _step(self, example: Example, target: float, importance: float) -> Floats | None:
+        """The prediction, or None if the state must grow first."""
+        out, places = np.empty(self._outputs), self._slots.places(example[0])[1:]
+        return out if self._loops.step(self._state, places, example[1], target, importance, out) else None
+
+    def _predict_one(self, x: Observation) -> Any:
         """The prediction, or each class's probability."""
-        _, slots, known, _ = self._slots.places(example[0])
-        out = np.empty(len(self._state.heads))
-        if len(out):
-            self._loops.step(slots, known, example[1], 0.0, 0.0, self._classifies, self._state, out)
-        return out
+        return self._step(read_one("x", x, self._columns, self._slots)[0], 0.0, 0.0)
 
-    def _predict_one(self, x: Observation) -> Floats:
-        return self._predict(read_one("x", x, self._columns)[0])
+    def _new_keys(self, key_sets: list[Keys], classes: int) -> list[Any]:
+        """Those without a slot. It refuses examples that could not be taken in."""
+        if (most := max(map(len, key_sets), default=0)) > self._max_inputs:
+            raise ValueError(f"An example has {most:,} inputs, but max_inputs is {self._max_inputs:,}.")
+        new = {read_key(key) for keys in key_sets for key in keys if key not in self._slots}
+        inputs = min(len(self._slots) + len(new), self._max_inputs)
+        if classes * inputs > max(MAX_CLASSES_TIMES_INPUTS, len(self._classes) * len(self._slots)):
+            raise ValueError(
+                f"{classes:,} classes times {inputs:,} inputs passes the limit of {MAX_CLASSES_TIMES_INPUTS:,}. Leave "
+                f"out any column of ids, or pass max_inputs={MAX_CLASSES_TIMES_INPUTS // classes:_} or less."
+            )
+        return sorted(new, key=key_order)
 
-    def _new_keys(self, keys: Keys) -> list[Any]:
-        """Those without a slot. It refuses an example that could not be taken in."""
-        if len(keys) > self._max_inputs:
-            raise ValueError(f"An example has {len(keys):,} inputs, but max_inputs is {self._max_inputs:,}.")
-        return sorted([read_key(key) for key in keys if key not in self._slots], key=key_order)
+    def _forget(self, journal: Journal, count: int, keys: Keys) -> None:
+        """Drop the inputs that have been absent longest, but none of these keys."""
+        own, first_slots = state.in_use(self._state).ranges, np.fromiter(self._slots.values(), np.intp)
+        last_seen, needed = np.zeros(len(own)), self._slots.places(keys).slots
+        np.maximum.at(last_seen, growth.owners(own), own["last_seen"])
+        last_seen[needed] = np.inf
+        kept = np.sort(last_seen[first_slots].argsort(kind="stable")[min(count, len(first_slots) - len(needed)) :])
+        (smaller, slots), names = growth.keeping(self._state, first_slots[kept]), list(self._slots)
+        vocabulary = Vocabulary({names[old]: slot for old, slot in zip(kept, slots.tolist(), strict=True)})
+        journal.set(vars(self), "_slots", vocabulary)
+        journal.set(vars(self), "_state", smaller)
 
-    def _admit(self, keys: Keys) -> None:
-        new = self._new_keys(keys)
-        if (excess := len(self._slots) + len(new) - self._max_inputs) > 0:
-            # Dropping a quarter at once keeps the cost of an example constant, on average.
-            own = self._slots.places(keys).slots
-            last_seen = self._state.inputs[: len(self._slots), state.LAST_SEEN].copy()
-            last_seen[own] = np.inf
-            dropped = min(max(excess, self._max_inputs // 4), len(self._slots) - len(own))
-            kept, names = np.sort(last_seen.argsort(kind="stable")[dropped:]), list(self._slots)
-            self._slots = Slots({names[old]: slot for slot, old in enumerate(kept)})
-            self._state = state.keeping(self._state, kept)
-        self._state = state.with_inputs(self._state, len(self._slots), len(new), len(keys), self._seed)
-        self._slots.update({key: slot for slot, key in enumerate(new, len(self._slots))})
-        self._slots.forget_places()
-
-    def _learn(self, example: Example, target: float, importance: float) -> None:
-        """A class's `target` is its number, which may be that of the next new class."""
+    def _grow(self, journal: Journal, example: Example, labels: list[Hashable]) -> None:
         keys, values = example
-        _, slots, known, unknown = self._slots.places(keys)
-        if len(unknown):
-            self._admit(keys)
-            _, slots, known, _ = self._slots.places(keys)
-        if self._classifies and target == len(self._state.heads):
-            self._state = state.with_output(self._state)
-        out = np.empty(len(self._state.heads))
-        self._loops.step(slots, known, values, target, importance, self._classifies, self._state, out)
+        labels = [label for label in labels if label not in self._classes]
+        new = self._new_keys([keys], len(self._classes) + len(labels))
+        if (excess := len(self._slots) + len(new) - self._max_inputs) > 0:
+            self._forget(journal, max(excess, self._max_inputs // 4), keys)  # A quarter at once keeps this rare.
+        _, first_slots, known, _ = self._slots.places(keys)
+        grown = growth.with_frames(self._state, journal, first_slots, values[known])
+        if new:
+            self._slots.add(journal, new, grown.totals["slots"].item())
+            # The category of a number that is seen only once would add noise to the hidden units, and nothing else.
+            grown = growth.with_inputs(grown, journal, [not is_code(key) for key in new], len(keys), self._seed)
+        for label in labels:
+            journal.set(self._classes, label, len(self._classes))
+            grown = growth.with_output(grown, journal)
+        journal.set(vars(self), "_state", grown)
 
-    def _learn_one(self, x: Observation, target: float, importance: float) -> bool:
-        """Whether it learned."""
-        importance = min(read_number("importance", importance, 0), _LARGEST_IMPORTANCE)
-        example, columns = read_one("x", x, self._columns)
-        if importance:
-            self._learn(example, target, importance)
-            self._columns = columns
-        return importance > 0
+    def _grow_and_learn(
+        self, example: Example, target: float, importance: float, columns: Columns, labels: list[Hashable]
+    ) -> None:
+        """`labels` has the example's label, if it has one. Either all of this is done, or none of it."""
+        journal, steps = Journal(), self._state.totals["steps"].item()
+        try:
+            journal.set(vars(self), "_columns", columns)
+            self._grow(journal, example, labels)
+            while self._step(example, target, importance) is None:  # A frame that has moved may leave a value far.
+                self._grow(journal, example, labels)
+        except BaseException:
+            if self._state.totals["steps"].item() == steps:
+                journal.undo()
+            raise
 
-    def _read_table(self, table: Any, importance: Any) -> tuple[Block | list[Example], Columns, Floats]:
-        """Refuse now whatever could not be learned, so that no table is learned in part."""
-        examples, columns = read_many(table, self._columns)
-        count = len(examples.rows if isinstance(examples, Block) else examples)
+    def _learn_one(self, x: Observation, target: float, importance: float, labels: list[Hashable]) -> None:
+        importance = read_value("importance", importance, 0)
+        example, columns = read_one("x", x, self._columns, self._slots)
+        if importance and (self._columns is None or self._step(example, target, importance) is None):
+            self._grow_and_learn(example, target, importance, columns, labels)
+
+    def _read_table(self, table: Any, importance: Any) -> tuple[Table, Columns, Floats]:
+        table, columns = read_many(table, self._columns, self._slots)
         if importance is None or np.isscalar(importance):
-            importance = np.full(count, 1.0 if importance is None else read_number("importance", importance, 0))
-        importances = np.minimum(read_each_number("importance", importance, count, 0), _LARGEST_IMPORTANCE)
-        for keys in [examples.keys] if isinstance(examples, Block) else dict.fromkeys(keys for keys, _ in examples):
-            self._new_keys(keys)
-        return examples, columns if importances.any() else self._columns, importances
+            importance = np.full(table.length, 1.0 if importance is None else read_value("importance", importance, 0))
+        return table, columns, read_each_number("importance", importance, table.length, 0)
 
-    def _run(self, examples: Block | list[Example], targets: Floats, importances: Floats, outputs: int) -> Floats:
-        """Learn each example in turn, and return what was predicted before. A class not yet known has 0."""
-        out, row = np.zeros((len(targets), outputs)), 0
-        while row < len(targets):
-            if isinstance(examples, Block):
-                if len(self._state.heads):
-                    places, own = self._slots.places(examples.keys)[1:], self._state
-                    row = self._loops.steps(
-                        row, places, examples.rows, targets, importances, self._classifies, own, out
-                    )
-                    if row == len(targets):
-                        break
-                example = present("X", examples.keys, examples.rows[row].tolist())
-            else:
-                example = examples[row]
-            out[row, : len(self._state.heads)] = self._predict(example)
-            if importances[row]:
-                self._learn(example, float(targets[row]), float(importances[row]))
-            row += 1
+    def _run(self, table: Table, targets: Floats, importances: Floats, columns: Columns, labels: list[Any]) -> Floats:
+        """Learn each example in turn, and return what was predicted before.
+
+        A class's target is its place among the `labels`, and its probability is 0 until it is known.
+        """
+        if importances.any():
+            self._new_keys(table.key_sets, len(labels))  # No table is refused after it was learned in part.
+        out, row = np.zeros((table.length, len(labels) if self._classifies else 1)), 0
+        for keys, rows in table.blocks:
+            start, end = row, row + len(rows)
+            while row < end:
+                rest, places = slice(row, end), self._slots.places(keys)[1:]
+                if self._columns is None:  # Nothing is known, and the first example must settle the columns.
+                    row += np.append(importances[rest], 1).nonzero()[0][0]
+                else:
+                    arrays = rows[row - start :], targets[rest], importances[rest], out[rest]
+                    row += self._loops.steps(self._state, places, *arrays)
+                if row < end:
+                    given = ~np.isnan(rows[row - start])
+                    example = tuple(compress(keys, given)), rows[row - start, given]
+                    label = [labels[int(targets[row])]] if self._classifies else []
+                    self._grow_and_learn(example, targets[row].item(), importances[row].item(), columns, label)
+                    row += 1
         return out
 
     def _predict_table(self, table: Any) -> Floats:
-        examples, _ = read_many(table, self._columns)
-        nothing = np.zeros(len(examples.rows if isinstance(examples, Block) else examples))
-        return self._run(examples, nothing, nothing, len(self._state.heads))
+        table, columns, nothing = self._read_table(table, 0)
+        return self._run(table, nothing, nothing, columns, list(self._classes))
 
     def _header(self) -> dict[str, Any]:
         settings = {"max_inputs": self._max_inputs, "seed": self._seed}
-        return {"settings": settings, "keys": list(self._slots), "columns": self._columns}
+        classes = {"classes": list(self._classes)} if self._classifies else {}
+        return {"settings": settings, "keys": list(self._slots), "columns": self._columns, **classes}
 
-    def _arrays(self) -> dict[str, Floats]:
-        return state.in_use(self._state, len(self._slots))._asdict()
+    def _arrays(self) -> dict[str, Any]:
+        return state.in_use(self._state)._asdict()
 
     def _restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-        self._slots = Slots({read_key(parse_key(key)): slot for slot, key in enumerate(header["keys"])})
-        if len(self._slots) < len(header["keys"]):
-            raise ValueError("an input is named twice")
-        self._state = state.blank(len(self._slots), len(header["classes"]) if self._classifies else 1)
+        """The compiled loops check no index, so all that they rely on is checked here."""
+        labels = header["classes"] if self._classifies else []
+        self._classes = {parse_key(label): number for number, label in enumerate(labels)}
         self._columns = None if header["columns"] is None else tuple(map(read_key, parse_key(header["columns"])))
+        self._state = state.blank(self._classifies, len(arrays["ranges"]), self._outputs)
+        own, sizes = self._state.ranges, ["classifies", "slots", "outputs"]
+        if len(self._classes) < len(labels) or self._state.totals[sizes].item() != arrays["totals"][sizes].item():
+            raise ValueError("the classes or the totals do not fit the arrays")
         _file.fill(self._arrays(), arrays)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the settings and all that was learned to exactly this path. A failure leaves an older file whole."""
-        _file.write(Path(path), self._kind, self._header(), self._arrays())
+        if ((own["next"] >= 0) & (own["next"] <= np.arange(len(own))) | (own["next"] >= len(own))).any():
+            raise ValueError("a range's next one is not a later one")
+        keys, first_slots = [read_key(parse_key(key)) for key in header["keys"]], np.unique(growth.owners(own)).tolist()
+        self._slots = Vocabulary(dict(zip(keys, first_slots, strict=True)))
+        if len(self._slots) < len(keys):
+            raise ValueError("an input is named twice")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -169,12 +203,3 @@ class AutoLearner:
             learner = cls(**header["settings"])
             learner._restore(header, arrays)
         return learner
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Attributes that are plain data, and under "learned" what a file would hold."""
-        kept = {name: value for name, value in vars(self).items() if name not in _REBUILT}
-        return kept | {"learned": (self._header(), self._arrays())}
-
-    def __setstate__(self, pickled: dict[str, Any]) -> None:
-        vars(self).update(pickled)
-        self._restore(*vars(self).pop("learned"))

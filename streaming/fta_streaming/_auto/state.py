@@ -1,104 +1,130 @@
-"""All that a learner has learned, as four arrays, and how they grow.
+"""All that a learner has learned, as arrays of records.
 
 The constants here and in the neighbouring modules were chosen on the tuning half of `fta-reproduce streaming`.
 """
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 import fta
-from fta_streaming._auto.moments import MOMENTS
 from fta_streaming._inputs import Floats, Indices
-from fta_streaming._slots import with_room
+from fta_streaming._moments import MOMENTS
+
+Records: TypeAlias = NDArray[Any]
 
 BOUND, TILES, HIDDEN = 4.0, 16, 32
 TILING = fta.Tiling(-BOUND, BOUND, TILES, ramp="continuous")
 
-# The features: each head's intercept, the hidden units' tiles, and then for each slot its linear term and its tiles.
+# The features are each head's intercept, the hidden units' tiles, and then those of each slot.
 LINEAR_INTERCEPT, TILE_INTERCEPT, FIRST_HIDDEN = range(3)
-FIRST_INPUT, PER_INPUT = FIRST_HIDDEN + HIDDEN * TILES, 1 + TILES
+FIRST_SLOT = FIRST_HIDDEN + HIDDEN * TILES
+# A slot has two terms, its presence and its standard score. Each head has both, and the tile head also has its tiles.
+PRESENCE, SCORE = range(2)
+LINEAR_TERMS, TILE_TERMS, OWN_TILES = 0, 2, 4
+PRESENCES = LINEAR_TERMS + PRESENCE, TILE_TERMS + PRESENCE
+PER_SLOT = OWN_TILES + TILES
 
-# The columns of each array.
-SHARE, LAST_SEEN = MOMENTS, MOMENTS + 1
-DIRECTION, SQUARES = range(2)
-WEIGHT, RATE, MEMORY, NORMALIZER, AVERAGE, VISITS = range(6)
-STEPS, SHARPNESS, FIRST_LOSS = MOMENTS, MOMENTS + 1, MOMENTS + 2
 OPINIONS = 4  # The linear head's weights and their averages, then the tile head's.
+RESIDUAL_RATES = np.array([1.0, 0.3, 0.05])
+CLUES = OPINIONS + len(RESIDUAL_RATES) + 1
+CORRECTION_PRIOR = 0.1
 
-# First rates. The last three are shared out among the units, so that a step does not grow with their number.
-_INTERCEPT_RATE, _LINEAR_RATE, _INPUT_TILE_RATE, _HIDDEN_TILE_RATE = 0.015, 0.4, 0.1, 0.1
-_INPUTS_OF_A_UNIT, _FIRST_SPREAD = 3, 0.85
+RANGE = np.dtype(
+    [
+        *MOMENTS.descr,
+        ("centre", float),  # With the scale, the frame in which a value is a standard score.
+        ("scale", float),  # It is 0 for a single value, such as a category's.
+        ("share", float),  # Of the first rates.
+        ("last_seen", float),
+        ("next", np.int64),  # The slot of the same input's next range, or -1.
+        ("room", np.int64),  # In an input's first range, how many more it may have.
+    ],
+    align=True,
+)
+PROJECTION = np.dtype([("direction", float, HIDDEN), ("squares", float, HIDDEN)], align=True)
+WEIGHT = np.dtype(
+    [(name, float) for name in ("value", "rate", "memory", "normalizer", "average", "visits")], align=True
+)
+TOTALS = np.dtype(
+    [
+        ("classifies", np.int64),
+        ("outputs", np.int64),
+        ("slots", np.int64),
+        ("steps", float),
+        ("experience", float),  # The steps, with a light example counted as a part of one.
+        ("typical_importance", float),
+        ("heaviest_importance", float),
+        ("losses", float, OPINIONS),
+        # A classifier's.
+        ("sharpness", float),
+        # A regressor's.
+        ("target", RANGE),
+        ("surprises", float),  # Errors in a row that were large and of one sign, with that sign.
+        ("residuals", float, len(RESIDUAL_RATES)),
+        ("correction", float, CLUES),
+        ("covariance", float, (CLUES, CLUES)),
+        ("correction_losses", float, 2),  # Without the correction, and with it.
+    ],
+    align=True,
+)
 _FIRST_SHARPNESS = 5.0
 
 
 class State(NamedTuple):
-    """The arrays may have room for more slots than are in use.
+    """The arrays may have room for more slots and outputs than `totals` says are in use.
 
     Attributes
     ----------
-    inputs : (slots, 8)
-        Each input's moments, its share of the first rates, and the last step that had it.
-    projections : (slots, 2, HIDDEN)
-        Its weight in each hidden unit, and a fading sum of that weight's squared gradients.
-    heads : (outputs, features, 6)
+    ranges : (slots,) of RANGE
+    projections : (slots, 2) of PROJECTION
+        Each term's weight in each hidden unit, and a fading sum of that weight's squared gradients.
+    weights : (outputs, features) of WEIGHT
         Each weight, the fields of its `fta.TunedRates`, its recent average, and the steps that have had it.
-    totals : (12,)
-        The target's moments, the steps taken, the sharpness of probabilities, and each opinion's recent loss.
+    reaches : (features,)
+        The largest error of a regressor that each feature believes.
+    biases : (outputs,)
+        Each class's bias in the softmax.
+    totals : (1,) of TOTALS
     """
 
-    inputs: Floats
-    projections: Floats
-    heads: Floats
-    totals: Floats
+    ranges: Records
+    projections: Records
+    weights: Records
+    reaches: Floats
+    biases: Floats
+    totals: Records
 
 
-def _features(slots: int) -> int:
-    return FIRST_INPUT + slots * PER_INPUT
+def first_feature(slots: Any) -> Any:
+    return FIRST_SLOT + PER_SLOT * slots
 
 
-def blank(slots: int, outputs: int) -> State:
-    totals = np.zeros(FIRST_LOSS + OPINIONS)
-    totals[SHARPNESS] = _FIRST_SHARPNESS
-    heads = np.zeros((outputs, _features(slots), VISITS + 1))
-    return State(np.zeros((slots, LAST_SEEN + 1)), np.zeros((slots, 2, HIDDEN)), heads, totals)
+def is_presence(feature: Any) -> Any:
+    """Whether it is a slot's presence, or an intercept."""
+    place = (feature - FIRST_SLOT) % PER_SLOT
+    return (feature < FIRST_HIDDEN) | (feature >= FIRST_SLOT) & ((place == PRESENCES[0]) | (place == PRESENCES[1]))
 
 
-def in_use(state: State, slots: int) -> State:
+def features_of(slots: Any) -> Indices:
+    """With one more axis than `slots`."""
+    features: Indices = np.add.outer(first_feature(slots), np.arange(PER_SLOT))
+    return features
+
+
+def blank(classifies: bool, slots: int = 0, outputs: int = 0) -> State:
+    totals, features = np.zeros(1, TOTALS), first_feature(slots)
+    totals["classifies"], totals["slots"], totals["outputs"] = classifies, slots, outputs
+    totals["sharpness"], totals["covariance"] = _FIRST_SHARPNESS, CORRECTION_PRIOR * np.eye(CLUES)
+    ranges, projections = np.zeros(slots, RANGE), np.zeros((slots, 2), PROJECTION)
+    weights = np.zeros((outputs, features), WEIGHT)
+    return State(ranges, projections, weights, np.zeros(features), np.zeros(outputs), totals)
+
+
+def in_use(state: State) -> State:
     """Views without the spare room."""
-    return State(state.inputs[:slots], state.projections[:slots], state.heads[:, : _features(slots)], state.totals)
-
-
-def _input_rates(shares: Floats) -> Floats:
-    return np.outer(shares, [_LINEAR_RATE] + [_INPUT_TILE_RATE] * TILES).ravel()
-
-
-def with_output(state: State) -> State:
-    head = np.zeros((1, *state.heads.shape[1:]))
-    head[0, :FIRST_HIDDEN, RATE] = _INTERCEPT_RATE
-    head[0, FIRST_HIDDEN:FIRST_INPUT, RATE] = _HIDDEN_TILE_RATE / HIDDEN
-    head[0, FIRST_INPUT:, RATE] = _input_rates(state.inputs[:, SHARE])
-    return state._replace(heads=np.concatenate([state.heads, head]))
-
-
-def with_inputs(state: State, first: int, count: int, present: int, seed: int) -> State:
-    """Start `count` slots from the `first` free one, for inputs that came in an example of `present` inputs."""
-    inputs, projections = with_room(state.inputs, first + count), with_room(state.projections, first + count)
-    heads = state.heads
-    if more := _features(len(inputs)) - heads.shape[1]:
-        heads = np.pad(heads, [(0, 0), (0, more), (0, 0)])
-    new = slice(first, first + count)
-    inputs[new, SHARE] = 1 / present
-    heads[:, _features(first) : _features(first + count), RATE] = _input_rates(inputs[new, SHARE])
-    rng, feeding = np.random.default_rng([seed, int(state.totals[STEPS])]), min(present, _INPUTS_OF_A_UNIT)
-    feeds = rng.random((count, HIDDEN)) < feeding / present
-    projections[new, DIRECTION] = feeds * rng.normal(0, _FIRST_SPREAD / math.sqrt(feeding), (count, HIDDEN))
-    return State(inputs, projections, heads, state.totals)
-
-
-def keeping(state: State, slots: Indices) -> State:
-    """Only these slots, numbered from 0 again."""
-    own = FIRST_INPUT + PER_INPUT * slots[:, None] + np.arange(PER_INPUT)
-    heads = state.heads.take(np.concatenate([np.arange(FIRST_INPUT), own.ravel()]), axis=1)
-    return State(state.inputs[slots], state.projections[slots], heads, state.totals)
+    ranges, projections, weights, reaches, biases, totals = state
+    slots, outputs = totals["slots"].item(), totals["outputs"].item()
+    end = first_feature(slots)
+    return State(ranges[:slots], projections[:slots], weights[:outputs, :end], reaches[:end], biases[:outputs], totals)

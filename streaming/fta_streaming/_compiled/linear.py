@@ -16,25 +16,25 @@ from fta._rules import StepRule
 from fta_streaming._compiled.tiles import Scratch, add_active_tiles, joined_tables
 from fta_streaming._features import Example, Features
 from fta_streaming._inputs import Floats
+from fta_streaming._moments import SETTLED, include, weighted_mean
 
 _NOTHING = np.zeros(0)
 
 
 @inner
-def _include(slots: Any, known: Any, given: Any, moments: Any, before: Any) -> float:
-    """`_running.including` in place, keeping the old rows in `before`. The result is NaN if a row overflowed."""
-    check = 0.0
-    for i in range(len(slots)):
-        slot = slots[i]
-        for field in range(3):
-            before[3 * i + field] = moments[slot, field]
-        count = moments[slot, 0]
-        shift = (given[known[i]] - moments[slot, 1]) / (count + 1)
-        moments[slot, 0] += 1
-        moments[slot, 1] += shift
-        moments[slot, 2] = math.hypot(moments[slot, 2] * math.sqrt(count / (count + 1)), shift * math.sqrt(count))
-        check += 0 * moments[slot, 1] + 0 * moments[slot, 2]
-    return check
+def _include(own: Any, value: float, before: Any, i: int) -> Any:
+    """What the value counts as, or NaN if the moments overflowed. Their old fields go into `before`."""
+    before[4 * i], before[4 * i + 1] = own["count"], own["mean"]
+    before[4 * i + 2], before[4 * i + 3] = own["deviation"], own["reach"]
+    return include(own, value, math.inf)[0] + 0 * own["mean"] + 0 * own["deviation"]
+
+
+@inner
+def _take_back(own: Any, before: Any, i: int) -> None:
+    own["count"], own["mean"] = before[4 * i], before[4 * i + 1]
+    own["deviation"], own["reach"] = before[4 * i + 2], before[4 * i + 3]
+    if own["count"] < SETTLED:
+        own["first"][int(own["count"])] = 0.0
 
 
 @inner
@@ -54,7 +54,8 @@ def _encode(x: Any, features: Any) -> int:
     for i in range(len(slots)):
         slot, value = slots[i], given[known[i]]
         if standardize:
-            value = (value - moments[slot, 1]) / moments[slot, 2] if moments[slot, 2] > 0 else 0.0
+            mean, deviation = moments[slot]["mean"], moments[slot]["deviation"]
+            value = (value - mean) / deviation if deviation > 0 else 0.0
         for unit in range(projections):
             z[unit] += value * directions[slot, unit]
         if not projections:
@@ -106,22 +107,31 @@ def _step(
 
 
 @outer
-def _learn(weights: Any, trace: Any, x: Any, x_next: Any, features: Any, numbers: Any, slides: bool) -> bool:
-    """One step of TD(λ). Regression is the case of no discount and an empty trace."""
-    (eligibility, last_prediction), (slots, known, given), (reward, discount, a, decay) = trace, x, numbers
+def _learn(learned: Any, trace: Any, x: Any, x_next: Any, features: Any, numbers: Any, slides: bool) -> bool:
+    """One step of TD(λ). Regression is the case of no discount and an empty trace, and has the `importance`."""
+    (weights, of_target, offset), (eligibility, last_prediction), (slots, known, given) = learned, trace, x
     moments, standardize, reals, integers = features[0], features[2], features[-2], features[-1]
-    before = reals[2][: 3 * len(slots) * standardize]
-    check = _include(slots, known, given, moments, before) if standardize else 0.0
+    (reward, discount, a, decay, importance), before, check = numbers, reals[2], 0.0
+    total, mean = offset[0], offset[1]
+    if standardize:
+        if of_target[0]["count"] == SETTLED - 1:  # The head may have to start again.
+            return False
+        for i in range(len(slots)):
+            check += 0 * _include(moments[slots[i]], given[known[i]], before, i)
+        reward = _include(of_target[0], reward, before, len(slots))
+        if importance:
+            total, mean = weighted_mean(total, mean, reward, importance)
     following = _predict(weights, x_next, features) if len(last_prediction) else 0.0
     count = _encode(x, features)
     at, values = integers[0][:count], reals[0][:count]
-    target, q = reward + discount * following + check, dense_dot(values, values)
+    target, q = reward - mean + discount * following + check, dense_dot(values, values)
     revision = decay * (target - last_prediction[0]) if len(eligibility) else 0.0
     size, error = sliding(a, q) if slides else a, target - dot(weights, at, values)
     if not _step(weights, eligibility, at, values, size, error, revision, discount, decay):
-        for i in range(len(before)):
-            moments[slots[i // 3], i % 3] = before[i]
+        for i in range(len(slots) + 1 if standardize else 0):
+            _take_back(moments[slots[i]] if i < len(slots) else of_target[0], before, i)
         return False
+    offset[0], offset[1] = total, mean
     if len(eligibility):
         last_prediction[0] = following
     return True
@@ -130,13 +140,13 @@ def _learn(weights: Any, trace: Any, x: Any, x_next: Any, features: Any, numbers
 class Loops:
     def __init__(self, tiles: int, tables: tuple[Any, ...], features: Features, rule: StepRule) -> None:
         self._features, self._tables = features, (tiles, features.bounds, *tables)
-        self._scratch, self._per_unit = Scratch(3), 3 + len(tables[0]) * tables[2].shape[1]
+        self._scratch, self._per_unit = Scratch(3), 4 + len(tables[0]) * tables[2].shape[1]
         self._slides = rule == fta.step_rules.sliding
         self._has_rule = self._slides or rule == fta.step_rules.plain
 
     def _state(self, inputs: int) -> tuple[Any, ...]:
         own = self._features
-        scratch = self._scratch.of(1 + (inputs + own.projections) * self._per_unit)
+        scratch = self._scratch.of(4 + (inputs + own.projections) * self._per_unit)
         return own.moments, own.directions, own.standardize, len(own.slots), *self._tables, *scratch
 
     def predict(self, weights: Floats, x: Example) -> Any:
@@ -144,20 +154,14 @@ class Loops:
         _, slots, known, _ = self._features.slots.places(x.keys)
         return _predict(weights, (slots, known, x.values), self._state(len(slots)))
 
-    def regress(self, weights: Floats, x: Example, target: float, a: float) -> bool:
-        return self.learn_transition(weights, (_NOTHING, _NOTHING), x, target, 0.0, x, a, 0.0)
+    def regress(self, learner: Any, x: Example, target: float, alpha: float, importance: float) -> bool:
+        numbers = target, 0.0, alpha * importance, 0.0
+        return self.learn_transition(learner, (_NOTHING, _NOTHING), x, x, numbers, importance)
 
     def learn_transition(
-        self,
-        weights: Floats,
-        trace: tuple[Floats, Floats],
-        x: Example,
-        reward: float,
-        discount: float,
-        x_next: Example,
-        a: float,
-        decay: float,
+        self, learner: Any, trace: Any, x: Example, x_next: Example, numbers: Any, importance: float = 0.0
     ) -> bool:
+        """`numbers` are the reward, the discount, α times the step's weight, and λρ."""
         _, slots, known, unknown = self._features.slots.places(x.keys)
         if len(unknown) or not self._has_rule:
             return False
@@ -166,7 +170,8 @@ class Loops:
             _, slots, known, _ = self._features.slots.places(x_next.keys)
             following = slots, known, x_next.values
         state = self._state(len(now[0]) + len(following[0]))
-        return bool(_learn(weights, trace, now, following, state, (reward, discount, a, decay), self._slides))
+        learned = learner._weights, learner._target, learner._offset
+        return bool(_learn(learned, trace, now, following, state, (*numbers, importance), self._slides))
 
 
 def loops_for(tilings: tuple[fta.Tiling, ...], features: Features, rule: StepRule) -> Loops | None:

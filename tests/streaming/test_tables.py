@@ -1,0 +1,142 @@
+"""Tables as people hold them give the result of a clean one."""
+
+import csv
+import datetime
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from river import linear_model, optim
+from scipy import sparse
+
+from fta_streaming import AutoClassifier, AutoRegressor, Regressor, river, sklearn
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(60, 3)) * (RANDOM.random((60, 3)) < 0.6)
+Y = X[:, 0] + X[:, 1] ** 2
+
+
+def late_error(table, y):
+    return np.mean((AutoRegressor().learn_many(table, y) - np.asarray(y, float))[-300:] ** 2)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [pl.DataFrame(X), sparse.csr_array(X), sparse.coo_matrix(X), list(sparse.csr_matrix(X)), pd.DataFrame(X)],
+    ids=["polars", "csr", "coo", "sparse rows", "pandas"],
+)
+def test_the_container_changes_no_bit(table):
+    assert AutoRegressor().learn_many(table, pl.Series(Y)).tolist() == AutoRegressor().learn_many(X, Y).tolist()
+
+
+def test_polars_with_text_gaps_and_times_is_as_pandas():
+    days = [datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=7 * i) for i in range(60)]
+    data = {"a": [None, *X[1:, 0]], "day": days, "town": ["Leeds", "York", None] * 20, "zip": ["0.5", "7"] * 30}
+    tables = pl.DataFrame(data).cast({"zip": pl.Categorical}), pd.DataFrame(data).astype({"zip": "category"})
+    for learn in (
+        lambda table: AutoRegressor().learn_many(table, Y),
+        lambda table: sklearn.AutoRegressor().fit(table, Y).predict(table),
+    ):
+        assert learn(tables[0]).tolist() == learn(tables[1]).tolist()
+
+
+def test_a_wide_sparse_table_is_its_stored_entries():
+    wide = sparse.hstack([sparse.csr_array((60, 10**6)), X], format="csr")
+    dicts = [{10**6 + i: value for i, value in enumerate(row) if value} for row in X]
+    assert AutoRegressor().learn_many(wide, Y).tolist() == AutoRegressor().learn_many(dicts, Y).tolist()
+    assert sklearn.AutoRegressor().fit(wide, Y).score(wide, Y) > 0.7
+
+
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_numbers_as_text_do_about_as_well_as_numbers(decimals):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.uniform(0, 300, (1200, 3)).round(decimals), columns=list("abc"))
+    y = table["a"] / 30 + (table["b"] / 100) ** 2 + rng.normal(size=1200)
+    rows = list(csv.DictReader(io.StringIO(table.assign(y=y).to_csv(index=False))))
+    with_a_gap = table.astype(str).mask(table == table.iloc[5, 0], "?")
+    limit = 1.2 * late_error(table, y)
+    assert late_error(rows, [row.pop("y") for row in rows]) < limit
+    assert late_error(with_a_gap, y) < limit
+
+
+def test_regressor_reads_numbers_as_text():
+    text, plain = Regressor(), Regressor()
+    for x, y in zip(X.tolist(), Y.tolist(), strict=True):
+        text.learn(list(map(str, x)), str(y))
+        plain.learn(x, y)
+    assert text.predict(["1", " 0.5", "-2e0"]) == plain.predict([1, 0.5, -2])
+
+
+@pytest.mark.parametrize("dtype", ["category", str])
+def test_codes_are_categories_and_a_plain_number_finds_its_own(dtype):
+    rng, learner = np.random.default_rng(0), AutoRegressor()
+    effects, codes = rng.normal(size=50), rng.integers(50, size=2000)
+    learner.learn_many(pd.DataFrame({"zip": 1000 + codes}).astype(dtype), effects[codes])
+    made = learner.predict_many(pd.DataFrame({"zip": 1000 + np.arange(50)}))
+    assert np.mean((made - effects) ** 2) < 0.02
+    assert learner.predict({"zip": 1007}) == learner.predict({"zip": "1007"}) == made[7]
+
+
+def test_a_time_is_read_as_one_in_any_form():
+    times = pd.date_range("2024-01-01", periods=700, freq="5h")
+    y, learner = 10.0 * (times.hour >= 12) + 5 * (times.day_of_week >= 5), AutoRegressor()
+    assert np.mean((learner.learn_many(pd.DataFrame({"t": times}), y) - y)[-200:] ** 2) < 0.1 * np.var(y)
+    forms = (
+        times[-1],
+        times[-1].to_pydatetime(),
+        times[-1].to_datetime64(),
+        str(times[-1]),
+        times[-1].tz_localize("UTC"),
+    )
+    assert len({learner.predict({"t": form}) for form in forms}) == 1
+    assert learner.predict({"t": pd.NaT}) == learner.predict({"t": np.datetime64("NaT")}) == learner.predict({})
+
+
+def test_columns_that_count_from_one_are_read_by_label():
+    table, model = pd.DataFrame(X).iloc[:, 1:], river.AutoRegressor()
+    model.learn_many(table, Y)
+    assert (
+        model.predict_one(table.iloc[9].to_dict()) == model.predict_one(table.iloc[9]) == model.predict_many(table)[9]
+    )
+
+
+def test_the_order_of_columns_does_not_matter():
+    table = pd.DataFrame(X, columns=list("abc"))
+    assert AutoRegressor().learn_many(table, Y).tolist() == AutoRegressor().learn_many(table[list("cab")], Y).tolist()
+
+
+def test_predict_proba_many_has_a_column_for_each_class():
+    learner = AutoClassifier()
+    learner.learn_many(X, np.digitize(Y, [0, 1]))
+    assert [dict(zip(learner.classes, row, strict=True)) for row in learner.predict_proba_many(X)] == [
+        learner.predict_proba(x) for x in X
+    ]
+
+
+def test_river_answers_in_the_tables_library_or_without_one(monkeypatch):
+    model, labels = river.AutoClassifier(), np.where(Y > 0, "up", "down")
+    assert isinstance(model.learn_many(pl.DataFrame(X), pl.Series(labels)), pl.Series)
+    assert model.predict_proba_many(pl.DataFrame(X)).columns == list(model.classes)
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    assert model.learn_many(X, labels).shape == (60,)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_features_work_in_a_mini_batch_pipeline(library):
+    data = {"x": [-2.0, 1.0, 0.0, 2.0, -1.0], "town": list("abaab")}
+    table, y = library.DataFrame(data), library.Series([4.0, 1, 0, 4, 1])
+    model = river.FTAFeatures() | linear_model.LinearRegression(optim.SGD(0.1))
+    for _ in range(100):
+        model.learn_many(table, y)
+    assert model.predict_many(table).to_list() == pytest.approx(y.to_list(), abs=0.2)
+    assert model.predict_one({"x": 2.0, "town": "a"}) == pytest.approx(model.predict_many(table)[3])
+
+
+def test_fit_sees_every_row():
+    flag = np.arange(100_000) % 1000 == 0
+    assert sklearn.AutoClassifier().fit(flag[:, None], flag).predict_proba([[0], [1]])[:, 1] == pytest.approx(
+        [0, 1], abs=0.02
+    )

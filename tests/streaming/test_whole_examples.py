@@ -1,0 +1,109 @@
+"""An example is learned whole or not at all, under an interrupt and from several threads."""
+
+import copy
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fta_streaming import AutoClassifier, AutoRegressor, Regressor, TDPredictor
+
+
+def state(learner):
+    header, arrays = learner.__getstate__()["learned"]
+    return header, {name: array.tobytes() for name, array in arrays.items()}
+
+
+def interrupted(call, line):
+    """Raise KeyboardInterrupt before this many lines of the package have run. It says whether it came to that."""
+
+    def trace(frame, event, _):
+        nonlocal line
+        if "fta_streaming" not in frame.f_code.co_filename:
+            return None
+        if event == "line" and (line := line - 1) == 0:
+            raise KeyboardInterrupt
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(before)
+    return False
+
+
+@pytest.mark.parametrize("kernels", ["1", "0"])
+@pytest.mark.parametrize(
+    ("make", "rest"),
+    [
+        (lambda: AutoClassifier(max_inputs=3), ()),
+        (AutoRegressor, ()),
+        (lambda: Regressor(projections=2), ()),
+        (lambda: TDPredictor(lam=0.5), (0.9, {"a": 1.0})),
+    ],
+    ids=["AutoClassifier", "AutoRegressor", "Regressor", "TDPredictor"],
+)
+def test_an_interrupt_leaves_the_learner_as_before_or_after(make, rest, kernels, monkeypatch):
+    monkeypatch.setenv("FTA_KERNELS", kernels)
+    start = make()
+    for step in range(35):
+        start.learn({"a": step % 5, "b": 1, "c": step}, step % 2, *rest)
+    example = {"a": 1000, "c": 35, "new": 1}, 7, *rest  # A far value, a new key and a new class.
+    finished = copy.deepcopy(start)
+    finished.learn(*example)
+    before, after, line = state(start), state(finished), 1
+    while interrupted(partial((learner := copy.deepcopy(start)).learn, *example), line):
+        if state(learner) == before:
+            learner.learn(*example)
+        assert state(learner) == after, line
+        line += 3 if line < 150 else 11
+    assert line > 50
+
+
+@pytest.mark.parametrize("kind", [AutoClassifier, Regressor])
+def test_threads_learn_every_example(kind, tmp_path):
+    learner, barrier, interval = kind(), threading.Barrier(3), sys.getswitchinterval()
+
+    def work(thread):
+        barrier.wait()
+        for step in range(100):
+            learner.learn({f"{thread} {step}": 1, "shared": step}, step % 10 + thread)
+            learner.predict({"shared": 1})
+            if step % 50 == 0:
+                learner.save(tmp_path / "model")
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(work, range(3)))
+    finally:
+        sys.setswitchinterval(interval)
+    header, arrays = learner.__getstate__()["learned"]
+    assert len(header["keys"]) == 301
+    assert arrays["moments" if kind is Regressor else "ranges"]["count"].sum() == 600
+    kind.load(tmp_path / "model")
+
+
+def test_a_learner_that_would_not_load_replaces_no_file(tmp_path):
+    learner = AutoRegressor()
+    learner.save(tmp_path / "model")
+    good = (tmp_path / "model").read_bytes()
+    learner._state.weights["value"] = np.nan
+    with pytest.raises(ValueError, match="was not written, because it would not load"):
+        learner.save(tmp_path / "model")
+    assert (tmp_path / "model").read_bytes() == good
+
+
+def test_classes_times_inputs_are_bounded_before_anything_is_learned():
+    learner, table = AutoClassifier(), pd.DataFrame({"id": [f"user {i}" for i in range(5000)]})
+    with pytest.raises(ValueError, match=r"200 classes times 5,000 inputs.*500,000.*max_inputs=2_500"):
+        learner.learn_many(table, np.arange(5000) % 200)
+    assert state(learner) == state(AutoClassifier())
