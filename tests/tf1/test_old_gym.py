@@ -211,3 +211,20 @@ def test_a_programs_own_environment_and_wrappers():
     assert (env.seed(1), env.reset(), env.step(2), env.count) == ([1], -5, (-9, 0.5, False, {}), 9)
     assert (steps_until_done(env, 0)[0], env.action_space.n, type(env.unwrapped)) == (3, 9, Counter)
     assert "Counter-v0" not in gymnasium.registry
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_another_packages_gymnasium_environment(wrapped, monkeypatch):
+    class Noise(gymnasium.Env):
+        action_space = observation_space = gymnasium.spaces.Discrete(1000)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return seed or 0, {}
+
+    entry_point = (lambda: gymnasium.Wrapper(Noise())) if wrapped else Noise
+    name = f"Noise{wrapped}-v0"
+    monkeypatch.setitem(gymnasium.registry, name, gymnasium.envs.registration.EnvSpec(name, entry_point))
+    env = gym.make(name)
+    env.seed(7)
+    assert (env.reset(), env.reset(), env.np_random.randint(1), type(env.action_space.n)) == (7, 0, 0, int)

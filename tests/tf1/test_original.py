@@ -88,6 +88,13 @@ def test_a_saver_that_renames_and_splits_variables(graph):
     assert fta_tf1.original(graph(split), outputs="y")([[1, 10]]) == 75
 
 
+def test_a_loss_on_the_input_is_not_taken_for_the_output(graph):
+    path = graph(lambda x, w: tf.losses.mean_squared_error(x[:, :1], tf.matmul(x, w, name="y")))
+    assert fta_tf1.original(path).output_names == ("y",)
+    with pytest.raises(ValueError, match=r"(?s)not plain.*'y'.*'sub'"):
+        fta_tf1.original(graph(lambda x, w: tf.reduce_mean(tf.square(tf.matmul(x, w, name="y") - x))))
+
+
 def test_each_call_starts_from_the_checkpoint(graph):
     def counting(x, w):
         with tf.control_dependencies([w.assign_add([[1.0], [0.0]])]):

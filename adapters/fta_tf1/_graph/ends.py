@@ -8,7 +8,11 @@ from fta_tf1._graph.layers import Layer, layers_of
 from fta_tf1._graph.nodes import Graph, Node, operation_of
 
 _OF_A_LOSS_OR_CHOICE = re.compile(
-    "Abs|ArgM..|Cast|(Not)?Equal|Greater.*|InTopK.*|Less.*|Log|Max|Min|Multinomial|Reshape|Square|Sum|TopK.*"
+    "Abs|ArgM..|Cast|.*Entropy.*|(Not)?Equal|Greater.*|Less.*|Log|Max|Min|Multinomial|Reshape|Square.*|Sum|.*TopK.*"
+)
+_OF_A_NETWORK = re.compile(
+    "Add|Elu|Exp|ExpandDims|Identity|(Leaky)?Relu6?|Maximum|Mean|Minimum|Mul|RealDiv|Selu|Sigmoid|(Log)?Soft.*|Squeeze|"
+    "Sub|Tanh"
 )
 _OF_NO_INTEREST = re.compile(".*Summary.*|(Ones|Zeros)Like|Rank|Shape|Size")
 _MOST_LISTED = 12
@@ -27,7 +31,7 @@ def find_outputs(graph: Graph, inputs: Sequence[str]) -> str:
     if len(plain := learning or ends) == 1:
         return plain[0]
     if not ends:
-        learned = graph.descendants(graph.variables.keys() & graph.nodes.keys()) & graph.from_data
+        learned = _learned(graph)
         ends = [name for name in graph.nodes if name in learned]
     if not ends:
         raise ValueError(f"No tensor in {graph.path} depends on both the inputs and a variable. Give outputs=.")
@@ -62,19 +66,24 @@ def _sources(graph: Graph, tensors: Sequence[str] | dict[str, Node]) -> list[str
 
 def _ends(graph: Graph) -> list[str]:
     """Follow each last layer through its activation and the like, to wherever a loss or a choice takes over."""
-    layers = layers_of(graph)
+    layers, learned = layers_of(graph), _learned(graph)
     waiting, seen, ends = [layer.output for layer in layers if _is_last(graph, layer, layers)], set(), set()
     while waiting:
         if (tensor := waiting.pop()) in seen:
             continue
         seen.add(tensor)
         users = [user for user in graph.users(tensor) if not _OF_NO_INTEREST.fullmatch(user.op)]
-        further = [user.name for user in users if _goes_on(graph, tensor, user)]
-        waiting += further
-        if not users or len(further) < len(users):
+        further = [user for user in users if _goes_on(graph, tensor, user)]
+        waiting += [user.name for user in further]
+        if not users or len(further) < len(users) or not all(_surely_goes_on(graph, user, learned) for user in further):
             ends.add(tensor)
     # Of several names for one value, the program's last is the most telling.
     return list({graph.origin(name): name for name in graph.nodes if name in ends}.values())
+
+
+def _learned(graph: Graph) -> set[str]:
+    """The operations that depend on both the data and a variable."""
+    return graph.descendants(graph.variables.keys() & graph.nodes.keys()) & graph.from_data
 
 
 def _is_last(graph: Graph, layer: Layer, layers: list[Layer]) -> bool:
@@ -96,3 +105,9 @@ def _goes_on(graph: Graph, tensor: str, user: Node) -> bool:
     if _OF_A_LOSS_OR_CHOICE.fullmatch(user.op) or graph.shape(user.name) == ():
         return False
     return len(user.inputs) == 1 or _sources(graph, [user.name]) == _sources(graph, [tensor])
+
+
+def _surely_goes_on(graph: Graph, user: Node, learned: set[str]) -> bool:
+    """Where the data itself joins in, this may be a skip connection or an autoencoder's loss."""
+    plain_data = (name in graph.from_data and name not in learned for name in map(operation_of, user.inputs))
+    return bool(_OF_A_NETWORK.fullmatch(user.kind)) and not any(plain_data)

@@ -82,7 +82,13 @@ class SavedNetwork:
                 step, tensor = tiling
             elif node.op in _ELEMENTWISE:
                 step, tensor = Elementwise(node.op.lower()), node.inputs[0]
-            elif node.op == "ConcatV2" and len(node.inputs) == 3 and not actions and self._width(node.inputs[1]):
+            elif (
+                node.op == "ConcatV2"
+                and len(node.inputs) == 3
+                and earlier
+                and not actions
+                and self._width(node.inputs[1])
+            ):
                 step, tensor, actions = Join(self._width(node.inputs[1])), node.inputs[0], [node.inputs[1]]
             else:
                 return None, []

@@ -14,11 +14,15 @@ from fta_tf1._run.old_gym.core import Env
 from fta_tf1._run.stand_in import StandIn, member, no_stand_in
 
 
-class FromGymnasium(Env):
+class FromGymnasium:
     """The first base of such a subclass. A program can subclass that again, and override any method as it did."""
 
     today: Any
-    """The other base, Gymnasium's class."""
+    """The next base, Gymnasium's class."""
+    action_space: Any
+    observation_space: Any
+    initial_state_distrib: Any
+    metadata: Any
     viewer = None
     _seed_for_reset = None
 
@@ -38,7 +42,7 @@ class FromGymnasium(Env):
 
     def seed(self, seed: int | None = None) -> list[int]:
         self.np_random, used = seeding.np_random(seed)
-        if seed is not None and not self.today.__module__.startswith("gymnasium."):
+        if seed is not None and not self.today.__module__.startswith("gymnasium.envs."):
             self._seed_for_reset = used  # Another package's environment may have further generators, as Atari's has.
         return [used]
 
@@ -91,7 +95,7 @@ class FromGymnasium(Env):
 def old_class(today: Any) -> Any:
     metadata = today.metadata if isinstance(today.metadata, dict) else {}
     old = {"render.modes": metadata.get("render_modes", []), "video.frames_per_second": metadata.get("render_fps")}
-    return type(today.__name__, (FromGymnasium, today), {"today": today, "metadata": metadata | old})
+    return type(today.__name__, (FromGymnasium, today, Env), {"today": today, "metadata": metadata | old})
 
 
 def _blank(today: Any) -> Any:
@@ -103,8 +107,8 @@ def create(entry_point: Any, **arguments: Any) -> Any:
     make = entry_point if callable(entry_point) else gymnasium.envs.registration.load_env_creator(entry_point)
     if isinstance(make, type):
         return old_class(make)(**arguments)
-    env = make(**arguments)
-    env.__class__ = old_class(type(env))
+    made = make(**arguments)
+    vars(env := _blank(type(made))).update(vars(made))
     env.adopt()
     return env
 

@@ -15,11 +15,12 @@ class Env:
     action_space: Any = None
     observation_space: Any = None
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
         """Up to Gym 0.9 a subclass defined `_step` and so on, which the public methods called."""
+        super().__init_subclass__(**options)
         for name in _ONCE_PRIVATE:
-            inherited = getattr(cls, name, None)
-            if callable(vars(cls).get(f"_{name}")) and getattr(inherited, "__module__", None) == __name__:
+            defined_in = getattr(getattr(cls, name, None), "__module__", None) or ""
+            if callable(vars(cls).get(f"_{name}")) and defined_in.startswith(__name__.rpartition(".")[0]):
                 setattr(cls, name, _calling(f"_{name}"))
 
     @property
