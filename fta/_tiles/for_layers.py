@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fta._tiles.choice import gathering_may_pay
+from fta._tiles.choice import dense_layer_is_quickest
 from fta._tiles.tables import Tables
 from fta._tiles.tiling import Tiling, Tilings, each_tiling
 
@@ -12,11 +12,11 @@ def feature_count(tiling: Tilings, in_features: int) -> int:
 
 
 def multiplies_densely(tiling: Tilings, inputs: int, outputs: int) -> bool:
-    """Whether an eager `linear` is sure to multiply all of FTA's outputs, which a layer can do with fewer checks."""
+    """Whether an eager layer should multiply all of FTA's outputs itself, instead of calling `linear`."""
     tiles = window = 0
     for each in each_tiling(tiling):
         tiles, window = tiles + each.tiles, window + each._single.window
-    return not gathering_may_pay(inputs, tiles, window, outputs)
+    return dense_layer_is_quickest(inputs, tiles, window, outputs)
 
 
 def frozen(tiling: Tilings) -> Tilings:

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fta
-from fta._tiles import choice
 
 USUAL, FINE = fta.Tiling(-20, 20, 20), fta.Tiling(-20, 20, 400)
 Z = np.random.default_rng(0).uniform(-24, 24, (6, 4)).astype(np.float32)
@@ -19,7 +18,6 @@ WEIGHT = np.random.default_rng(1).normal(size=(80, 2)).astype(np.float32)
 @pytest.fixture(autouse=True, params=["1", "0"], ids=["kernel", "plain"])
 def _kernels(request, monkeypatch):
     monkeypatch.setenv("FTA_KERNELS", request.param)
-    monkeypatch.setattr(choice, "LEAST_SKIPPED", 0)  # So that these small products reach the kernel.
 
 
 def test_transforms_of_the_weight_while_the_input_is_plain_data():
