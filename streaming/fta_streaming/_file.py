@@ -56,10 +56,10 @@ class Stored:
             arrays = {name: array.copy() for name, array in self._arrays().items()}
             return kept | {"learned": ({"format": FORMAT, **self._header()}, arrays)}
 
-    def __setstate__(self, pickled: dict[str, Any]) -> None:
+    def __setstate__(self, state: Any) -> None:
         Stored.__init__(self)
-        vars(self).update({name: value for name, value in pickled.items() if name not in (*self._rebuilt, "learned")})
-        self._restore(*upgraded(*pickled["learned"]))
+        vars(self).update({name: value for name, value in state.items() if name not in (*self._rebuilt, "learned")})
+        self._restore(*upgraded(*state["learned"]))
 
 
 @contextmanager

@@ -172,8 +172,8 @@ class Learner(Stored):
             learner._restore(header, arrays)
         return learner
 
-    def __setstate__(self, pickled: dict[str, Any]) -> None:
-        learned = pickled.get("learned") or from_first_release(pickled)
+    def __setstate__(self, state: Any) -> None:
+        learned = state.get("learned") or from_first_release(state)
         settings = {name: learned[0]["settings"][name] for name in Learner._plain_settings}
-        Learner.__init__(self, pickled["_tilings"], rule=pickled["_rule"], **settings)
-        Stored.__setstate__(self, pickled | {"learned": learned})
+        Learner.__init__(self, state["_tilings"], rule=state["_rule"], **settings)
+        Stored.__setstate__(self, state | {"learned": learned})

@@ -1,10 +1,12 @@
 import enum
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fta_streaming import AutoClassifier, AutoRegressor, Regressor
+from tests.streaming import old_inputs
 
 
 @pytest.mark.parametrize("stop", [0, 2, 35])
@@ -56,3 +58,12 @@ def test_a_header_that_does_not_fit_the_arrays_is_refused(change, tmp_path):
     np.savez(path, **arrays | {"header": np.bytes_(json.dumps(json.loads(arrays["header"].item()) | change))})
     with pytest.raises(ValueError, match="is damaged"):
         AutoClassifier.load(path)
+
+
+def test_a_released_file_reads_constant_inputs_and_text_as_it_did(tmp_path):
+    file = Path(__file__).parent / "data" / "never-varied-0.1.0.npz"
+    expected = json.loads(file.with_suffix(".json").read_bytes())
+    AutoClassifier.load(file).save(tmp_path / "again")
+    for learner in map(AutoClassifier.load, (file, tmp_path / "again")):
+        assert [learner.predict_proba(x)[True] for x in old_inputs.QUERIES] == pytest.approx(expected, rel=1e-9)
+    assert old_inputs.learn(learner).predict({"x": 2.0, "one": 1, "zero": 0, "was": 1e13, "text": "3"}) is True

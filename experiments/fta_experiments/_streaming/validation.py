@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-Predict, Learn = Callable[[Any], Any], Callable[[Any, Any], Any]
+Predict = Callable[[Any], Any]
+Learn = Callable[[Any, Any], Any]
 
 
 def progressive(predict: Predict, learn: Learn, stream: Sequence[Any], delay: int = 0) -> Any:

@@ -24,7 +24,8 @@ def favour(losses: Floats, totals: Any) -> Floats:
     """Shares of 1, each of which falls exponentially with its excess recent loss."""
     excess = losses / least - 1 if (least := losses.min()) else np.zeros(len(losses))
     shares: Floats = np.exp(-DECISIVENESS * min(totals["experience"], LOSS_MEMORY) * excess)
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def recent(mean: Any, loss: Any, totals: Any, importance: float) -> Any:
@@ -36,7 +37,8 @@ def recent(mean: Any, loss: Any, totals: Any, importance: float) -> Any:
 def probabilities(scores: Floats, biases: Floats, totals: Any) -> Floats:
     logits = totals["sharpness"] * scores + biases
     powers: Floats = np.exp(logits - logits.max(initial=-math.inf))
-    return powers / powers.sum()
+    powers /= powers.sum()
+    return powers
 
 
 def calibrated(scores: Floats, biases: Floats, totals: Any, misses: Floats, importance: float) -> tuple[float, Floats]:

@@ -58,7 +58,7 @@ class Inputs(NamedTuple):
 
 
 def standard_scores(own: Records, values: Floats) -> Floats:
-    scores = np.divide(values - own["centre"], own["scale"], out=np.zeros(len(values)), where=own["scale"] > 0)
+    scores: Floats = np.divide(values - own["centre"], own["scale"], out=np.zeros(len(values)), where=own["scale"] > 0)
     return scores.clip(-ranges.FARTHEST, ranges.FARTHEST)
 
 

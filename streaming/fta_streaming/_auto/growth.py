@@ -39,9 +39,9 @@ _ADDED_SHARE = 0.1  # The least share of a range that is not its input's first.
 _ADDED_PRESENCE_RATE = 4.0  # It takes nearly all of the first errors, which spares the weights that others rely on.
 _INPUTS_OF_A_UNIT, _FIRST_SPREAD = 3, 0.85
 
-_SAME_SCALE = 1.2
+_SAME_SCALE = 1.2  # A frame that must shift keeps its scale, unless the deviation has passed this many.
 _KNOTS = np.linspace(-BOUND, BOUND, TILES + 1)
-_LINE, _CURVE = slice(TILE_TERMS), slice(TILE_TERMS, None)
+_LINE, _CURVE = slice(TILE_TERMS), slice(TILE_TERMS, None)  # A slot's features in the linear head, and in the other.
 
 
 def with_output(state: State, journal: Journal) -> State:
@@ -127,10 +127,10 @@ def _move_frame(state: State, journal: Journal, first: int, slot: int, value: fl
     """Bring a range's frame to its moments, and keep its predictions: above all at the old centre and at this value."""
     old, new, target = state.ranges[[slot]], state.ranges[[slot]], slot
     narrows = ranges.is_too_wide(old).item()
-    if narrows or old["deviation"] > _SAME_SCALE * old["scale"]:
+    width = old["scale"] * (_KNOTS[1] - _KNOTS[0])
+    if narrows or not width or old["deviation"] > _SAME_SCALE * old["scale"]:
         new["centre"], new["scale"] = old["mean"], old["deviation"]
     else:  # After a shift by whole tiles, the tiles can draw the very same curve.
-        width = old["scale"] * (_KNOTS[1] - _KNOTS[0])
         new["centre"] += width * np.round((old["mean"] - old["centre"]) / width)
     if narrows and state.ranges["room"][first]:  # The wide range stays, for when the values spread out again.
         state, target = _with_range(state, journal, first)

@@ -263,9 +263,13 @@ class Loops:
 
     def __init__(self) -> None:
         self._scratch = Scratch(OPINIONS + 9)
+        self._last: tuple[Any, int, tuple[Any, ...]] = None, 0, ()
 
     def _with_scratch(self, state: Any, inputs: int) -> tuple[Any, ...]:
-        return state + self._scratch.of(2 + 4 * inputs + (HIDDEN + inputs) * _WINDOW + len(state.biases))  # type: ignore[no-any-return]
+        if state is not self._last[0] or inputs > self._last[1]:
+            scratch = self._scratch.of(2 + 4 * inputs + (HIDDEN + inputs) * _WINDOW + len(state.biases))
+            self._last = state, inputs, (*state, *scratch)
+        return self._last[2]
 
     def step(self, state: Any, places: Any, given: Any, target: float, importance: float, out: Any) -> Any:
         return _step(self._with_scratch(state, len(given)), places, given, target, importance, out)
