@@ -77,14 +77,14 @@ def _floor(xp: Namespace, history: History, loss: Array, slope: Array) -> tuple[
 def _means(xp: Namespace, history: History, slope: Array, excess: Array) -> tuple[Array, Array, Array, Array, Array]:
     """The history's count, slope, past, recent and share, once this batch is among the earlier ones.
 
-    No step can remove noise, and aiming to only adds more. So the share of the error that a usual step aims for is
-    twice the loss's recent fall. It too drops at once and rises slowly: were it to follow each burst of errors, the
-    rate would depend on where those had left the weights, and that is a bias.
+    No step can remove noise, and aiming to only adds more. So a usual step aims for a large share of the error only
+    while the recent loss is below about half of the past one. The share too drops at once and rises slowly: were it to
+    follow each burst of errors, the rate would depend on where those had left the weights, and that is a bias.
     """
     count = history.count + 1
     past = running_mean(xp, history.past, excess, count, _PAST)
     recent = history.recent + (excess - history.recent) / _RECENT  # From 0: no noise is assumed at first.
-    share = xp.clip(2 - 2 * ratio(xp, recent, past), _LEAST_SHARE, _MOST_SHARE)
+    share = xp.clip(2 - 3 * ratio(xp, recent, past), _LEAST_SHARE, _MOST_SHARE)
     share = xp.minimum(share, running_mean(xp, history.share, share, count, _PAST))
     return count, running_mean(xp, history.slope, slope, count, _PAST), past, recent, share
 

@@ -51,7 +51,7 @@ def sliding_path(w: Any, batches: Iterable[Any], rate: float, kind: str, momentu
             mean_slope += (h * h * slope - mean_slope) / span
             past += (h * excess - past) / span
             recent += (h * excess - recent) / 50
-            allowed = min(0.4, max(0.1, 2 * (1 - recent / past))) if past else 0.4
+            allowed = min(0.4, max(0.1, 2 - 3 * recent / past)) if past else 0.4
             share = allowed if allowed < share else share + (allowed - share) / span
         path.append(w)
     return np.array(path)
