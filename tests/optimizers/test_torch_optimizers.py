@@ -302,12 +302,24 @@ def test_td_credits_a_parameter_that_the_last_prediction_did_not_use(decay):
     assert [head.item() for head in heads] == pytest.approx([7 * decay, 7.0])
 
 
+def test_td_learns_from_two_environments_with_an_optimizer_for_each():
+    # Each is a chain of two states, whose one reward reaches the first state only through its own trace.
+    w = torch.zeros(2, 2, requires_grad=True)
+    optimizers = [SlidingTD([w], 1e6, adaptive=False) for _ in range(2)]
+    for state in range(2):
+        for chain, optimizer in enumerate(optimizers):
+            optimizer.zero_grad()
+            w[chain, state].backward()
+            optimizer.step(state * (1.0 + chain), decay=0.5 * state)
+    assert w.tolist() == [[0.5, 1], [1, 2]]
+
+
 def example(name):
     return runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py"))["main"]
 
 
 def test_the_streaming_example_learns():
-    returns = example("streaming_q_torch")(steps=2500)
+    returns = example("streaming_q_torch")(steps=2000)
     assert np.mean(returns[-5:]) > 2 * np.mean(returns[:10])
 
 
