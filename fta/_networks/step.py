@@ -4,11 +4,12 @@ L is the batch's loss, g its gradient, h its importance, and P is Adam's scale, 
 
     E = L - floor;    slope = g · (P ⊙ g);    q = slope / 2E
     usual = mean(h² slope) / (share * mean(2 h E)), from earlier batches alone
-    step = -h * rule(lr, max(usual, h q)) * P ⊙ g,    or without adaptation -rule(lr * h, q) * g
+    step = -h * rule(lr, max(usual, h q) / warmth) * P ⊙ g,    or without adaptation -rule(lr * h, q) * g
 
 A step of size s removes about s * q of the error. If each batch were sized by its own q, all would remove the same
 share, whatever their weight, and the steps would not average to the gradient. So the rate comes from earlier batches,
-and a batch's own q counts only if it would overshoot. Momentum is an average of these steps.
+and a batch's own q counts only if it would overshoot. Momentum is an average of these steps. It would carry
+on the first ones, which rest on few batches, after later batches had shown them too long. So warmth = 1 - momentum ** t.
 """
 
 from collections.abc import Callable, Sequence
@@ -120,6 +121,7 @@ def network_step(
     zero, one = xp.like(0.0, like), xp.like(1.0, like)
     with xp.ignoring_overflow():
         lr, parts = _relative_rates(xp, groups, like)
+        momenta = [xp.like(group.momentum, like) for group in groups]
         slopes = [part * group.measure(h) for part, group in zip(parts, groups, strict=True)]
         slope = total(slopes) if total else reduce(add, slopes)
         floor, mean, spread = _floor(xp, history, loss, slope)
@@ -132,15 +134,16 @@ def network_step(
         gap = 2 * excess if adaptive or kind == "squared" else sliding.size(xp, xp.maximum(excess, zero), one)
         q = xp.where(taken, ratio(xp, slope, gap), zero)
         usual = ratio(xp, history.slope, 2 * history.share * history.past)
-        rate = step_size(xp, rule, lr, xp.maximum(usual, xp.where(taken, h * q, zero)))
+        warmth = 1 - reduce(xp.maximum, momenta) ** (history.count + 1)
+        rate = step_size(xp, rule, lr, ratio(xp, xp.maximum(usual, xp.where(taken, h * q, zero)), warmth))
         size = h * rate if adaptive else step_size(xp, rule, xp.where(taken, lr * h, zero), q)
 
         # Where there is no slope or no error, nothing has braked the rate.
         size = xp.where(taken & (q > 0), size, zero)
         rate = xp.where(taken & ((gap > 0) | (usual > 0)), rate, zero)
-        for part, group in zip(parts, groups, strict=True):
+        for part, momentum, group in zip(parts, momenta, groups, strict=True):
             # Adam's correction for starting at 0 is left out. With it, the first steps would be taken more than once.
-            kept = xp.where(taken, xp.like(group.momentum, like), one)
+            kept = xp.where(taken, momentum, one)
             decay = group.weight_decay
             shrink = None if decay is None else xp.minimum(part * rate * xp.like(decay, like), one)
             group.move(Move(taken, kept, (kept - 1) * part * size, xp.where(taken, one, zero), shrink))

@@ -45,6 +45,8 @@ def sliding_path(w: Any, batches: Iterable[Any], rate: float, kind: str, momentu
             q = h * slope / (2 * excess if adaptive or kind == "squared" else -math.expm1(-excess)) if slope else 0.0
             if adaptive and past:
                 q = max(q, mean_slope / (share * 2 * past))
+            if adaptive:
+                q /= 1 - momentum**scale.count
             velocity = momentum * velocity + (1 - momentum) * (math.expm1(-rate * q) / q * direction if q else 0.0)
             w = w + velocity
 
