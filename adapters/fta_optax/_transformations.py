@@ -38,7 +38,7 @@ class _Updates(Group):
 def _for_each_leaf(name: str, setting: Any, params: Any) -> list[Any]:
     """A setting is one value for all parameters, or a pytree with a value for each of their subtrees."""
     try:
-        values, prefix = jax.tree.flatten(setting, is_leaf=lambda each: each is None)
+        values, prefix = jax.tree.flatten(setting, is_leaf=lambda each: each is None or callable(each))
         subtrees = prefix.flatten_up_to(params)
     except ValueError as error:
         raise ValueError(f"{name} must be one value, or a pytree that is a prefix of the parameters. {error}") from None
@@ -139,7 +139,7 @@ def sliding(
     3.0
     """
     chosen = step_rules.sliding if rule is None else rule  # inject_hyperparams would call a default as a schedule.
-    for rate in jax.tree.leaves(learning_rate):
+    for rate in jax.tree.leaves(learning_rate, is_leaf=callable):
         for decay in jax.tree.leaves(weight_decay) or [None]:
             check_settings("learning_rate", rate, kind, momentum, chosen, decay)
 
