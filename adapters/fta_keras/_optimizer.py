@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from fta import step_rules
-from fta._arrays import private_names
+from fta._arrays import namespace_of, private_names
 from fta._networks import (
     FORMER_FIELDS,
     Group,
@@ -21,6 +21,7 @@ from fta._networks import (
     from_former_history,
     lists_of,
     network_step,
+    ratio,
 )
 from fta._rules import StepRule
 from fta._stored import parse_rule, spell_rule
@@ -52,6 +53,14 @@ def _replicas() -> int:
 
         return distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
     return 1  # JAX computes one loss for all devices.
+
+
+def _values(variables: Any) -> list[Any]:
+    """Variables or gradients as dense tensors. In PyTorch they share the variables' memory."""
+    tensors = [each.value if isinstance(each, keras.Variable) else each for each in variables]
+    tensors = [keras.ops.convert_to_tensor(each, sparse=False) for each in tensors]
+    xp = namespace_of(tensors[0])
+    return [each.detach() if xp.name == "PyTorch" else xp.as_array(each) for each in tensors]
 
 
 def _rule_config(rule: StepRule) -> Any:
@@ -179,48 +188,47 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
     def _apply_weight_decay(self, variables: Any) -> None:
         """The step does this, once it knows the braked rate."""
 
+    def _group(self, lists: Any, members: list[Any], decayed: bool, count: Any, rate: Any, weight: Any) -> Any:
+        """The core's group for these (variable, gradient, unclipped gradient), and the variables that it changes."""
+        variables, *gradients = zip(*members, strict=True)
+        places = list(map(self._get_variable_index, variables))
+        kept = [variables, *([each[place] for place in places] for each in (self._memory, self._squares) if each)]
+        weights, memory, *squares = map(_values, kept)
+
+        def plain(given: Any) -> Any:
+            found = [namespace_of(m).like(g, m) for g, m in zip(_values(given), memory, strict=True)]
+            return found if weight is None else lists.scale(found, ratio(lists.xp, lists.xp.like(1.0, weight), weight))
+
+        numbers = count, rate, self.momentum, self.weight_decay if decayed else None
+        unclipped = self._pending.unclipped and plain(gradients[1])
+        return Group(lists, weights, plain(gradients[0]), memory, *(squares or [None]), *numbers, unclipped), kept
+
     def _backend_update_step(self, grads: Any, trainable_variables: Any, learning_rate: Any) -> None:
         # One size serves the whole network, so Keras's `update_step`, which sees one variable, cannot take this step.
-        lists, pending = lists_of(self._history.value), self._pending
-        xp = lists.xp
-
-        def values(variables: Any) -> list[Any]:
-            return [
-                xp.stop_gradient(xp.as_array(keras.ops.convert_to_tensor(each, sparse=False))) for each in variables
-            ]
-
-        count, rate, numbers = values([self.iterations, learning_rate, self._history])
-        history = History(*keras.ops.unstack(numbers))
-        loss, importance = pending.loss, 1.0 if pending.importance is None else pending.importance
+        pending = self._pending
+        count, rate, numbers = _values([self.iterations, learning_rate, self._history])
+        lists, framework = lists_of(numbers, self.rule), namespace_of(numbers)
+        on_host, loss = lists.xp.values_are_readable, framework.stop_gradient(framework.like(pending.loss, numbers))
+        history = History(*(numbers.tolist() if on_host else keras.ops.unstack(numbers)))
+        count = int(count) if on_host else count
+        importance, weight = 1.0 if pending.importance is None else pending.importance, None
         if pending.weight_in_loss is not None:
-            importance = xp.like(pending.weight_in_loss, history.count)
-            loss = xp.like(loss, importance) / importance
+            importance = weight = lists.xp.like(pending.weight_in_loss, history.count)
+            loss = loss / weight
 
-        def gradients(source: Any, members: list[int]) -> Any:
-            found = values(source[index] for index in members)
-            found = [keras.ops.cast(g, trainable_variables[i].dtype) for g, i in zip(found, members, strict=True)]
-            return found if pending.weight_in_loss is None else lists.scale(found, 1 / importance)
+        parts: dict[bool, list[Any]] = {}
+        for each in zip(trainable_variables, grads, pending.unclipped or grads, strict=True):
+            parts.setdefault(bool(self.weight_decay) and self._use_weight_decay(each[0]), []).append(each)
+        found = [self._group(lists, members, decayed, count, rate, weight) for decayed, members in parts.items()]
+        groups = [group for group, _ in found]
+        history = network_step(lists.xp, groups, history, loss, importance, self.kind, self.rule)
 
-        groups, targets = [], []
-        decays = [bool(self.weight_decay) and self._use_weight_decay(each) for each in trainable_variables]
-        for decayed in sorted(set(decays)):
-            members = [index for index, each in enumerate(decays) if each == decayed]
-            weights = [trainable_variables[index] for index in members]
-            places = list(map(self._get_variable_index, weights))
-            memory, squares = ([kept[i] for i in places] if kept else [] for kept in (self._memory, self._squares))
-            arrays = values(weights), gradients(grads, members), values(memory), values(squares) or None
-            unclipped = pending.unclipped and gradients(pending.unclipped, members)
-            decay = self.weight_decay if decayed else None
-            groups.append(Group(lists, *arrays, count, rate, self.momentum, decay, unclipped))
-            targets += [*weights, *memory, *squares]
-
-        history = network_step(
-            xp, groups, history, xp.stop_gradient(xp.like(loss, numbers)), importance, self.kind, self.rule
-        )
-        results = [each for group in groups for each in (*group.weights, *group.memory, *(group.squares or []))]
-        for variable, value in zip(targets, results, strict=True):
-            self.assign(variable, value)
-        self.assign(self._history, keras.ops.stack(list(history)))
+        if framework.name != "PyTorch":  # That has changed its tensors in place.
+            for group, kept in found:
+                for variables, results in zip(kept, (group.weights, group.memory, group.squares), strict=False):
+                    for variable, result in zip(variables, results, strict=True):
+                        self.assign(variable, result)
+        self.assign(self._history, numbers.new_tensor(history) if on_host else keras.ops.stack(list(history)))
         self.assign(self.iterations, groups[0].count - 1)  # Keras adds 1, whether or not the step was taken.
 
     def get_config(self) -> dict[str, Any]:

@@ -47,6 +47,7 @@ def _for_each_leaf(name: str, setting: Any, params: Any) -> list[Any]:
 
 def _advance(
     step: Callable[..., Any],
+    rule: StepRule,
     gradients: Any,
     state: SlidingState,
     rate: Any,
@@ -60,7 +61,7 @@ def _advance(
     leaves, tree = jax.tree.flatten(gradients)
     if not leaves:
         return gradients, state
-    lists, count = lists_of(jnp.asarray(state.count)), jnp.minimum(state.count, _MOST_STEPS)
+    lists, count = lists_of(jnp.asarray(state.count), rule), jnp.minimum(state.count, _MOST_STEPS)
     rates = _for_each_leaf("The learning rate", rate, gradients)
     decays = _for_each_leaf("weight_decay", weight_decay, gradients)
     members: dict[tuple[int, int], list[int]] = {}
@@ -82,7 +83,7 @@ def _advance(
         return _Updates(lists, *arrays, count, rate, momentum, decay, own(unclipped))  # type: ignore[call-arg]
 
     groups = [group(indices) for indices in members.values()]
-    history = step(lists.xp, groups)
+    history = step(lists.xp, groups, rule=rule)
 
     def gathered(name: str) -> Any:
         found = {}
@@ -159,8 +160,8 @@ def sliding(
         if decay is not None and params is None:
             raise ValueError("weight_decay needs the parameters. Call update(gradients, state, params, value=loss).")
         history = History(*jnp.asarray(state.history))
-        step = partial(network_step, history=history, loss=value, importance=importance, kind=kind, rule=chosen)
-        return _advance(step, updates, state, learning_rate, momentum, decay, params, grad)
+        step = partial(network_step, history=history, loss=value, importance=importance, kind=kind)
+        return _advance(step, chosen, updates, state, learning_rate, momentum, decay, params, grad)
 
     return optax.GradientTransformationExtraArgs(partial(first_state, adaptive, len(History._fields)), update)
 
@@ -209,7 +210,7 @@ def sliding_td(alpha: Any = 0.1, *, adaptive: bool = True, rule: StepRule | None
                 "update(gradients, state, error=target - prediction, decay=gamma * lam)."
             )
         history = TDHistory(*jnp.asarray(state.history))
-        step = partial(network_td_step, history=history, error=error, decay=decay, rule=chosen)
-        return _advance(step, updates, state, alpha)
+        step = partial(network_td_step, history=history, error=error, decay=decay)
+        return _advance(step, chosen, updates, state, alpha)
 
     return optax.GradientTransformationExtraArgs(partial(first_state, adaptive, len(TDHistory._fields)), update)

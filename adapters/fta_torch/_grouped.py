@@ -9,12 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fta._arrays import Execution, kernels_enabled
-from fta._networks import DOUBLES, SINGLES, Group, check_dtypes, compiled_group, from_former_history, lists_of
-from fta._rules import Rule, StepRule
+from fta._arrays import kernels_enabled
+from fta._networks import Group, check_dtypes, compiled_group, from_former_history, lists_of
+from fta._rules import StepRule
 
-_ON_DEVICE = lists_of(torch.empty(0))
-_ON_HOST = {torch.float32: lists_of(torch.empty(0), SINGLES), torch.float64: lists_of(torch.empty(0), DOUBLES)}
 _COMPILED = {torch.float32: np.float32, torch.float64: np.float64}
 _PIECE = 200_000  # On a CPU, about this many weights are taken at a time, so that temporary arrays reuse their memory.
 _PLAIN = (Tensor, torch.nn.Parameter)
@@ -112,7 +110,7 @@ class GroupedOptimizer(torch.optim.Optimizer):
     def _own_state(self, parameter: Tensor, adaptive: bool) -> dict[str, Tensor]:
         own: dict[str, Tensor] = self.state[parameter]
         if not own:
-            check_dtypes({_ON_DEVICE.xp.kind(parameter.dtype)})
+            check_dtypes({str(parameter.dtype).removeprefix("torch.")})
             own["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
             own["memory"] = torch.zeros_like(parameter)
         if adaptive and "squares" not in own:
@@ -144,7 +142,7 @@ class GroupedOptimizer(torch.optim.Optimizer):
 
         if not parameters:
             return [(group(Group, arrays, 0), [])]
-        if lists is _ON_DEVICE:
+        if not lists.xp.values_are_readable:
             return [(group(Group, arrays, torch.stack(steps)), steps)]
         if kernels_enabled() and (table := _table(steps, *arrays)) is not None:
             torch.autograd.graph.increment_version(parameters)  # Autograd cannot see the loops write.
@@ -159,9 +157,10 @@ class GroupedOptimizer(torch.optim.Optimizer):
 
     def _advance(self, step: Callable[..., Any], history: Tensor, shards: Callable[[Tensor], int] | None) -> None:
         """Call `step(xp, groups, history, counts)`, where `counts` has each group's number of `shards`."""
-        # A user's own rule is written for tensors.
-        on_host = isinstance(self.rule, Rule) and _ON_DEVICE.xp.execution(history) is Execution.HOST_MEMORY
-        lists, found, counts = _ON_HOST[history.dtype] if on_host else _ON_DEVICE, [], []
+        lists = lists_of(history, self.rule)
+        on_host = lists.xp.values_are_readable
+        found: list[tuple[Group, Any]] = []
+        counts: list[int] = []
         for settings in self.param_groups:
             chosen = list(filter(self._takes_part, settings["params"]))
             for count, parameters in (_split(chosen, shards) if shards and chosen else {1: chosen}).items():

@@ -10,16 +10,14 @@
 
 from fta._networks.groups import Group, Move, check_dtypes
 from fta._networks.list_dispatch import compiled_group, lists_of
-from fta._networks.numbers import DOUBLES, SINGLES, one_number
+from fta._networks.numbers import one_number, ratio
 from fta._networks.step import History, check_settings, network_step
 from fta._networks.stored import FORMER_FIELDS, from_former_history
 from fta._networks.td_step import TDHistory, network_td_step
 from fta._networks.training.running_scale import rescale_in_layer
 
 __all__ = [
-    "DOUBLES",
     "FORMER_FIELDS",
-    "SINGLES",
     "Group",
     "History",
     "Move",
@@ -32,5 +30,6 @@ __all__ = [
     "network_step",
     "network_td_step",
     "one_number",
+    "ratio",
     "rescale_in_layer",
 ]

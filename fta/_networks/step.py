@@ -8,8 +8,10 @@ L is the batch's loss, g its gradient, h its importance, and P is Adam's scale, 
 
 A step of size s removes about s * q of the error. If each batch were sized by its own q, all would remove the same
 share, whatever their weight, and the steps would not average to the gradient. So the rate comes from earlier batches,
-and a batch's own q counts only if it would overshoot. Momentum is an average of these steps. It would carry
-on the first ones, which rest on few batches, after later batches had shown them too long. So warmth = 1 - momentum ** t.
+and a batch's own q counts only if it would overshoot.
+
+Momentum is an average of these steps. It would go on with the first ones, which rest on few batches, after later
+batches had shown them to be too long. So warmth is 1 - momentum ** t.
 """
 
 from collections.abc import Callable, Sequence
