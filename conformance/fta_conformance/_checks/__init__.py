@@ -22,7 +22,8 @@ class Check(NamedTuple):
 
 
 KERNEL_CHECKS = (
-    "outputs", "jacobians", "guarantees", "independent-rows", "shapes", "tf1-recordings", "layouts", "linear", "network"
+    "outputs", "jacobians", "guarantees", "independent-rows", "shapes", "tf1-recordings", "layouts", "linear",
+    "network", "optimizers",
 )  # fmt: skip
 """The checks whose calls can reach the library's Numba loops."""
 NUMPY_KERNEL_CHECKS = ("updates", "update-properties", "trajectory", "traces", "horizon")
