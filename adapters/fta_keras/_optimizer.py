@@ -199,9 +199,9 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
             found = [namespace_of(m).like(g, m) for g, m in zip(_values(given), memory, strict=True)]
             return found if weight is None else lists.scale(found, ratio(lists.xp, lists.xp.like(1.0, weight), weight))
 
-        numbers = count, rate, self.momentum, self.weight_decay if decayed else None
-        unclipped = self._pending.unclipped and plain(gradients[1])
-        return Group(lists, weights, plain(gradients[0]), memory, *(squares or [None]), *numbers, unclipped), kept
+        arrays = weights, plain(gradients[0]), memory, squares[0] if squares else None
+        decay, unclipped = self.weight_decay if decayed else None, self._pending.unclipped and plain(gradients[1])
+        return Group(lists, *arrays, count, rate, self.momentum, decay, unclipped), kept
 
     def _backend_update_step(self, grads: Any, trainable_variables: Any, learning_rate: Any) -> None:
         # One size serves the whole network, so Keras's `update_step`, which sees one variable, cannot take this step.

@@ -37,6 +37,7 @@ class _Updates(Group):
 
 def _for_each_leaf(name: str, setting: Any, params: Any) -> list[Any]:
     """A setting is one value for all parameters, or a pytree with a value for each of their subtrees."""
+    prefix: Any
     try:
         values, prefix = jax.tree.flatten(setting, is_leaf=lambda each: each is None or callable(each))
         subtrees = prefix.flatten_up_to(params)
@@ -86,7 +87,7 @@ def _advance(
     history = step(lists.xp, groups, rule=rule)
 
     def gathered(name: str) -> Any:
-        found = {}
+        found: dict[int, Any] = {}
         for indices, each in zip(members.values(), groups, strict=True):
             found.update(zip(indices, getattr(each, name), strict=True))
         return tree.unflatten([found[index] for index in range(len(leaves))])

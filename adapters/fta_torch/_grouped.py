@@ -43,7 +43,8 @@ def _split(items: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Any, li
 
 def _table(steps: list[Tensor], *arrays: list[Tensor]) -> Any:
     """The addresses that the Numba loops take, or None unless every tensor is plain memory of the same form."""
-    dtype, table = arrays[0][0].dtype, []
+    dtype = arrays[0][0].dtype
+    table: list[int] = []
     if dtype not in _COMPILED:
         return None
     for step, *tensors in zip(steps, *arrays, strict=True):

@@ -92,7 +92,8 @@ class Replicas:
 
 def _replicas_of(model: torch.nn.Module) -> list[Replicas]:
     """Those of the optimizers that train this model. Of two that have the same parameter, it is the newer."""
-    free, found = set(map(id, model.parameters())), []
+    free = set(map(id, model.parameters()))
+    found: list[Replicas] = []
     for _, optimizer in sorted(_OPTIMIZERS.items(), reverse=True):
         own = set(map(id, optimizer._parameters()))
         if own & free:
