@@ -16,7 +16,8 @@ def with_room(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
         return array
     shape[axis] = max(size, had + had // 4)
     larger = np.zeros(shape, array.dtype)
-    larger[tuple(map(slice, array.shape))] = array
+    content = array.view(np.uint8)  # Bytes are copied many times faster than records.
+    larger.view(np.uint8)[tuple(map(slice, content.shape))] = content
     return larger
 
 

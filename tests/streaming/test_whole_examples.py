@@ -104,6 +104,6 @@ def test_a_learner_that_would_not_load_replaces_no_file(tmp_path):
 
 def test_classes_times_inputs_are_bounded_before_anything_is_learned():
     learner, table = AutoClassifier(), pd.DataFrame({"id": [f"user {i}" for i in range(5000)]})
-    with pytest.raises(ValueError, match=r"200 classes times 5,000 inputs.*500,000.*max_inputs=2_500"):
+    with pytest.raises(ValueError, match=r"200 classes times 5,000 inputs.*400,000.*max_inputs=2_000"):
         learner.learn_many(table, np.arange(5000) % 200)
     assert state(learner) == state(AutoClassifier())

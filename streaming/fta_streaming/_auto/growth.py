@@ -47,7 +47,7 @@ _LINE, _CURVE = slice(TILE_TERMS), slice(TILE_TERMS, None)  # A slot's features 
 def with_output(state: State, journal: Journal) -> State:
     output = state.totals["outputs"].item()
     state = state._replace(weights=with_room(state.weights, output + 1), biases=with_room(state.biases, output + 1))
-    state.weights[output], state.biases[output] = 0, 0
+    state.weights.view(np.float64)[output], state.biases[output] = 0, 0
     rates, of_slots = state.weights["rate"][output], np.outer(in_use(state).ranges["share"], _SLOT_RATES).ravel()
     rates[:FIRST_HIDDEN], rates[FIRST_HIDDEN:FIRST_SLOT] = _INTERCEPT_RATE, _HIDDEN_TILE_RATE / HIDDEN
     rates[FIRST_SLOT : FIRST_SLOT + len(of_slots)] = of_slots

@@ -21,7 +21,7 @@ from fta_streaming._inputs import Floats, Keys, Observation, key_order, read_key
 from fta_streaming._journal import Journal
 
 MAX_INPUTS = 10_000
-MAX_CLASSES_TIMES_INPUTS = 500_000  # Their weights take 480 MB.
+MAX_CLASSES_TIMES_INPUTS = 400_000  # Their weights take 384 MB, and more than twice that while they grow.
 
 
 class AutoLearner(Stored):
