@@ -125,6 +125,14 @@ def test_a_frame_that_moves_leaves_the_predictions():
     assert learner.predict_many(grid) == pytest.approx(before, abs=0.15)
 
 
+def test_a_row_number_does_little_harm():
+    rng = np.random.default_rng(0)
+    x = rng.random((4000, 3))
+    y = 50 * x[:, 0] + 50 * x[:, 1] ** 2 + 160 * (x[:, 0] - 0.5) * (x[:, 2] - 0.5) + rng.normal(size=4000)
+    errors = [np.mean((AutoRegressor().learn_many(each, y) - y)[-1000:] ** 2) for each in (x, np.c_[x, range(4000)])]
+    assert errors[1] < 1.5 * errors[0]
+
+
 @pytest.mark.parametrize("off", [0, np.nan], ids=["a column", "a key"])
 def test_a_large_target_that_a_rare_flag_explains_is_learned_and_a_stray_one_is_not(off):
     rng, learner = np.random.default_rng(0), AutoRegressor()

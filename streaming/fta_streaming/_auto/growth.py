@@ -4,6 +4,7 @@ What is in use changes only through the journal. A function that needs more room
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -123,6 +124,17 @@ def _refit(new: Floats, old: Floats, importances: Floats) -> Floats:
     return np.linalg.solve(weighted @ new + 1e-6 * np.eye(len(weighted)), weighted @ old).astype(np.float64)
 
 
+def _up_to_now(own: Any, values: Floats, now: float) -> Floats:
+    """For an input that only goes one way, as a clock does, the values ahead of it become the present one.
+
+    Nothing is known there. A slope that the first noisy errors left in the tile head would grow into a steep trend.
+    """
+    steps, ahead = np.sign(np.diff(own["first"])), now - own["mean"]
+    if set(steps[steps != 0]) != {np.sign(ahead)} or abs(ahead) < own["deviation"] / 2:
+        return values
+    return np.minimum(values, now) if ahead > 0 else np.maximum(values, now)
+
+
 def _move_frame(state: State, journal: Journal, first: int, slot: int, value: float) -> State:
     """Bring a range's frame to its moments, and keep its predictions: above all at the old centre and at this value."""
     old, new, target = state.ranges[[slot]], state.ranges[[slot]], slot
@@ -146,7 +158,8 @@ def _move_frame(state: State, journal: Journal, first: int, slot: int, value: fl
     before, after = _basis(old, values), _basis(new, values)
     is_knot = np.arange(len(values)) < len(_KNOTS)
     line = _refit(after[:, : SCORE + 1], before[:, : SCORE + 1], np.where(is_knot, 1e-4, 1.0))
-    _carry(state, journal, slot, target, line, _refit(after, before, np.where(is_knot, 0.3, 1.0)))
+    known = _basis(old, _up_to_now(old[0], values, value))
+    _carry(state, journal, slot, target, line, _refit(after, known, np.where(is_knot, 0.3, 1.0)))
     return state
 
 
