@@ -1,7 +1,6 @@
 """The streaming learners as scikit-learn estimators, and FTA as a scikit-learn transformer."""
 
 import threading
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +8,11 @@ import numpy as np
 import fta
 import fta_streaming
 from fta._plumbing.extras import needing
-from fta_streaming._auto.examples import tidy_rows
 from fta_streaming._auto.learner import MAX_INPUTS
+from fta_streaming._auto.passes import passes
 from fta_streaming._auto.tables import holds_only_numbers, is_frame, read_each_number, rows_of
 from fta_streaming._features import outer_bounds, read_tilings
-from fta_streaming._inputs import Floats, Indices, is_missing, refuse_masked
+from fta_streaming._inputs import Floats, refuse_masked
 
 with needing("sklearn", "fta_streaming.sklearn"):
     from scipy import sparse
@@ -25,7 +24,6 @@ with needing("sklearn", "fta_streaming.sklearn"):
 
 __all__ = ["AutoClassifier", "AutoRegressor", "FTAFeatures"]
 
-_PASSES, _SHORTEST_PASS, _MOST_REPEATS = 2, 300, 5
 _CONTINUING = threading.RLock()  # Between threads, for the first `learner_` and for `classes_`.
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
@@ -33,35 +31,6 @@ _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan
 def _read_weights(sample_weight: Any, count: int) -> Floats:
     weights = np.asanyarray(1.0 if sample_weight is None else sample_weight)
     return read_each_number("sample_weight", weights if weights.ndim else np.full(count, weights), count, 0)
-
-
-def _row_numbers(table: Any, y: Any) -> Indices:
-    """The same number for equal rows, in an order that does not depend on that of the rows."""
-    if sparse.issparse(table):
-        table = tidy_rows(table)
-        stored = map(slice, table.indptr[:-1], table.indptr[1:])
-        table = np.array([table.indices[own].tobytes() + table.data[own].tobytes() for own in stored], object)
-    elif table.dtype == object:
-        table = np.array([repr(["" if is_missing(cell) else str(cell) for cell in row]) for row in table], object)
-    cells = np.unique(table, return_inverse=True)[1] if table.ndim == 1 else np.nan_to_num(table, nan=np.inf)
-    return np.unique(np.column_stack([np.unique(y, return_inverse=True)[1], cells]), axis=0, return_inverse=True)[1]
-
-
-def _passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[Indices]:
-    """For each pass, shuffled rows in proportion to their weights. With equal weights, each row comes at least once.
-
-    Equal rows are merged first, so that neither the rows' order matters, nor whether one is repeated or weighted.
-    """
-    if not len(used := np.flatnonzero(weights)):
-        raise ValueError("sample_weight must have a weight that is not zero.")
-    _, first, merged = np.unique(_row_numbers(table, y)[used], return_index=True, return_inverse=True)
-    repeats = weights[used] / weights[used].min()
-    are_counts = repeats.mean() <= _MOST_REPEATS and np.allclose(repeats, repeats.round())
-    ends = np.bincount(merged, weights[used] / weights.max()).cumsum()
-    count = max(round(repeats.sum()) if are_counts else len(used), _SHORTEST_PASS)
-    for _ in range(_PASSES):
-        marks = (rng.permutation(count) + rng.random()) / count * ends[-1]
-        yield used[first[ends[:-1].searchsorted(marks, side="right")]]
 
 
 class _Auto(BaseEstimator):  # type: ignore[misc]
@@ -107,7 +76,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         """It returns the targets."""
         table, y, weights = self._read(X, y, sample_weight, reset=True)
         learner = self._new_learner()
-        for rows in _passes(table, y, weights, np.random.default_rng(learner.seed)):
+        for rows in passes(table, y, weights, np.random.default_rng(learner.seed)):
             learner.learn_many(table[rows], y[rows])
         self.learner_ = learner
         return y

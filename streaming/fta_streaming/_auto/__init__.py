@@ -5,5 +5,5 @@ of a target and of an importance to believe, and blend.py turns the heads' opini
 that needs it, growth.py makes room for a new input or class, and moves a range's frame.
 
 values.py, examples.py and tables.py read what a caller passes, and learner.py joins that to the steps. regressor.py and
-classifier.py add what is particular to their targets.
+classifier.py add what is particular to their targets, and passes.py serves scikit-learn's `fit`.
 """

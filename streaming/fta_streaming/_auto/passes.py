@@ -1,0 +1,41 @@
+"""The order in which scikit-learn's `fit` takes the rows of a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fta_streaming._auto.examples import tidy_rows
+from fta_streaming._inputs import Floats, Indices, is_missing, is_sparse
+
+_PASSES, _SHORTEST_PASS = 2, 300
+_MOST_REPEATS = 5  # Weights that are small whole multiples of the least one count as repeated rows.
+
+
+def _row_numbers(table: Any, y: Any) -> Indices:
+    """The same number for equal rows, in an order that does not depend on that of the rows."""
+    if is_sparse(table):
+        table = tidy_rows(table)
+        stored = map(slice, table.indptr[:-1], table.indptr[1:])
+        table = np.array([table.indices[own].tobytes() + table.data[own].tobytes() for own in stored], object)
+    elif table.dtype == object:
+        table = np.array([repr(["" if is_missing(cell) else str(cell) for cell in row]) for row in table], object)
+    cells = np.unique(table, return_inverse=True)[1] if table.ndim == 1 else np.nan_to_num(table, nan=np.inf)
+    return np.unique(np.column_stack([np.unique(y, return_inverse=True)[1], cells]), axis=0, return_inverse=True)[1]
+
+
+def passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[Indices]:
+    """For each pass, shuffled rows in proportion to their weights. With equal weights, each row comes at least once.
+
+    Equal rows are merged first, so that neither the rows' order matters, nor whether one is repeated or weighted.
+    """
+    if not len(used := np.flatnonzero(weights)):
+        raise ValueError("sample_weight must have a weight that is not zero.")
+    _, first, merged = np.unique(_row_numbers(table, y)[used], return_index=True, return_inverse=True)
+    repeats = weights[used] / weights[used].min()
+    are_counts = repeats.mean() <= _MOST_REPEATS and np.allclose(repeats, repeats.round())
+    ends = np.bincount(merged, weights[used] / weights.max()).cumsum()
+    count = max(round(repeats.sum()) if are_counts else len(used), _SHORTEST_PASS)
+    for _ in range(_PASSES):
+        marks = (rng.permutation(count) + rng.random()) / count * ends[-1]
+        yield used[first[ends[:-1].searchsorted(marks, side="right")]]
