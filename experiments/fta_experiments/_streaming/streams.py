@@ -105,7 +105,7 @@ def _seattle_weather() -> Iterable[Any]:
     from vega_datasets import local_data
 
     days = local_data.seattle_weather()
-    return _column(days.assign(date=days["date"].dt.dayofyear), "temp_max")
+    return _column(days.assign(date=days["date"].dt.day_of_year), "temp_max")
 
 
 def _cars() -> Iterable[Any]:

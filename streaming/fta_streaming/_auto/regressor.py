@@ -26,9 +26,9 @@ class AutoRegressor(AutoLearner):
     >>> from fta_streaming import AutoRegressor
     >>> learner = AutoRegressor()
     >>> for hour in list(range(24)) * 20:
-    ...     learner.learn({"hour": hour, "shop": "bakery"}, 900.0 if 8 <= hour < 18 else 100.0)
-    >>> round(learner.predict({"hour": 13, "shop": "bakery"}), -2)
-    900.0
+    ...     learner.learn({"hour": hour, "shop": "bakery"}, 900.0 - 50 * abs(hour - 12))
+    >>> round(learner.predict({"hour": 18, "shop": "bakery"}), -2)
+    600.0
     """
 
     _kind, _classifies = "AutoRegressor", False
