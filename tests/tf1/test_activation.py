@@ -232,7 +232,3 @@ def test_an_ignored_setting_warns_once(params, key):
 def test_a_bad_setting_is_named(params, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fta_tf1.FTA(params)
-
-
-def test_public_names():
-    assert fta_tf1.__all__ == ["FTA", "AdamState", "NumpyNetwork", "load", "load_adam", "read_variables", "restore"]

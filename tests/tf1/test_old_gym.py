@@ -170,6 +170,11 @@ def test_a_retired_name_keeps_its_observations_and_says_what_stands_in(retired, 
     assert capsys.readouterr().err.count(f"retired {retired}, so {today} stands in") == 1
 
 
+def test_a_mujoco_class_by_its_old_entry_point():
+    gym.register(id="MyAnt-v0", entry_point="gym.envs.mujoco.ant:AntEnv")
+    assert gym.make("MyAnt-v0").reset().shape == (111,)
+
+
 def test_an_unknown_name_gets_gymnasiums_error():
     with pytest.raises(gym.error.Error, match="CartPole"):
         gym.make("Cartpole-v1")

@@ -28,7 +28,7 @@ _REARRANGING: dict[str, Any] = {
     "Squeeze": np.squeeze,
     "Transpose": np.transpose,
 }
-_COMPUTING = _REARRANGING | {
+_COMPUTING: dict[str, Any] = _REARRANGING | {
     "ConcatV2": lambda *parts: np.concatenate(parts[:-1], parts[-1].item()),
     "Equal": np.equal,
     "LogicalNot": np.logical_not,

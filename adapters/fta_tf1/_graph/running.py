@@ -156,7 +156,7 @@ class Original:
         raise ValueError(f"The graph takes only {graph.describe(inputs)}, but got shapes {[x.shape for x in arrays]}.")
 
 
-def _tensors(graph: Graph, names: Names) -> list[str]:
+def _tensors(graph: Graph, names: Any) -> list[str]:
     return [graph.tensor_named(name) for name in (names if isinstance(names, list | tuple) else filter(None, [names]))]
 
 

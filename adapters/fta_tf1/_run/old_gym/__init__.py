@@ -20,7 +20,7 @@ _SPACE_FILES = ("box", "dict", "discrete", "multi_binary", "multi_discrete", "sp
 @cache
 def gym() -> StandIn:
     registry = registration.registry
-    functions = {"make": registry.make, "register": registry.register, "spec": registry.spec}
+    functions: dict[str, Any] = {"make": registry.make, "register": registry.register, "spec": registry.spec}
     registering = StandIn("gym.envs.registration", registration, **functions)
     flattening = {name: getattr(gymnasium.spaces, name) for name in ("flatdim", "flatten", "unflatten", "utils")}
     space_files = {name: StandIn(f"gym.spaces.{name}", spaces) for name in _SPACE_FILES}

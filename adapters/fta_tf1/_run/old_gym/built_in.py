@@ -1,7 +1,8 @@
 """Gymnasium's environments as subclasses with the old interface, and the modules under `gym.envs` that hold them."""
 
 import importlib
-from functools import cache
+import re
+from functools import cache, partialmethod
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,12 @@ from gymnasium.envs.toy_text.utils import categorical_sample
 from fta_tf1._run.old_gym import seeding, spaces
 from fta_tf1._run.old_gym.core import Env
 from fta_tf1._run.stand_in import StandIn, member, no_stand_in
+
+AS_IT_WAS = {
+    "Ant-v4": {"use_contact_forces": True},  # Only this version leaves them out, 84 of the 111 observations.
+    "Blackjack-v1": {"sab": False},
+}
+"""The arguments with which a later version behaves as the retired one did."""
 
 
 class FromGymnasium:
@@ -149,7 +156,22 @@ class _Family(StandIn):
             raise AttributeError(no_stand_in(path)) from None
         if isinstance(found, ModuleType) and found.__name__.startswith("gymnasium.envs."):
             return _Family(path)
-        return old_class(found) if isinstance(found, type) and issubclass(found, gymnasium.Env) else found
+        return old_class(found) if gymnasium.Env in getattr(found, "__mro__", ()) else found
+
+
+class _MuJoCo(StandIn):
+    """Each task's class is that of the earliest version that still runs. One module stands for each task's own."""
+
+    def _find(self, name: str) -> Any:
+        task = re.sub(r"env$|_v\d$|_", "", name.lower())
+        wanted = f"{task}-v{5 if task == 'pusher' else 4}"
+        spec = next((spec for id, spec in gymnasium.registry.items() if id.lower() == wanted), None)
+        if spec is None or ".mujoco." not in str(spec.entry_point):
+            raise AttributeError(no_stand_in(f"{self.__name__}.{name}"))
+        if not name.endswith("Env"):
+            return self
+        found = old_class(gymnasium.envs.registration.load_env_creator(str(spec.entry_point)))
+        return type(name, (found,), {"__init__": partialmethod(found.__init__, **AS_IT_WAS.get(spec.id, {}))})
 
 
 def families() -> dict[str, StandIn]:
@@ -157,5 +179,6 @@ def families() -> dict[str, StandIn]:
     return {
         "box2d": _Family("gym.envs.box2d"),
         "classic_control": _Family("gym.envs.classic_control"),
+        "mujoco": _MuJoCo("gym.envs.mujoco"),
         "toy_text": _Family("gym.envs.toy_text", discrete=discrete),
     }

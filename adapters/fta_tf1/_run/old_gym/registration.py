@@ -15,11 +15,6 @@ from fta_tf1._run.old_gym import built_in
 from fta_tf1._run.old_gym.wrappers import TimeLimit
 
 _LIMIT_TAG = "wrapper_config.TimeLimit.max_episode_steps"
-_AS_IT_WAS = {
-    "Ant-v4": {"use_contact_forces": True},  # Only this version leaves them out, 84 of the 111 observations.
-    "Blackjack-v1": {"sab": False},
-}
-"""The arguments with which a later version behaves as the retired one did."""
 
 
 class EnvSpec:
@@ -68,7 +63,7 @@ class EnvSpec:
 
 class _GymnasiumSpec(EnvSpec):
     def __init__(self, id: str, today: Any) -> None:
-        kwargs = today.kwargs | (_AS_IT_WAS.get(today.id, {}) if id != today.id else {})
+        kwargs = today.kwargs | (built_in.AS_IT_WAS.get(today.id, {}) if id != today.id else {})
         super().__init__(id, _old_entry_point(today), today.reward_threshold, kwargs, today.nondeterministic)
         self.max_episode_steps, self._today = today.max_episode_steps, today
         if self.entry_point.startswith("gym.envs.atari:"):  # Programs take `.env` to be rid of this limit.
