@@ -24,6 +24,9 @@ def gym() -> StandIn:
     registering = StandIn("gym.envs.registration", registration, **functions)
     flattening = {name: getattr(gymnasium.spaces, name) for name in ("flatdim", "flatten", "unflatten", "utils")}
     space_files = {name: StandIn(f"gym.spaces.{name}", spaces) for name in _SPACE_FILES}
+    # baselines imports this module whether or not it records a video. Only a use of it is an error.
+    monitoring = StandIn("gym.wrappers.monitoring", video_recorder=StandIn("gym.wrappers.monitoring.video_recorder"))
+    monitors = {"Monitor": monitor.Monitor, "monitor": monitor, "monitoring": monitoring}
     return StandIn(
         "gym",
         __version__=core.VERSION,
@@ -35,7 +38,7 @@ def gym() -> StandIn:
         spaces=StandIn("gym.spaces", spaces, **flattening, **space_files),
         utils=StandIn("gym.utils", gymnasium.utils, seeding=StandIn("gym.utils.seeding", seeding)),
         version=StandIn("gym.version", VERSION=core.VERSION),
-        wrappers=StandIn("gym.wrappers", wrappers, Monitor=monitor.Monitor, monitor=monitor, time_limit=wrappers),
+        wrappers=StandIn("gym.wrappers", wrappers, time_limit=wrappers, **monitors),
         **{name: getattr(core, name) for name in _CLASSES},
         **functions,
     )
