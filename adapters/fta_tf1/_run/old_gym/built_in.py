@@ -170,7 +170,8 @@ class _MuJoCo(StandIn):
             raise AttributeError(no_stand_in(f"{self.__name__}.{name}"))
         if not name.endswith("Env"):
             return self
-        found = old_class(gymnasium.envs.registration.load_env_creator(str(spec.entry_point)))
+        today: Any = gymnasium.envs.registration.load_env_creator(str(spec.entry_point))
+        found = old_class(today)
         return type(name, (found,), {"__init__": partialmethod(found.__init__, **AS_IT_WAS.get(spec.id, {}))})
 
 
