@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from fta_conformance._models.compare.rounding import MARGIN, Tolerance, gap, spread
+from fta_conformance._models.compare.rounding import MARGIN, Tolerance, either, gap, spread
 from fta_conformance._models.running.calls import Call, nearest_breakpoints
 
 _COPIES = 16
@@ -43,12 +43,8 @@ def within_rounding(calls: Sequence[Call], row: int, nudged: Sequence[Call], tol
 
 
 def local_rounding(nudged_a: Any, nudged_b: Any) -> Any:
-    """How far each number moves among the nearest neighbours, on its own side of any jump.
-
-    One framework may round worse than the other, as Flax's norms do. But a faulty model must not excuse itself.
-    """
-    steadier, noisier = np.sort([spread(each[NUDGES <= MARGIN]) for each in (nudged_a, nudged_b)], axis=0)
-    return 2 * np.minimum(noisier, MARGIN * steadier)
+    """How far each number moves among the nearest neighbours, on its own side of any jump."""
+    return 2 * either(*(spread(each[NUDGES <= MARGIN]) for each in (nudged_a, nudged_b)))
 
 
 def bridged(a: Any, b: Any, nudged_a: Any, nudged_b: Any, tolerance: Any) -> bool:

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fta_conformance._models.arrays import is_float
 from fta_conformance._models.compare import jumps
-from fta_conformance._models.compare.rounding import MARGIN, Nudger, OutputTolerance, Tolerance, gap, typical_sizes
+from fta_conformance._models.compare.measuring import Measured, weights_of_the_sum
+from fta_conformance._models.compare.rounding import MARGIN, Nudger, gap
 from fta_conformance._models.running.calls import tiling_difference
 from fta_conformance._models.running.models import Model, Run
 
-_GENERIC = 1e-3  # A nudge that takes round inputs, which may all lie on breakpoints, to ordinary ones.
-_SINGLE = float(np.finfo(np.float32).eps)
 _ENOUGH_FAULTS = 16  # Examining a row takes hundreds of evaluations, and by now the verdict is known.
 
 
@@ -30,66 +28,28 @@ class Difference(NamedTuple):
     """The first FTA call whose inputs differ, from 0."""
 
 
-def _distinct_rows(sample: Sequence[Any]) -> list[int]:
-    return list({b"".join(x[row].tobytes() for x in sample): row for row in range(len(sample[0]))}.values())
-
-
-def _weights(outputs: Any, sizes: Any) -> Any:
-    """Each number's part in the sum that is differentiated.
-
-    In a plain sum, a softmax or a reordering would not show, and a large output would hide a small one.
-    """
-    least = np.abs(outputs).min(axis=0, where=np.isfinite(outputs) & (outputs != 0), initial=np.inf)
-    scales = np.maximum(sizes, np.where(np.isfinite(least), least, 1))
-    return np.random.default_rng(0).standard_normal(len(sizes)) / scales.clip(1e-3)
-
-
 class Pair:
     """It measures the models' rounding on a sample, and then takes the rows in batches."""
 
     def __init__(self, a: Model, b: Model, sample: Sequence[Any], tolerance: float | None, *, gradients: bool) -> None:
         self.models, self.names, self.tolerance = (a, b), (a.name, b.name), tolerance
         self._nudge, self._faults = Nudger(sample), 0
-        plain, distinct = [model.run(sample) for model in self.models], _distinct_rows(sample)
-        sizes = [typical_sizes([part[distinct] for part in run.parts]) for run in plain]
-        self.weights = _weights(plain[0].outputs, sizes[0])
+        plain = [model.run(sample) for model in self.models]
+        self.weights = weights_of_the_sum(plain[0].outputs)
         self.without_gradients = [
             model.name for model in self.models if not (gradients and self._differentiates(model, sample))
         ]
         # In half precision the slope of some unit jumps on most rows, so training.py judges all rows together.
         self.fields = ["outputs"] if self.without_gradients or tolerance else ["outputs", "gradients"]
-        generic = self._nudge(sample, _GENERIC)
-        self.sample = self.run(generic)
-        numbers = [*sample, *(x for run in self.sample for x in (*run.parts, *(call.z for call in run.calls)))]
-        self.eps = max((float(np.finfo(x.dtype).eps) for x in numbers if is_float(x)), default=_SINGLE)
-        moved = self.run(self._nudge(generic, self.eps))
-        self._output_tolerances = [
-            self._widened(OutputTolerance.measure(before.outputs, after.outputs, own, self.eps), own, before)
-            for before, after, own in zip(self.sample, moved, sizes, strict=True)
-        ]
-        self._gradient_tolerances = [
-            Tolerance.measure(before.gradients, after.gradients, self.eps)
-            for before, after in zip(self.sample, moved, strict=True)
-            if "gradients" in self.fields
-        ]
-        self._watched = 0 if self.sample[0].calls else 1
-        measured = [
-            Tolerance.measure(before.by_row, after.by_row, self.eps)
-            for before, after in zip(self.sample[self._watched].calls, moved[self._watched].calls, strict=False)
-        ]
-        self._call_tolerances = [each._replace(share=max(each.share, tolerance or 0)) for each in measured]
+        self._rounding = Measured(self.run, sample, plain, self._nudge, tolerance or 0)
+        self.sample, self.eps = self._rounding.runs, self._rounding.eps
+        self._watched, self._call_tolerances = self._rounding.watched, self._rounding.of_calls
         self.other_tiling = next(self._tiling_differences(), None)
 
     def _differentiates(self, model: Model, sample: Sequence[Any]) -> bool:
         with suppress(Exception):  # Each framework has its own errors for a function that cannot be differentiated.
             return model.run(sample, self.weights).gradients is not None
         return False
-
-    def _widened(self, measured: OutputTolerance, sizes: Any, run: Run) -> OutputTolerance:
-        """By the user's tolerance. An output of integers gets none at all."""
-        inexact = np.concatenate([np.full(part[0].size, is_float(part)) for part in run.parts])
-        share, floor = np.maximum(measured, np.multiply(self.tolerance or 0, [np.ones_like(sizes), sizes]))
-        return OutputTolerance(share * inexact, floor * inexact)
 
     def run(self, arrays: Sequence[Any]) -> list[Run]:
         return [model.run(arrays, self.weights if "gradients" in self.fields else None) for model in self.models]
@@ -107,11 +67,6 @@ class Pair:
         earlier = [call <= self.other_tiling[0] for call in self._first_calls(*self.sample).values()]
         return sum(earlier) < len(self.sample[0].outputs) / 2
 
-    def _allowed(self, field: str, a: Run, b: Run) -> Any:
-        """The steadier model sets the tolerance, so that a faulty one cannot widen it."""
-        ours, theirs = self._output_tolerances if field == "outputs" else self._gradient_tolerances
-        return np.minimum(ours.of(getattr(a, field)), theirs.of(getattr(b, field)))
-
     def _first_calls(self, a: Run, b: Run) -> dict[int, int]:
         """For each row in which some FTA call's inputs differ, the first such call."""
         first: dict[int, int] = {}
@@ -124,7 +79,7 @@ class Pair:
 
     def differences(self, arrays: Sequence[Any], a: Run, b: Run, count: int) -> Iterator[Difference]:
         """Among the first `count` rows. `a` and `b` are the models' runs on this batch."""
-        allowed = {field: self._allowed(field, a, b) for field in self.fields}
+        allowed = {field: self._rounding.allowed(field, a, b) for field in self.fields}
         gaps = {field: gap(getattr(a, field), getattr(b, field)) for field in self.fields}
         excess = {field: np.where(gaps[field] > allowed[field], gaps[field] / allowed[field], 0) for field in gaps}
         worst = np.max([each.max(axis=1) for each in excess.values()], axis=0)

@@ -9,7 +9,8 @@ from fta_conformance._models.arrays import is_float
 
 MARGIN = 16
 """A difference counts when it is this many times the rounding error that was measured."""
-_UNMEASURED = 256  # In epsilons. The tolerance for a number that no nudge moves, as behind integer inputs.
+UNMEASURED = 256
+"""In epsilons. The tolerance for a number that no nudge moves, as behind integer inputs."""
 _EVIDENCE = 8  # The fewest values that make a measurement.
 
 
@@ -57,8 +58,17 @@ def typical_sizes(outputs: Sequence[Any]) -> Any:
     return np.concatenate(sizes)
 
 
+def either(ours: Any, theirs: Any) -> Any:
+    """One framework may round worse than the other, as Flax's norms do. But a faulty model must not excuse itself."""
+    return np.minimum(np.maximum(ours, theirs), MARGIN * np.minimum(ours, theirs))
+
+
+def is_measured(moves: Any) -> Any:
+    return np.count_nonzero(moves, axis=0) >= _EVIDENCE
+
+
 class OutputTolerance(NamedTuple):
-    """One for each number of a row. It depends only on that number, in this row and in the others."""
+    """One for each number of a row. It is measured on that number alone, in this row and in the others."""
 
     share: Any
     floor: Any
@@ -67,19 +77,29 @@ class OutputTolerance(NamedTuple):
         return np.maximum(self.share * np.where(np.isfinite(values), np.abs(values), 0), self.floor)
 
     @classmethod
-    def measure(cls, before: Any, after: Any, sizes: Any, eps: float) -> "OutputTolerance":
-        """From outputs before and after the inputs moved by their last bits, which rounds every step afresh.
+    def measure(cls, outputs: Sequence[Any], moves: Any, sizes: Any, eps: float) -> "OutputTolerance":
+        """`moves` show how the outputs changed when the inputs moved by their last bits, which rounds each step afresh.
 
         A deep or steep model magnifies its rounding errors, so no one figure would suit all models.
         """
-        moves, usual = gap(before, after).astype(float), spread(before)
-        own = np.maximum(np.abs(before), usual)
+        values = np.concatenate([each.reshape(len(each), -1) for each in outputs], axis=1)
+        usual = spread(values)
+        own = np.maximum(np.abs(values), usual)
         relative, _ = _quantile_of_positive(moves / own, 0.9)  # The largest moves may be jumps.
         absolute, _ = _quantile_of_positive(moves, 0.5)
-        largest = eps**0.5 * _quantile_of_positive(np.where(moves > 0, own, 0), 0.5)[0]
-        share = np.where(relative > 0, np.minimum(MARGIN * (eps + relative), eps**0.5), _UNMEASURED * eps)
-        floor = np.maximum(share * usual, np.minimum(MARGIN * absolute, largest))
-        return cls(share, np.where(relative > 0, floor, share * sizes))
+        share = np.where(relative > 0, np.minimum(MARGIN * (eps + relative), eps**0.5), UNMEASURED * eps)
+        # A small sum may have terms as large as its neighbours. They limit its own measure, and cannot raise it.
+        unit = np.concatenate([np.full(each[0].size, unit_of(each)) for each in outputs])
+        largest = eps**0.5 * np.maximum(_quantile_of_positive(np.where(moves > 0, own, 0), 0.5)[0], unit)
+        floor = np.maximum(share * np.where(relative > 0, usual, sizes), np.minimum(MARGIN * absolute, largest))
+        # A sigmoid or a log-softmax near 0 is a difference of numbers near 1.
+        return cls(share, np.maximum(floor, 4 * eps * unit))
+
+
+def unit_of(output: Any) -> float:
+    """1, or the size of the output's largest number if that is less. Masks and other large numbers do not count."""
+    sizes = np.abs(output.astype(float))
+    return min(1.0, float(sizes.max(where=sizes < 100, initial=0)))
 
 
 class Tolerance(NamedTuple):

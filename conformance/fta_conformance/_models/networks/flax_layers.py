@@ -21,15 +21,12 @@ _KINDS = {
     kinds.GRU: ["GRUCell"],
     kinds.LSTM: ["LSTMCell", "OptimizedLSTMCell"],
 }
+kind_of = kinds.Classes(["flax.nnx", "flax.linen"], _KINDS).kind
 _GATE_LETTERS = {kinds.GRU: "rzn", kinds.LSTM: "ifgo"}
 
 
 def is_flax(module: Any, *names: str) -> bool:
     return is_a(module, "flax.nnx", *names) or is_a(module, "flax.linen", *names)
-
-
-def kind_of(module: Any) -> str | None:
-    return next((kind for kind, names in _KINDS.items() if is_flax(module, *names)), kinds.our_kind(module))
 
 
 def jax_variable(get: Callable[[], Any], put: Callable[[Any], object] | None, *, trainable: bool) -> Variable:

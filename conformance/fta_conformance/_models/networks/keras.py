@@ -24,6 +24,7 @@ _KINDS = {
     kinds.GRU: ["GRUCell"],
     kinds.LSTM: ["LSTMCell"],
 }
+_CLASSES = kinds.Classes(["keras.layers"], _KINDS)
 
 
 def _cell(layer: Any) -> Any:
@@ -33,8 +34,7 @@ def _cell(layer: Any) -> Any:
 def _kind(layer: Any) -> str | None:
     if getattr(layer, "rms_scaling", False):  # It divides by the standard deviation, so it is no RMS norm.
         return None
-    found = (kind for kind, names in _KINDS.items() if is_a(_cell(layer), "keras.layers", *names))
-    return next(found, kinds.our_kind(layer))
+    return _CLASSES.kind(_cell(layer))
 
 
 def _chosen(named: Any) -> bool:
@@ -156,6 +156,7 @@ class KerasNetwork(Network):
         self._variables: dict[int, Variable] = {}
         found = _walk(model, "" if _children(model) else model.name, [])
         self._parts = list({id(part[0]): part for part in found}.values())
+        self._leaves = [(layer, name) for layer, name, _ in self._parts if not _children(layer)]
         self._structure = None
         with suppress(AttributeError, ValueError):  # Only a graph of layers has them.
             inputs, outputs = model.inputs, model.outputs
@@ -178,8 +179,8 @@ class KerasNetwork(Network):
             arguments = [keras.tree.pack_sequence_as(self._structure, list(arguments))]
         arguments, options = self._evaluating(arguments, options)
         with ExitStack() as undo:
-            for layer, name, _ in self._parts:
-                if listener and not _children(layer):
+            if listener:
+                for layer, name in self._leaves:
                     _watch(layer, name, listener, undo)
             if values:
                 ours = [(each, self._variables.get(id(each))) for each in self.model.weights]

@@ -16,6 +16,7 @@ GATES = {GRU: ("reset", "update", "new"), LSTM: ("input", "forget", "cell", "out
 STANDARD_GATES = {"activation": "tanh", "gate activation": "sigmoid", "reset_after": True}
 
 _OURS = "fta_torch", "fta_keras", "fta_flax", "fta_flax.linen"
+_OUR_KINDS = {"FTALinear": DENSE, "AutoFTA": AUTO_FTA, "FTA": FTA}
 _FRAMEWORKS = "torch.", "keras.", "flax."
 _CONTAINERS = "Module", "Sequential", "ParameterList", "ParameterDict", "Dict"
 
@@ -116,9 +117,19 @@ def convolution_settings(window: Sequence[int], strides: Any, dilation: Any, pad
     return {"strides": strides, "dilation": dilation, "padding": padding}
 
 
-def our_kind(owner: Any) -> str | None:
-    kinds = {"FTALinear": DENSE, "AutoFTA": AUTO_FTA, "FTA": FTA}
-    return next((kind for name, kind in kinds.items() for package in _OURS if is_a(owner, package, name)), None)
+class Classes:
+    """The kinds of a framework's layers and of ours, by the names of their classes."""
+
+    def __init__(self, packages: Sequence[str], names: Mapping[str, Sequence[str]]) -> None:
+        self._classes = [(kind, package, own) for kind, own in names.items() for package in packages]
+        self._classes += [(kind, package, [name]) for name, kind in _OUR_KINDS.items() for package in _OURS]
+        self._known: dict[type, str | None] = {}
+
+    def kind(self, owner: Any) -> str | None:
+        if type(owner) not in self._known:
+            found = (kind for kind, package, names in self._classes if is_a(owner, package, *names))
+            self._known[type(owner)] = next(found, None)
+        return self._known[type(owner)]
 
 
 def label_of(owner: Any, name: str) -> str:
@@ -129,7 +140,7 @@ def layer_of(
     owner: Any, name: str, kind: str, own: Mapping[str, Variable], roles: Roles, settings: dict[str, Any]
 ) -> Layer:
     weights = {role: Weight(own[key], view) for role, (key, view) in roles.items() if key in own}
-    tiling = owner.tiling if our_kind(owner) else None
+    tiling = owner.tiling if any(is_a(owner, package, *_OUR_KINDS) for package in _OURS) else None
     return Layer(name, label_of(owner, name), kind, weights, settings, [name], tiling=tiling)
 
 

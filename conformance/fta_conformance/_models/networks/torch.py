@@ -25,10 +25,7 @@ _KINDS = {
     kinds.GRU: ["GRU", "GRUCell"],
     kinds.LSTM: ["LSTM", "LSTMCell"],
 }
-
-
-def _kind(module: Any) -> str | None:
-    return next((kind for kind, names in _KINDS.items() if is_a(module, "torch.nn", *names)), kinds.our_kind(module))
+_kind = kinds.Classes(["torch.nn"], _KINDS).kind
 
 
 def _variable(tensor: Any) -> Variable:

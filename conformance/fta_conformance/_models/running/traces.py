@@ -101,5 +101,17 @@ class Trace:
     def of(self, layer: Layer) -> list[Use]:
         return self._by_layer.get(layer, [])
 
+    @cached_property
+    def _inputs_by_form(self) -> dict[Any, tuple[list[tuple[Layer, Use]], Any]]:
+        groups = defaultdict(list)
+        for layer in self.called:
+            groups[layer.form] += [(layer, use) for use in self.inputs_of(layer)]
+        return {form: (uses, np.array([use.input for _, use in uses])) for form, uses in groups.items()}
+
+    def receiving(self, values: Any, form: Any, share: float) -> dict[Layer, Use]:
+        """The layers of that form whose input has this fingerprint, each with that use."""
+        uses, prints = self._inputs_by_form.get(form, ([], []))
+        return dict(uses[at] for at in np.flatnonzero(distances(values, prints) <= share))
+
     def inputs_of(self, layer: Layer) -> list[Use]:
         return [use for use in self.of(layer) if use.given is not None]

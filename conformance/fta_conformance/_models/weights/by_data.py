@@ -17,7 +17,7 @@ from fta_conformance._models import differences
 from fta_conformance._models.compare.rounding import gap, typical_sizes
 from fta_conformance._models.networks.layers import CONVOLUTION, Layer
 from fta_conformance._models.running.models import Model
-from fta_conformance._models.running.traces import Trace, Use, distances, fingerprint
+from fta_conformance._models.running.traces import Trace, Use, fingerprint
 from fta_conformance._models.weights import by_name, flatten
 from fta_conformance._models.weights.target import NAMES, Link, Target, feature_roles
 
@@ -64,16 +64,15 @@ class Search:
 
     def _free(self, source: Layer, left: Sequence[Layer]) -> list[Layer]:
         if source in self._given:
-            return [self._given[source]]
+            return [each for each in left if each is self._given[source]]
         return [each for each in left if each.form == source.form and each not in self._given.values()]
 
-    def _matches(self, source: Layer, free: Sequence[Layer], theirs: Trace) -> dict[Layer, Use | None]:
+    def _matches(self, source: Layer, left: Sequence[Layer], theirs: Trace) -> dict[Layer, Use | None]:
         """Those that receive what the source does, each with that use. Unseen layers can only match each other."""
         if not (own := self._ours.inputs_of(source)):
-            return {each: None for each in free if not theirs.inputs_of(each)}
-        uses = [(each, use) for each in free for use in theirs.inputs_of(each)]
-        near = distances(own[0].input, [use.input for _, use in uses]) <= self._share
-        return dict(uses[at] for at in np.flatnonzero(near))
+            return {each: None for each in self._free(source, left) if not theirs.inputs_of(each)}
+        found = theirs.receiving(own[0].input, source.form, self._share)
+        return {each: found[each] for each in self._free(source, [each for each in found if each in left])}
 
     def _order(self, source: Layer, use: Use | None) -> tuple[int, ...] | None:
         roles = feature_roles(source)
@@ -115,7 +114,7 @@ class Search:
         """Every layer that matches now, or else the earliest. It takes them out of both lists."""
         count = len(waiting)
         for source in sorted(waiting, key=lambda each: (each not in self._named, by_name.may_stay_alone(each))):
-            if options := self._matches(source, self._free(source, left), theirs):
+            if options := self._matches(source, left, theirs):
                 step = self._choose(source, options, wishes, matched=True)
                 waiting.remove(source)
                 left.remove(step.link.target)
@@ -196,6 +195,14 @@ class Search:
         """The best pairing that was found, which the target then holds. It may be wrong, so check it."""
         best = self._best()
         links = self._settle([step.link for step in best.steps])
+        linked = {layer for link in links for layer in link[:2]}
+        by_name.require_counterparts(
+            *(
+                [each for each in side if each not in linked and not by_name.may_stay_alone(each)]
+                for side in (self._sources, self._targets)
+            ),
+            all_of_them=True,
+        )
         if best.agrees:
             self._require_evidence(best.steps)
         return links

@@ -58,7 +58,9 @@ def may_stay_alone(layer: Layer) -> bool:
 def _surplus(ours: Sequence[Layer], theirs: Sequence[Layer]) -> list[Layer]:
     names, left = differences.namesakes(ours, theirs), Counter(layer.form for layer in theirs)
     surplus = []
-    for layer in sorted(ours, key=lambda each: each not in names or names[each].form != each.form):
+    for layer in sorted(
+        ours, key=lambda each: (may_stay_alone(each), each not in names or names[each].form != each.form)
+    ):
         left[layer.form] -= 1
         if left[layer.form] < 0:
             surplus.append(layer)
@@ -92,17 +94,11 @@ def require_counterparts(sources: Sequence[Layer], targets: Sequence[Layer], *, 
 
 def _doubts(links: Sequence[Link]) -> Iterator[str]:
     yield from _other_settings(links)
-    layouts = [
-        [layer.settings.get("channels_first") for layer in link[:2]]
-        for link in links
-        if link.source.kind == CONVOLUTION
-    ]
+    convolutions = [link[:2] for link in links if link.source.kind == CONVOLUTION]
+    moved = any(differences.setting_difference(*each, "channels_first", NAMES) for each in convolutions)
+    channels = {source.shapes["kernel"][-1:] for source, _ in convolutions}
     for source, _, _ in links:
-        if (
-            feature_roles(source)
-            and any(ours != theirs for ours, theirs in layouts)
-            and "momentum" not in source.settings
-        ):
+        if moved and any(source.shapes[role] not in channels for role in feature_roles(source)):
             yield f"One model has its channels first and the other last, so a flatten may reorder {source.label}."
         if source.kind == PARAMETER and len(source.shapes["value"]) > 1:
             yield f"The source's {source.label} has several axes, which the two models may use in another order."
