@@ -63,6 +63,25 @@ def test_a_large_output_hides_no_wrong_gradient_of_a_small_one():
     assert not compare(lambda x: (1e7 * x, x.sin()), lambda x: (1e7 * x, x.sin().detach()), torch.tensor(X)).passed
 
 
+def deep(activation, scale, *last):
+    torch.manual_seed(0)
+    hidden = [layer for _ in range(5) for layer in (activation(), nn.Linear(32, 32))]
+    model = nn.Sequential(nn.Linear(6, 32), *hidden, *last)
+    for each in model.parameters():
+        each.data *= scale
+    return model
+
+
+@pytest.mark.parametrize("rows", [1, 192])
+@pytest.mark.parametrize(
+    "design",
+    [(nn.Sigmoid, 1), (nn.ReLU, 1, nn.ReLU()), (nn.ReLU, 4, nn.Tanh()), (nn.ReLU, 4, nn.LogSoftmax(1))],
+    ids=["flat", "sparse", "saturated", "certain"],
+)
+def test_small_outputs_with_large_terms_are_allowed_their_rounding(design, rows):
+    assert (result := compare(deep(*design), deep(*design).double(), X[:rows])).passed, result
+
+
 class Heads(NamedTuple):
     sigma: object
     mu: object
@@ -77,7 +96,8 @@ def test_outputs_pair_by_name():
     assert compare(a, lambda t: {"sigma": 2 * t, "mu": t}, X).passed
     assert compare(a, lambda t: Heads(2 * t, t), X).passed
     assert "output 'sigma'" in str(compare(a, lambda t: Heads(3 * t, t), X))
-    assert not compare(lambda t: {"sigma": 2 * t, "mu": t}, lambda t: (t, 2 * t), X).passed
+    swapped = compare(lambda t: {"sigma": 2 * t, "mu": t}, lambda t: (t, 2 * t), X)
+    assert (swapped.passed, "a's output 'sigma' is b's output 1" in str(swapped)) == (False, True)
 
 
 def test_outputs_without_rows_first_are_understood():
@@ -123,6 +143,7 @@ def test_a_litert_export_is_read_through_its_signature(as_dict):
     exported = tf.lite.TFLiteConverter.from_keras_model(model).convert()
     for inputs in ((X, Y, X * Y), {"extra": X * Y, "state": X, "goal": Y}):
         assert (result := compare(exported, model, inputs)).passed, result
+    assert "given to b as state, goal, extra" in str(compare(lambda s, g, e: model([s, g, e]), exported, (X, Y, X * Y)))
     model.get_layer("m").bias.assign([0, 1e-3])
     assert "output 'm'" in str(compare(model, exported, (X, Y, X * Y)))
 

@@ -16,7 +16,7 @@ from fta_conformance._models.compare.rounding import gap
 from fta_conformance._models.networks import network_of
 from fta_conformance._models.running.calls import tiling_difference
 from fta_conformance._models.running.inputs import read_inputs
-from fta_conformance._models.running.models import TO_FIRST, TO_LAST, Model, aligned, prepare
+from fta_conformance._models.running.models import TO_FIRST, TO_LAST, Model, aligned, prepare, with_input_order
 from fta_conformance._models.running.traces import ROWS
 
 _SAMPLE = len(jumps.NUDGES)  # As many rows as a row has neighbours, so a model that compiles for a shape does so once.
@@ -111,6 +111,7 @@ def _failure(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) 
     outputs = Counter(int(np.searchsorted(ends, fault.column or 0, "right")) for fault in in_outputs)
     output = outputs.most_common(1)[0][0]
     by_layers = origin.by_layers(layers, output) if layers and not is_cause else []
+    by_layers = by_layers or origin.crossed(pair.sample, pair.names, output, max(1e-5, pair.tolerance or 0))
     lines += [*by_layers, *([by_calls] if not by_layers or all(run.calls for run in pair.sample) else [])]
     if len(ends) > 1:
         ours, theirs = (run.keys[output].label for run in pair.sample)
@@ -131,7 +132,7 @@ def _beyond_the_rows(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning
     layers = _counterparts(pair, sample) if agreeing else None
     if layers and (hidden := next(layers.hidden_differences(), None)):
         return False, [elsewhere, f"The first layer that differs is {hidden[1]}."]
-    if layers and learning:
+    if layers and learning and any(map(is_float, pair.sample[0].parts)):
         verdicts.append(training.of_weights(pair, layers, sample))
     if pair.tolerance and not pair.without_gradients:
         verdicts.append(training.of_inputs(pair, sample))
@@ -149,6 +150,9 @@ def _figures(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) 
     elif learning and pair.without_gradients and any(map(is_float, arrays)):
         yield f"Gradients were not compared: there are none from {' or '.join(pair.without_gradients)}."
     for model in pair.models:
+        if not model.network.knows_input_order:
+            taken = zip(model.way(list(range(len(arrays))))[0], model.network.declared_inputs, strict=True)
+            yield f"The inputs were given to {model.name} as {', '.join(name for _, name in sorted(taken))}."
         for move, place in ((TO_FIRST, "first"), (TO_LAST, "last")):
             if move in model.moves:
                 yield f"The inputs were given to {model.name} with their channels {place}."
@@ -218,6 +222,8 @@ def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> C
     sample = [x[_spaced(range(len(x)))] for x in given.arrays]
     with np.errstate(all="ignore"):
         (first, ours), (second, theirs) = (prepare(*each, given, sample) for each in zip("ab", networks, strict=True))
+        first = with_input_order(first, second, given, sample)
+        second = with_input_order(second, first, given, sample)
         found = aligned(first, ours, second, theirs)
         if isinstance(found, Model):
             return judge(first, found, given.arrays, float(tolerance or 0) or None, learning=True)

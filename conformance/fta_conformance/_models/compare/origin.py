@@ -10,6 +10,7 @@ from fta_conformance._models import differences
 from fta_conformance._models.compare.counterparts import Counterparts
 from fta_conformance._models.compare.pair import Difference, Pair
 from fta_conformance._models.networks.layers import PARAMETER, Layer
+from fta_conformance._models.running.models import Run
 from fta_conformance._models.running.traces import ROWS, Trace, Use, distances, fingerprint
 
 _FIRST = "The first layer whose outputs differ is"
@@ -91,12 +92,9 @@ def _other_parameters(layers: Counterparts) -> Iterator[str]:
                 yield f"There is a difference in {layers.label(ours, theirs)}: {reasons}."
 
 
-def _feeding(layers: Counterparts, layer: Layer, trace: Trace) -> Layer | None:
-    """The last layer with weights before this one: on its own branch, if that can be followed."""
-    position = trace.uses.index(trace.of(layer)[0])
-    named = {each.name: each for each in layers.alike}
-    earlier, value = trace.uses[:position], trace.uses[position].input
-    uses = earlier
+def _feeding(layers: Counterparts, value: Any, earlier: Sequence[Use]) -> Layer | None:
+    """The last of our layers with weights before a value: on its own branch, if that can be followed."""
+    named, uses = {each.name: each for each in layers.alike}, earlier
     while value is not None and len(makers := np.flatnonzero(_nearest(value, uses) <= _EQUAL)):
         if uses[makers[0]].name in named:
             return named[uses[makers[0]].name]
@@ -120,35 +118,47 @@ def _at_layer(layers: Counterparts, ours: Layer) -> str:
     uses = [trace.inputs_of(layer) for trace, layer in zip(layers.traces, (ours, left[0]), strict=True)]
     if layers.same_inputs(ours, left[0]) or not all(uses):
         return _differing(layers, ours, left[0])
-    before = _feeding(layers, ours, layers.traces[0])
+    all_uses = layers.traces[0].uses
+    before = _feeding(layers, uses[0][0].input, all_uses[: all_uses.index(uses[0][0])])
     return _between(layers, [each[0].input for each in uses], before, layers.label(ours, left[0]))
+
+
+def crossed(runs: Sequence[Run], names: differences.Names, output: int, limit: float, maker: str = "") -> list[str]:
+    """A line if that output of the first model is another output of the second."""
+    ours, theirs = fingerprint(runs[0].parts[output][:ROWS]), [fingerprint(part[:ROWS]) for part in runs[1].parts]
+    found = np.flatnonzero(distances(ours, theirs) <= limit).tolist()
+    if not found or output in found:
+        return []
+    labels = runs[0].keys[output].label, runs[1].keys[found[0]].label
+    return [f"{names[0]}'s output {labels[0]}{maker} is {names[1]}'s output {labels[1]}: two heads are swapped."]
+
+
+def _first_layer(layers: Counterparts, output: int) -> str:
+    hidden = dict(layers.hidden_differences())
+    for ours in differences.with_weights(layers.traces[0].called):
+        namesake = layers.namesakes.get(ours)
+        if ours in hidden:
+            return f"{_FIRST} {hidden[ours]}."
+        # Two heads that have each other's weights both find a layer that agrees with them.
+        if namesake and namesake not in layers.alike.get(ours, ()) and layers.same_inputs(ours, namesake):
+            return _differing(layers, ours, namesake)
+        if ours not in layers.alike:
+            return _at_layer(layers, ours)
+    runs, uses = [trace.run for trace in layers.traces], layers.traces[0].uses
+    values = [fingerprint(run.parts[output][:ROWS]) for run in runs]
+    makers = np.flatnonzero(_nearest(values[0], uses) <= _EQUAL)
+    maker = f", from {uses[makers[0]].label}," if len(makers) else ""
+    swapped = crossed(runs, layers.names, output, layers.limit, maker)
+    return swapped[0] if swapped else _between(layers, values, _feeding(layers, values[0], uses), "the outputs")
 
 
 def by_layers(layers: Counterparts, output: int) -> list[str]:
     """`layers` has been run on rows that differ, in that output."""
+    parameters = list(_other_parameters(layers))[:1]
     if not all(trace.uses for trace in layers.traces):
-        return list(_other_parameters(layers))[:1]
-    remarks, hidden = list(_other_parameters(layers))[:1], dict(layers.hidden_differences())
-    called = differences.with_weights(layers.traces[0].called)
-    for ours in called:
-        namesake = layers.namesakes.get(ours)
-        if ours in hidden:
-            return [f"{_FIRST} {hidden[ours]}.", *remarks]
-        # Two heads that have each other's weights both find a layer that agrees with them.
-        if namesake and namesake not in layers.alike.get(ours, ()) and layers.same_inputs(ours, namesake):
-            return [_differing(layers, ours, namesake), *remarks]
-        if ours not in layers.alike:
-            return [_at_layer(layers, ours), *remarks]
-    ours_out, theirs_out = ([fingerprint(part[:ROWS]) for part in trace.run.parts] for trace in layers.traces)
-    crossed = [at for at in np.flatnonzero(distances(ours_out[output], theirs_out) <= layers.limit) if at != output]
-    uses, (a, b) = layers.traces[0].uses, layers.names
-    makers = np.flatnonzero(_nearest(ours_out[output], uses) <= _EQUAL)
-    if crossed:
-        maker = f", from {uses[makers[0]].label}," if len(makers) else ""
-        ours_key, theirs_key = layers.traces[0].run.keys[output], layers.traces[1].run.keys[crossed[0]]
-        return [f"{a}'s output {ours_key.label}{maker} is {b}'s output {theirs_key.label}: two heads are swapped."]
-    values = [ours_out[output], theirs_out[output]]
-    return [*remarks, _between(layers, values, called[-1] if called else None, "the outputs")]
+        return parameters
+    line = _first_layer(layers, output)
+    return [line, *parameters] if line.startswith(_FIRST) else parameters or [line]
 
 
 def by_calls(pair: Pair, faults: Sequence[Difference]) -> tuple[str, bool]:

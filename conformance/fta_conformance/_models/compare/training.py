@@ -101,6 +101,8 @@ def of_weights(pair: Pair, layers: Counterparts, arrays: Sequence[Any]) -> Verdi
         for layer in side
         if layer not in paired and _trainable([layer])
     ]
+    if not pairs or not any(run.by_variable for run in runs):
+        return Verdict(None, "The weights' gradients were not compared, since no layers that give any could be paired.")
     summary = f"The weights' gradients agree in {len(pairs)} layer{'s' * (len(pairs) != 1)}."
     if alone:
         more = f" and {len(alone) - _LISTED} more" if len(alone) > _LISTED else ""

@@ -31,6 +31,8 @@ class Network:
     device: Any = None
     declared_inputs: Sequence[str] = ()
     """The names of a graph's inputs. It takes one array for each, in this order."""
+    knows_input_order = True
+    """False if the graph has kept only its inputs' names."""
     output_names: Sequence[str | None] = ()
     """For outputs that come as a plain sequence."""
     has_layers = False

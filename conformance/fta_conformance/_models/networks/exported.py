@@ -88,7 +88,9 @@ def _litert(interpreter: Any) -> Network:
         return [_dequantized(results[name], tensor) for name, tensor in outputs.items()]
 
     batch = int(next(iter(inputs.values()))["shape_signature"][0])
-    return _network(run, batch if batch > 0 else None, list(inputs), list(outputs))
+    network = _network(run, batch if batch > 0 else None, list(inputs), list(outputs))
+    network.knows_input_order = len({name.rstrip("_0123456789") for name in inputs}) == 1  # As args_0 and args_1.
+    return network
 
 
 def _invoke(interpreter: Any, inputs: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The user's inputs, and the ways in which a model might take them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from fta_conformance._models.networks.base import Network
 
 Way = Callable[[Sequence[Any]], tuple[Sequence[Any], Mapping[str, Any]]]
 """From the arrays to a call's arguments, by position and by name."""
+
+_MOST_UNORDERED = 4  # Each order of them is tried.
 
 
 def _leaves(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -64,6 +67,10 @@ def _by_name(inputs: Inputs, wanted: Sequence[str]) -> list[int] | None:
     return [found[at] for at in range(len(wanted))] if len(found) == len(wanted) else None
 
 
+def _in_order(order: Sequence[int]) -> Way:
+    return lambda arrays: ([arrays[at] for at in order], {})
+
+
 def ways_to_call(name: str, network: Network, inputs: Inputs) -> list[Way]:
     """The likeliest first."""
     count, is_dict = len(inputs.arrays), isinstance(inputs.tree, Mapping)
@@ -77,13 +84,17 @@ def ways_to_call(name: str, network: Network, inputs: Inputs) -> list[Way]:
             raise ValueError(f"{name} has the inputs {list(wanted)}, but got {[each[0] for each in inputs.names]}.")
         if order is None and count != len(wanted):
             raise ValueError(f"{name} takes {len(wanted)} inputs, but got {count}. Pass a tuple or a dict of them.")
-        return [lambda arrays: ([arrays[at] for at in order or range(count)], {})]
+        if order or network.knows_input_order:
+            return [_in_order(order or range(count))]
+        if count > _MOST_UNORDERED:
+            raise ValueError(f"{name} has kept the names of its inputs but not their order. Pass a dict of {wanted}.")
+        return [_in_order(each) for each in permutations(range(count))]
     if is_dict:
         as_one: list[Way] = [lambda arrays: ([tree(arrays)], {})]
         as_options: list[Way] = [lambda arrays: ([], tree(arrays))]
         return as_options + as_one if inputs.tree.keys() <= network.parameters.keys() else as_one + as_options
     if len(inputs.tree) == count == len(network.input_names()) and (order := _by_name(inputs, network.input_names())):
-        return [lambda arrays: ([arrays[at] for at in order], {})]
+        return [_in_order(order)]
     separate: list[Way] = [lambda arrays: (tree(arrays), {})]
     as_list: list[Way] = [lambda arrays: ([list(tree(arrays))], {})] if len(inputs.tree) > 1 else []
     return as_list + separate if network.has_layers and len(network.input_names()) == 1 else separate + as_list

@@ -177,6 +177,18 @@ def prepare(name: str, network: Network, inputs: Inputs, sample: Sequence[Any]) 
     return model, first
 
 
+def with_input_order(model: Model, other: Model, inputs: Inputs, sample: Sequence[Any]) -> Model:
+    """A LiteRT model forgets the order of its inputs. Where no names say it, it is the order that fits the other."""
+    if model.network.knows_input_order or len(ways := ways_to_call(model.name, model.network, inputs)) == 1:
+        return model
+    expected, misfit = np.sort(other.run(sample).outputs, axis=1), {}
+    for at, way in enumerate(ways):
+        with suppress(ValueError):
+            found = np.sort(replace(model, way=way).run(sample).outputs, axis=1)
+            misfit[at] = np.nan_to_num(np.abs(found - expected)).mean()
+    return replace(model, way=ways[min(misfit, key=misfit.__getitem__)]) if misfit else model
+
+
 def aligned(a: Model, ours: Run, b: Model, theirs: Run) -> Model | str:
     """`b` with its outputs arranged as those of `a`, or else what stands in the way."""
     order = pair_outputs(ours.keys, theirs.keys)
