@@ -26,7 +26,7 @@ class Node(NamedTuple):
     epsilon: float = 1e-5
 
 
-def plan(seed):
+def plan(seed, blocks=2):
     """The nodes, and the positions of the outputs."""
     random, nodes = np.random.default_rng(seed), []
 
@@ -41,7 +41,7 @@ def plan(seed):
         return add(str(random.choice(["relu", "tanh"])), z)
 
     trunk = add("layer norm", add("sum", layer(0), add("embedding", 1)))
-    for shape in random.choice(["plain", "residual", "branches", "gate"], 2):
+    for shape in random.choice(["plain", "residual", "branches", "gate"], blocks):
         if shape == "plain":
             trunk = layer(trunk)
         elif shape == "residual":

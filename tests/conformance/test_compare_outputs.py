@@ -59,6 +59,12 @@ def test_a_large_output_hides_no_difference_in_a_small_one(join, rows):
     assert not compare(original, model(product, -0.501), X[:rows]).passed
 
 
+def test_large_rows_hide_no_difference_in_the_others():
+    x = np.where(np.arange(192)[:, None] % 3, 1e6 * X, X)
+    assert compare(lambda x: x @ KERNEL, product, x).passed
+    assert len(compare(lambda x: x @ KERNEL, lambda x: product(x) + np.float32(1e-3), x).fault_rows) > 32
+
+
 def test_a_large_output_hides_no_wrong_gradient_of_a_small_one():
     assert not compare(lambda x: (1e7 * x, x.sin()), lambda x: (1e7 * x, x.sin().detach()), torch.tensor(X)).passed
 
@@ -206,10 +212,11 @@ def test_behind_integer_inputs_the_weights_gradients_are_compared():
 
 
 def test_layers_that_are_cut_up_differently_pass_and_are_listed():
-    whole = trained(nn.Linear(6, 4))
+    whole = trained(nn.Sequential(nn.Linear(6, 6), nn.Linear(6, 4)))
     parts = Agent()
-    parts.forward = lambda x: torch.cat([parts.value(x), parts.mu(x)], 1)
+    parts.body = copy.deepcopy(whole[0])
+    parts.forward = lambda x: torch.cat([parts.value(z := parts.body(x)), parts.mu(z)], 1)
     for part, rows in ((parts.value, slice(2)), (parts.mu, slice(2, 4))):
-        part.load_state_dict({name: each[rows] for name, each in whole.state_dict().items()})
+        part.load_state_dict({name: each[rows] for name, each in whole[1].state_dict().items()})
     assert (result := compare(whole, parts, X)).passed
-    assert "not compared for a's Linear, b's Linear 'value', b's Linear 'mu'" in str(result)
+    assert "not compared for a's Linear '1', b's Linear 'value', b's Linear 'mu'" in str(result)

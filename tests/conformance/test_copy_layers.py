@@ -286,7 +286,12 @@ def recurrent(kind, **options):
 def test_a_recurrent_layer_goes_round_the_frameworks(kind):
     def in_linen(self, x):
         cell = getattr(linen, f"{kind}Cell")(5, recurrent_kernel_init=ZEROS["kernel_init"], **ZEROS)
-        return linen.RNN(cell)(x)[:, -1]
+        if kind == "GRU":
+            return linen.RNN(cell)(x)[:, -1]
+        state = (jnp.zeros((len(x), 5)),) * 2
+        for step in range(3):
+            state, last = cell(state, x[:, step])
+        return last
 
     chain = [recurrent(kind), functional(getattr(layers, kind)(5), (3, 4)), bound(in_linen, SEQUENCES), recurrent(kind)]
     chain[-1].rnn.reset_parameters()
@@ -325,8 +330,9 @@ def test_a_stack_of_recurrent_layers_in_both_directions_is_taken_apart():
     assert_same(source, target, SEQUENCES)
 
 
-@pytest.mark.parametrize("example", [None, SEQUENCES], ids=["without", "with"])
-@pytest.mark.parametrize("setting", [{"reset_after": False}, {"recurrent_activation": "hard_sigmoid"}])
+@pytest.mark.parametrize(
+    ("setting", "example"), [({"reset_after": False}, None), ({"recurrent_activation": "hard_sigmoid"}, SEQUENCES)]
+)
 def test_another_form_of_gate_is_named(setting, example):
     with pytest.raises(ValueError, match=r"reset_after is True in the source and False|sigmoid in the source and hard"):
         copy_weights(recurrent("GRU"), functional(layers.GRU(5, **setting), (3, 4)), example)

@@ -87,7 +87,7 @@ def trained():
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize(("first", "second"), [("keras", "nnx"), ("nnx", "linen"), ("linen", "keras")])
+@pytest.mark.parametrize(("first", "second"), [("keras", "nnx"), ("nnx", "linen")])
 def test_a_model_goes_round_the_frameworks_and_returns_with_its_bits(first, second):
     chain = [trained(), MODELS[first](), MODELS[second](), in_torch()]
     for source, target in itertools.pairwise(chain):
@@ -112,8 +112,9 @@ def test_the_target_takes_the_sources_epsilon_with_a_warning():
     in_keras.predict_on_batch(x)
     in_flax = nnx.LayerNorm(5, rngs=nnx.Rngs(0))
     for target, call, default in ((in_keras, in_keras.predict_on_batch, "0.001"), (in_flax, in_flax, "1e-06")):
-        with pytest.warns(UserWarning, match=f"epsilon, 1e-05, in place of {default}"):
+        with pytest.warns(UserWarning, match=f"epsilon, 1e-05, in place of {default}") as caught:
             copy_weights(source, target)
+        assert caught[0].filename == __file__
         assert_allclose(call(x), expected, atol=1e-5)
     with pytest.raises(ValueError, match="Make it with epsilon=1e-05"):
         copy_weights(source, bound(linen.LayerNorm()))

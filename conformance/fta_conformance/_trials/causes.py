@@ -37,7 +37,7 @@ def _signature_that_fits(trial: Trial, probe: Probe) -> tuple[str, ...] | None:
     for names in () if candidate.setting else _OTHER_SIGNATURES:
         with suppress(Exception, SystemExit):
             function = candidate.bind(*(settings[name] for name in names))
-            (flat,) = trial.call(lambda z, function=function: (function(z),), [probe.z], probe.dtype)  # type: ignore[misc]
+            (flat,) = trial.call(lambda z, function=function: (function(z),), [probe.z], probe.dtype)
             # It may have faults as well, such as one tile too many from an arange.
             if (by_tile := flat.reshape(rows, units, -1)).shape[2] in (tiles, tiles + 1):
                 found[names] = _is_right(probe, by_tile[..., :tiles])

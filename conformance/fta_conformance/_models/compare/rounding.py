@@ -11,6 +11,7 @@ MARGIN = 16
 """A difference counts when it is this many times the rounding error that was measured."""
 UNMEASURED = 256
 """In epsilons. The tolerance for a number that no nudge moves, as behind integer inputs."""
+_LARGE = 100  # Beyond any logit or log-probability, and below any mask.
 _EVIDENCE = 8  # The fewest values that make a measurement.
 
 
@@ -86,11 +87,13 @@ class OutputTolerance(NamedTuple):
         usual = spread(values)
         own = np.maximum(np.abs(values), usual)
         relative, _ = _quantile_of_positive(moves / own, 0.9)  # The largest moves may be jumps.
-        absolute, _ = _quantile_of_positive(moves, 0.5)
+        # A large number's move, or one in a number's own last bits, says nothing about the small numbers of other rows.
+        telling = (moves > 4 * eps * np.abs(values)) & (np.abs(values) < np.maximum(_LARGE, MARGIN * usual))
+        absolute, _ = _quantile_of_positive(np.where(telling, moves, 0), 0.5)
         share = np.where(relative > 0, np.minimum(MARGIN * (eps + relative), eps**0.5), UNMEASURED * eps)
         # A small sum may have terms as large as its neighbours. They limit its own measure, and cannot raise it.
         unit = np.concatenate([np.full(each[0].size, unit_of(each)) for each in outputs])
-        largest = eps**0.5 * np.maximum(_quantile_of_positive(np.where(moves > 0, own, 0), 0.5)[0], unit)
+        largest = eps**0.5 * np.maximum(usual, unit)
         floor = np.maximum(share * np.where(relative > 0, usual, sizes), np.minimum(MARGIN * absolute, largest))
         # A sigmoid or a log-softmax near 0 is a difference of numbers near 1.
         return cls(share, np.maximum(floor, 4 * eps * unit))
@@ -99,7 +102,7 @@ class OutputTolerance(NamedTuple):
 def unit_of(output: Any) -> float:
     """1, or the size of the output's largest number if that is less. Masks and other large numbers do not count."""
     sizes = np.abs(output.astype(float))
-    return min(1.0, float(sizes.max(where=sizes < 100, initial=0)))
+    return min(1.0, float(sizes.max(where=sizes < _LARGE, initial=0)))
 
 
 class Tolerance(NamedTuple):

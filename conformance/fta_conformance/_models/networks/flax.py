@@ -23,7 +23,7 @@ def _input(module: Any, arguments: Sequence[Any]) -> Any:
 
 
 @cache
-def _watched(cls: Any) -> type:
+def _watched(cls: Any) -> Any:
     """NNX has no hooks. So the modules of a copy are given this subclass."""
 
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
@@ -70,14 +70,14 @@ class NNXNetwork(Network):
             return copy(*arguments, **options)
         names, copies = {}, dict(nnx.iter_graph(copy))
         for path, node in nnx.iter_graph(self.model):
-            if (variable := self._variables.get(id(node))) in values:
+            if (variable := self._variables.get(id(node))) and variable in values:
                 copies[path].set_value(values[variable])
             # An RNN scans its cell, whose values cannot be seen. So it speaks for the cell.
             speaks_for = node.cell if is_flax(node, "RNN") else node
             if listener and id(speaks_for) in self._modules and (kind_of(speaks_for) or not _submodules(node)):
                 name = self._modules[id(speaks_for)][0]
                 names[id(copies[path])] = name, label_of(speaks_for, name)
-                object.__setattr__(copies[path], "__class__", _watched(type(node)))
+                object.__setattr__(copies[path], "__class__", _watched(node.__class__))
         token = _watching.set((listener or (lambda *_: None), names))
         try:
             return copy(*arguments, **options)

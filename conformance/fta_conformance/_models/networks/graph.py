@@ -15,7 +15,7 @@ from fta_conformance._models.networks import layers as kinds
 from fta_conformance._models.networks.base import Listener, Network
 from fta_conformance._models.networks.layers import Layer, Variable, Weight
 
-_VIEWS = {kinds.PARAMETER: np.squeeze, kinds.LAYER_NORM: np.ravel, kinds.BATCH_NORM: np.ravel}
+_VIEWS: dict[str, kinds.View] = {kinds.PARAMETER: np.squeeze, kinds.LAYER_NORM: np.ravel, kinds.BATCH_NORM: np.ravel}
 
 
 class GraphNetwork(Network):

@@ -183,7 +183,7 @@ class KerasNetwork(Network):
                 for layer, name in self._leaves:
                     _watch(layer, name, listener, undo)
             if values:
-                ours = [(each, self._variables.get(id(each))) for each in self.model.weights]
+                ours = [(each, self._variables[id(each)]) for each in self.model.weights]
                 undo.enter_context(keras.StatelessScope([(each, values[key]) for each, key in ours if key in values]))
             return self.model(*arguments, **options | {"training": False})
 

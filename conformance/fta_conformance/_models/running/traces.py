@@ -103,7 +103,7 @@ class Trace:
 
     @cached_property
     def _inputs_by_form(self) -> dict[Any, tuple[list[tuple[Layer, Use]], Any]]:
-        groups = defaultdict(list)
+        groups = defaultdict[Any, list[tuple[Layer, Use]]](list)
         for layer in self.called:
             groups[layer.form] += [(layer, use) for use in self.inputs_of(layer)]
         return {form: (uses, np.array([use.input for _, use in uses])) for form, uses in groups.items()}

@@ -87,8 +87,8 @@ class Search:
         apart = np.abs(fingerprint(ours) - fingerprint(theirs))[:, 1] / fingerprint(ours)[:, 1].clip(1e-30)
         steady = apart <= np.median(apart)  # A row that has met a jump would mislead.
         try:
-            rows = (each[steady].reshape(-1, width) for each in (ours, theirs))
-            return flatten.reordering(*rows, self._channels, self._tiles, self._share)
+            ours, theirs = (each[steady].reshape(-1, width) for each in (ours, theirs))
+            return flatten.reordering(ours, theirs, self._channels, self._tiles, self._share)
         except flatten.Unclear:
             raise ValueError(
                 f"The example does not show in which order the source's {source.label} takes its inputs, because too "

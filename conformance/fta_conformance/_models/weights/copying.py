@@ -1,7 +1,7 @@
 """`copy_weights`. It tries the weights in the target itself, and takes them all back if anything is wrong."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -74,13 +74,7 @@ def _tried(networks: Sequence[Network], example: Any) -> _Example:
     return _Example([a, found], rows, all_rows, None) if isinstance(found, Model) else _Example([a, b], rows, [], found)
 
 
-def _cautions(networks: Sequence[Network], target: Target) -> Iterator[str]:
-    for layer, former in target.former_epsilons.items():
-        if former != layer.settings["epsilon"]:
-            yield (
-                f"The target's {layer.label} takes the source's epsilon, {layer.settings['epsilon']!r}, in place of "
-                f"{former!r}. A file of weights does not hold it, so give it where the layer is made too."
-            )
+def _other_tilings(networks: Sequence[Network]) -> Iterator[str]:
     ours, theirs = ([layer for layer in network.layers if layer.tiling] for network in networks)
     named = differences.namesakes(ours, theirs)
     rest = iter(layer for layer in theirs if layer not in named.values())
@@ -90,23 +84,29 @@ def _cautions(networks: Sequence[Network], target: Target) -> Iterator[str]:
             yield f"The target's {layer.label} keeps its own tiling, so the models will differ: {text}."
 
 
-def _copy(networks: Sequence[Network], links: Sequence[Link] | None, example: _Example | None, given: Any) -> None:
-    """By these links, or else by the example."""
-    tolerance = _tolerance(networks)
+def _warn(cautions: Iterable[str]) -> None:
+    """Call this while the changes can still be taken back, because a warning may be set to raise."""
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=5)
+
+
+def _copy_by_links(networks: Sequence[Network], links: Sequence[Link]) -> None:
     with Target(networks[0].layers) as target:
-        if example:
-            if example.obstacle:
-                raise ValueError(f"The models do not give the same outputs: {example.obstacle}.")
-            links = Search(example.models, example.rows, target, given, tolerance or _SAME).run()
-        for link in links or ():
+        for link in links:
             target.place(link)
-        for link in links or ():
-            target.confirm(link, tolerance or 1e-6)
-        if example and not (result := judge(*example.models, example.all_rows, tolerance, learning=False)):
+        target.confirm(links, _tolerance(networks))
+        _warn([*target.new_epsilons(), *_other_tilings(networks)])
+
+
+def _copy_by_data(networks: Sequence[Network], example: _Example, given: Mapping[Layer, Layer]) -> None:
+    if example.obstacle:
+        raise ValueError(f"The models do not give the same outputs: {example.obstacle}.")
+    tolerance, (a, b) = _tolerance(networks), example.models
+    with Target(networks[0].layers) as target:
+        target.confirm(Search(example.models, example.rows, target, given, tolerance or _SAME).run(), tolerance)
+        if not (result := judge(a, b, example.all_rows, tolerance, learning=False)):
             raise ValueError(f"With the source's weights the target gives other outputs, so it is unchanged.\n{result}")
-        for caution in _cautions(networks, target):  # Inside the block, because a warning may be set to raise.
-            if not (example and "tiling" in caution):
-                warnings.warn(caution, stacklevel=4)
+        _warn(target.new_epsilons())
 
 
 def _against_the_calls(example: _Example, groups: Sequence[Sequence[Link]]) -> str | None:
@@ -132,11 +132,11 @@ def _without_an_example(networks: Sequence[Network], pairs: Any) -> None:
                 break
     if example:
         with suppress(ValueError):  # Without an example the user does not claim that the models agree.
-            return _copy(networks, None, example, given)
+            return _copy_by_data(networks, example, given)
         doubt = doubt or _against_the_calls(example, by_order)
     if doubt:
         raise ValueError(f"{doubt} With an example, the layers are paired by its data and the result is checked.")
-    return _copy(networks, links, None, given)
+    return _copy_by_links(networks, links)
 
 
 def _with_an_example(networks: Sequence[Network], example: Any, pairs: Any) -> None:
@@ -147,7 +147,7 @@ def _with_an_example(networks: Sequence[Network], example: Any, pairs: Any) -> N
     sources, targets = (_layers(*each) for each in zip(NAMES, networks, strict=True))
     given = by_name.given_pairs(pairs, sources, targets)
     by_name.require_counterparts(sources, targets, all_of_them=False)
-    _copy(networks, None, tried, given)
+    _copy_by_data(networks, tried, given)
 
 
 def copy_weights(source: Any, target: Any, example: Any = None, *, pairs: Mapping[str, str] | None = None) -> None:

@@ -17,8 +17,9 @@ class Unclear(Exception):
     """The example fits more than one order."""
 
 
-def _origin(place: Any, start: Any, first: Any, second: Any, tiles: int) -> Any:
+def _origin(place: Any, start: Any, sides: tuple[Any, Any], tiles: int) -> Any:
     """Where a feature is in a block of shape (first, second, tiles), given its place in (second, first, tiles)."""
+    first, second = sides
     unit, tile = np.divmod(place - start, tiles)
     return start + (unit % first * second + unit // first) * tiles + tile
 
@@ -50,12 +51,12 @@ def reordering(
                 starts, sizes = start[inside], size[inside]
                 for place in wrong[:_PROBES]:  # A quick test on single features leaves few blocks to test in full.
                     covered = place < starts + sizes * step
-                    origins = _origin(place, starts, *((sizes, count) if swapped else (count, sizes)), widening)
+                    origins = _origin(place, starts, (sizes, count) if swapped else (count, sizes), widening)
                     keep = ~covered | fits(np.where(covered, origins, 0), place)
                     starts, sizes = starts[keep], sizes[keep]
                 for begin, positions in zip(starts, sizes, strict=True):
                     places = np.arange(begin, begin + positions * step)
-                    origins = _origin(places, begin, *((positions, count) if swapped else (count, positions)), widening)
+                    origins = _origin(places, begin, (positions, count) if swapped else (count, positions), widening)
                     if fits(origins, places).all():
                         yield int(begin), *origins.tolist()
 

@@ -1,6 +1,6 @@
 """Writing to the target, so that every change can be taken back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ from fta_conformance._models.differences import alike, biases_joined, other_sett
 from fta_conformance._models.networks.layers import Layer, Variable, is_optional
 
 NAMES = "the source", "the target"
+_SINGLE_PRECISION = 1e-6
 
 
 class Link(NamedTuple):
@@ -31,10 +32,10 @@ class Target:
     """As a context manager, it restores the model if the block raises."""
 
     def __init__(self, sources: Iterable[Layer]) -> None:
-        self.values = {layer: layer.read() for layer in sources}  # Read first: the models may share a layer.
+        self._values = {layer: layer.read() for layer in sources}  # Read first: the models may share a layer.
         self._links: dict[Layer, Link] = {}
         self._original: dict[Variable, Any] = {}
-        self.former_epsilons: dict[Layer, float] = {}
+        self._former_epsilons: dict[Layer, float] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -44,7 +45,7 @@ class Target:
             for variable, values in self._original.items():
                 assert variable.put is not None
                 variable.put(values)
-            for layer, epsilon in self.former_epsilons.items():
+            for layer, epsilon in self._former_epsilons.items():
                 self._set_epsilon(layer, epsilon)
 
     def _write(self, layer: Layer, values: dict[str, Any]) -> None:
@@ -67,7 +68,7 @@ class Target:
 
     def _fitted(self, link: Link) -> dict[str, Any]:
         """The source's weights as the target's layer takes them, with any that it has no place for."""
-        values = biases_joined(link.source.kind, self.values[link.source], keep=list(link.target.weights))
+        values = biases_joined(link.source.kind, self._values[link.source], keep=list(link.target.weights))
         if link.order:
             values |= {role: values[role][list(link.order)] for role in feature_roles(link.target)}
         return {role: np.zeros(()) for role in link.target.weights if role.endswith("recurrent bias")} | values
@@ -80,7 +81,7 @@ class Target:
             link.target, {role: each for role, each in self._fitted(link).items() if role in link.target.weights}
         )
         if "epsilon" in link.source.settings:
-            self.former_epsilons.setdefault(link.target, link.target.settings["epsilon"])
+            self._former_epsilons.setdefault(link.target, link.target.settings["epsilon"])
             self._set_epsilon(link.target, link.source.settings["epsilon"])
         self._links[link.target] = link
         return True
@@ -100,11 +101,23 @@ class Target:
             self._write(
                 layer, {role: weight.view(self._original[weight.variable]) for role, weight in layer.weights.items()}
             )
-            if layer in self.former_epsilons:
-                self._set_epsilon(layer, self.former_epsilons[layer])
+            if layer in self._former_epsilons:
+                self._set_epsilon(layer, self._former_epsilons[layer])
 
-    def confirm(self, link: Link, precision: float) -> None:
-        """Raise unless the target's layer now holds all that the source's has."""
+    def new_epsilons(self) -> Iterator[str]:
+        for layer, former in self._former_epsilons.items():
+            if former != layer.settings["epsilon"]:
+                yield (
+                    f"The target's {layer.label} takes the source's epsilon, {layer.settings['epsilon']!r}, in place "
+                    f"of {former!r}. A file of weights does not hold it, so give it where the layer is made too."
+                )
+
+    def confirm(self, links: Iterable[Link], tolerance: float | None) -> None:
+        """Raise unless the target's layers now hold all that the source's have."""
+        for link in links:
+            self._confirm(link, tolerance or _SINGLE_PRECISION)
+
+    def _confirm(self, link: Link, precision: float) -> None:
         source, target, _ = link
         held = target.read()
         for role, values in self._fitted(link).items():
