@@ -59,6 +59,13 @@ def test_a_large_output_hides_no_difference_in_a_small_one(join, rows):
     assert not compare(original, model(product, -0.501), X[:rows]).passed
 
 
+@pytest.mark.parametrize("fill", [-1e4, -1e9, -np.inf])
+def test_a_mask_that_is_given_as_an_offset_hides_no_difference(fill):
+    inputs = X, np.where(Y > 0, 0, np.float32(fill))
+    assert compare(lambda x, mask: x @ KERNEL + mask, lambda x, mask: product(x) + mask, inputs).passed
+    assert not compare(lambda x, mask: x @ KERNEL + mask, lambda x, mask: 1.001 * product(x) + mask, inputs).passed
+
+
 def test_large_rows_hide_no_difference_in_the_others():
     x = np.where(np.arange(192)[:, None] % 3, 1e6 * X, X)
     assert compare(lambda x: x @ KERNEL, product, x).passed

@@ -22,6 +22,9 @@ NUDGES = np.repeat(2.0 ** np.arange(12), _COPIES)
 """The size of each neighbour's nudge, in units of the format's epsilon."""
 _UNWATCHED_LIMIT = 64
 
+MOST_LOCAL = 64
+"""In tolerances. How much worse one row may round than those of the sample."""
+
 LEAST_JUMP = 8
 """In tolerances. A smaller difference that the neighbours do not share is unlucky rounding."""
 

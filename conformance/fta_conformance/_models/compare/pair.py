@@ -101,6 +101,7 @@ class Pair:
         here = {field: [getattr(run, field)[row] for run in (a, b)] for field in self.fields}
         for field in () if self.tolerance else self.fields:  # This row may be steeper than those of the sample.
             local = jumps.local_rounding(*(getattr(run, field) for run in nudged))
+            local = np.minimum(local, jumps.MOST_LOCAL * allowed[field])
             allowed[field] = np.maximum(allowed[field], local if field == "outputs" else local.max())
         if all(np.all(gap(*here[field]) <= allowed[field]) for field in self.fields):
             return "rounding", None

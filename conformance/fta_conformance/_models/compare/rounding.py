@@ -124,14 +124,19 @@ class Tolerance(NamedTuple):
         return cls(min(MARGIN * (eps + noise), eps**0.5), typical)
 
 
+def _is_mask(x: Any) -> Any:
+    """Which inputs are only ever 0, 1, or one large negative number."""
+    return np.all((x == 0) | (x == 1) | (x == min(float(x.min()), -_LARGE)), axis=0)
+
+
 class Nudger:
     """Moves floating-point inputs by a share of their size, in seeded random directions."""
 
     def __init__(self, sample: Sequence[Any]) -> None:
         self._random = np.random.default_rng(0)
         self._typical = [self._typical_sizes(x) if is_float(x) else None for x in sample]
-        # Zeros and ones may be a mask, which may be multiplied by -1e9. They move only if all else is fixed.
-        self._free = [is_float(x) & ~np.all((x == 0) | (x == 1), axis=0) for x in sample]
+        # A mask is exact, and its last bit may be worth 100 in the outputs. It moves only if all else is fixed.
+        self._free = [is_float(x) & ~_is_mask(x) for x in sample]
         if not any(free.any() for free in self._free):
             self._free = [~free for free in self._free]
 
@@ -150,7 +155,9 @@ class Nudger:
         ]
 
     def _move(self, x: Any, typical: Any, shares: Any) -> Any:
-        sizes = np.nan_to_num(np.abs(x), posinf=0) + typical
+        sizes = np.nan_to_num(np.abs(x), posinf=0)
+        largest = sizes.max(axis=tuple(range(1, x.ndim)), keepdims=True)
+        sizes += np.minimum(typical, np.where(largest > 0, MARGIN * largest, np.inf))  # A small row stays small.
         sizes[::2] *= x[::2] != 0  # A zero may mean padding, so every other row keeps its zeros.
         steps = self._random.uniform(-1, 1, x.shape) * sizes
         return (x + (steps.T * shares).T).astype(x.dtype)

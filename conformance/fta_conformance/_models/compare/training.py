@@ -8,12 +8,14 @@ import numpy as np
 from fta_conformance._models import differences
 from fta_conformance._models.compare.counterparts import Counterparts
 from fta_conformance._models.compare.pair import Pair
+from fta_conformance._models.compare.rounding import unit_of
 from fta_conformance._models.networks.layers import Layer, Variable
 from fta_conformance._models.running.models import Run
 
 # A weight's gradient is a sum over rows, and one row on the jump of a slope spoils it. A fault spoils every group's.
 _GROUPS = 4
 _SHARE = 1e-3
+_FLAT = 3e-5  # The slope of a saturated tanh is a difference of numbers near 1, so one this flat is all rounding.
 _LISTED = 3
 
 
@@ -54,7 +56,8 @@ def _faults(layers: Counterparts, ours: Layer, theirs: Layer, runs: Sequence[Run
             yield f"its {role} is frozen in {layers.names[role in a]}"
         elif role in a and a[role].size == b[role].size:
             x, y = (np.sort(each[role], axis=None) if reordered else each[role] for each in (a, b))
-            if (apart := _length(x - y)) > share * (size := max(_length(x), _length(y), 10 * floor)):
+            size = max(_length(x), _length(y), 10 * floor)
+            if (apart := _length(x - y)) > max(share * size, _FLAT * unit_of(runs[0].outputs)):
                 dead = [name for name, each in zip(layers.names, (x, y), strict=True) if not each.any()]
                 yield (
                     f"its {role} gets no gradient in {dead[0]}"
