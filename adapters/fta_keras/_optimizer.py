@@ -11,7 +11,8 @@ import keras
 import numpy as np
 
 from fta import step_rules
-from fta._arrays import namespace_of, private_names
+from fta._arrays import namespace_of
+from fta._arrays.private_names import require
 from fta._networks import (
     FORMER_FIELDS,
     Group,
@@ -119,7 +120,7 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         check_settings("learning_rate", learning_rate, kind, momentum, rule, options.get("weight_decay"))
-        private_names.require("a Keras optimizer that sees all variables", "Use a Keras that fuzzy-tiling supports.")
+        require("a Keras optimizer that sees all variables", "Use a Keras that fuzzy-tiling supports.")
         if options.get("gradient_accumulation_steps"):
             raise ValueError("Sliding takes one batch's loss, so it cannot accumulate gradients. Use a larger batch.")
         super().__init__(float(learning_rate) if isinstance(learning_rate, int) else learning_rate, **options)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from fta._arrays import private_names
+from fta._arrays.private_names import has
 
-_HAS_VERSIONS = private_names.has("seeing that a backward pass has run")
+_HAS_VERSIONS = has("seeing that a backward pass has run")
 _ACCUMULATED = (
     "The closure added its gradients to earlier ones, but returned only its own loss. This is what Lightning does with "
     "accumulate_grad_batches=k. Call optimizer.record(loss / k) for each batch, which in Lightning is "

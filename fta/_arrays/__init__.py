@@ -11,7 +11,6 @@ The rest of the core is written against one class, `Namespace`, and calls its in
 - kernels.py says whether the optional Numba loops are on, numba.py compiles them, and numba_cache.py keeps them.
 """
 
-from fta._arrays import private_names
 from fta._arrays.dispatch import as_fx_node, constant, is_fx_proxy, namespace_of, shared_namespace, traceable, untraced
 from fta._arrays.kernels import kernels_enabled
 from fta._arrays.namespace import Array, Constant, Execution, Namespace
@@ -30,7 +29,6 @@ __all__ = [
     "is_fx_proxy",
     "kernels_enabled",
     "namespace_of",
-    "private_names",
     "shared_namespace",
     "traceable",
     "untraced",

@@ -26,6 +26,12 @@ def _at(context: Any, address: Any, dtype: Any) -> Any:
     return numba.types.CPointer(dtype.instance_type)(address, dtype), generate
 
 
+@compiled(fastmath={"arcp", "afn", "ninf", "contract"}, error_model="numpy")
+def _quotient(above: Any, below: Any) -> Any:
+    """To within an ulp or two, by a quicker instruction. A step with inf in it is dropped without using this."""
+    return above / below
+
+
 @_loop
 def _root(count: int) -> float:
     return math.sqrt(1 - SQUARES_KEPT ** (_at(count, np.float32)[0] + 1.0))
@@ -47,7 +53,7 @@ def _loops(real: Any) -> tuple[Any, Any, Any]:
                     square = g[i] * g[i]
                     own_length += square
                     if adaptive:
-                        own_slope += square / (np.sqrt(real(SQUARES_KEPT) * v[i] + new * square) + shift)
+                        own_slope += _quotient(square, np.sqrt(real(SQUARES_KEPT) * v[i] + new * square) + shift)
                 slope, length = slope + root * own_slope, length + own_length
         if not adaptive:
             return length
@@ -75,7 +81,7 @@ def _loops(real: Any) -> tuple[Any, Any, Any]:
                 scaled = g[i]
                 if adaptive:
                     v[i] = square = real(SQUARES_KEPT) * v[i] + new * (scaled * scaled)
-                    scaled /= np.sqrt(square) + shift
+                    scaled = _quotient(scaled, np.sqrt(square) + shift)
                 m[i] = average = real(kept) * m[i] + real(push * root) * scaled
                 w[i] = real(1 - shrink) * w[i] + real(pace) * average
 

@@ -38,6 +38,7 @@ def test_no_import_closes_a_circle(imports):
 INTERFACES = {
     "fta._arrays",
     "fta._arrays.numba",
+    "fta._arrays.private_names",
     "fta._linear",
     "fta._linear.kernels.shared",
     "fta._networks",
