@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import wraps
 from itertools import accumulate
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fta._arrays import kernels_enabled
+from fta._arrays.private_names import has
 from fta._networks import Group, check_dtypes, compiled_group, from_former_history, lists_of
 from fta._rules import StepRule
 
@@ -59,6 +61,14 @@ def _table(steps: list[Tensor], *arrays: list[Tensor]) -> Any:
     return np.array(table, np.int64)
 
 
+def _is_watched(optimizer: Any) -> bool:
+    """Whether a hook, the profiler or the compiler wants to see a step."""
+    module, own = sys.modules["torch.optim.optimizer"], vars(optimizer)
+    hooks = own.get("_optimizer_step_pre_hooks", True) or own.get("_optimizer_step_post_hooks", True)
+    hooks = hooks or module._global_optimizer_pre_hooks or module._global_optimizer_post_hooks
+    return bool(hooks or torch.compiler.is_compiling() or torch.autograd.profiler._is_profiler_enabled)
+
+
 class GroupedOptimizer(torch.optim.Optimizer):
     """The history belongs to no parameter, and checkpoints allow no such state, so the first group holds it."""
 
@@ -66,6 +76,17 @@ class GroupedOptimizer(torch.optim.Optimizer):
     _history_type: ClassVar[Any]
     _overall_settings: ClassVar[tuple[str, ...]]
     """The attributes that hold for all groups, since one step size serves the whole network."""
+
+    @staticmethod
+    def profile_hook_step(func: Callable[..., Any]) -> Callable[..., Any]:
+        """PyTorch's wrapper takes a quarter of a small network's step, so it is used only where it has work to do."""
+        hooked = torch.optim.Optimizer.profile_hook_step(func)
+
+        @wraps(func)
+        def step(self: Any, *arguments: Any, **options: Any) -> Any:
+            return (hooked if _is_watched(self) else func)(self, *arguments, **options)
+
+        return step if has("seeing that a step has no hooks") else hooked
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {name: getattr(self, name) for name in self._overall_settings}

@@ -11,6 +11,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch import nn
+from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -212,6 +213,17 @@ def test_a_recorded_loss_lasts_as_long_as_its_gradients(order):
         calls = {"Z": optimizer.zero_grad, "M": model.zero_grad, "B": lambda: loss_of(model).backward()}
         calls["R"] = lambda: optimizer.record(2.0)
         assert [optimizer.step() if each == "S" else calls[each]() for each in order][order.index("S")] == 2
+
+
+def test_hooks_and_the_profiler_see_a_step():
+    optimizer, calls = Sliding([with_gradient(torch.ones(2))]), []
+    for register in (optimizer.register_step_pre_hook, register_optimizer_step_post_hook):
+        with register(lambda *_: calls.append(1)):
+            optimizer.step(loss=1.0)
+    with torch.profiler.profile() as profile:
+        optimizer.step(loss=1.0)
+    assert calls == [1, 1]
+    assert "Optimizer.step#Sliding.step" in [event.name for event in profile.events()]
 
 
 def test_grad_scaler_gives_the_unscaled_steps():
