@@ -19,7 +19,7 @@ from fta_streaming._inputs import (
     split,
 )
 from fta_streaming._journal import Journal
-from fta_streaming._moments import MOMENTS, include
+from fta_streaming._moments import INPUT_REACH_KEPT, MOMENTS, include
 from fta_streaming._slots import Slots, with_room
 
 TILING = fta.Tiling(-4, 4, 32, ramp="continuous")
@@ -137,7 +137,7 @@ class Features:
         if self.standardize:
             moments = self.moments.take(slots)
             for own, value in zip(moments, values.tolist(), strict=True):
-                include(own, value, math.inf)
+                include(own, value, math.inf, INPUT_REACH_KEPT)
             check_no_overflow(
                 [moments["mean"], moments["deviation"]], "x is too far from the earlier examples for float64."
             )

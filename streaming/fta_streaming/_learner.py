@@ -112,7 +112,7 @@ class Learner(Stored):
         if not self.standardize:
             return target
         moments = self._target.copy()
-        target, spoiled = include(moments[0], target, math.inf)
+        target, spoiled = include(moments[0], target, math.inf, 1.0)
         check_no_overflow([moments["mean"], moments["deviation"]], TOO_FAR)
         journal.set(self._target, 0, moments[0])
         if spoiled:

@@ -1,4 +1,4 @@
-"""A running mean and standard deviation that one wild value cannot spoil.
+"""A running mean and standard deviation that stray wild values cannot spoil.
 
 These are plain functions of numbers, which Numba can compile as they stand. `own` is a record with the fields of
 `MOMENTS`, and is changed in place.
@@ -13,6 +13,8 @@ import numpy as np
 SETTLED = 32  # Values. With fewer, there is no telling which of them is wild.
 ORDINARY = 4.0  # Standard deviations.
 _WILD, _WILD_AT_FIRST = 30.0, 5.0  # Standard deviations; and widths of the other first values' range.
+_MOST_WILD_AT_FIRST = 4  # At each end. Several must be as far out as `_WILD` widths, or a long tail would be cut.
+INPUT_REACH_KEPT = 0.9  # At each value. An input's wild values are believed only if over a tenth of its values are such.
 _LARGEST = sys.float_info.max
 
 MOMENTS = np.dtype(
@@ -35,25 +37,38 @@ def update(own: Any, value: float, weight: float, memory: float) -> None:
     own["deviation"] = math.sqrt(1 - share) * math.hypot(own["deviation"], math.sqrt(share) * distance)
 
 
+def ranked(values: Any, rank: int) -> float:
+    """`sorted(values)[rank]`, without a new array."""
+    found = math.inf
+    for value in values:
+        if value < found:
+            at_most = 0
+            for other in values:
+                at_most += other <= value
+            found = value if at_most > rank else found
+    return found
+
+
 def review(own: Any) -> bool:
-    """If the lowest or the highest of the first values is wild, count it as its neighbour. It says whether one was."""
-    lowest, low, high, highest = math.inf, math.inf, -math.inf, -math.inf
-    for value in own["first"]:
-        lowest, low = min(lowest, value), min(low, max(lowest, value))
-        highest, high = max(highest, value), max(high, min(highest, value))
-    if not 0 < _WILD_AT_FIRST * (high - low) < max(low - lowest, highest - high):
-        return False
-    own["count"] = own["mean"] = own["deviation"] = 0.0
-    for value in own["first"]:
-        update(own, min(max(value, low), high), 1.0, math.inf)
-    return True
+    """If the few lowest or highest of the first values are wild, count them as their neighbours. True if they were."""
+    first = own["first"]
+    for few in range(_MOST_WILD_AT_FIRST, 0, -1):
+        low, high = ranked(first, few), ranked(first, SETTLED - 1 - few)
+        gap = max(low - ranked(first, few - 1), ranked(first, SETTLED - few) - high)
+        if 0 < (_WILD_AT_FIRST if few == 1 else _WILD) * (high - low) < gap:
+            own["count"] = own["mean"] = own["deviation"] = 0.0
+            for value in first:
+                update(own, min(max(value, low), high), 1.0, math.inf)
+            return True
+    return False
 
 
-def include(own: Any, value: float, memory: float) -> tuple[float, bool]:
+def include(own: Any, value: float, memory: float, reach_kept: float) -> tuple[float, bool]:
     """Take in a value. It returns what the value counts as, and whether a wild one was found among the first values.
 
     A wild value counts as an ordinary extreme, and widens the reach. So a stray value does little, while a new level,
-    or a rare kind of value that keeps coming, is soon believed.
+    or a rare kind of value that keeps coming, is soon believed. With `reach_kept` below 1 the reach fades, so that
+    strays do not add up.
     """
     count, mean = own["count"], own["mean"]
     if count < SETTLED:
@@ -62,6 +77,7 @@ def include(own: Any, value: float, memory: float) -> tuple[float, bool]:
         spoiled = count + 1 == SETTLED and review(own)
         return (own["mean"] if spoiled else value), spoiled
     spread = own["deviation"] if own["deviation"] else abs(mean)
+    own["reach"] *= reach_kept
     reach = max(own["reach"], _WILD * spread)
     if 0 < reach < abs(value - mean):
         own["reach"], value = min(4 * reach, _LARGEST), mean + math.copysign(ORDINARY * spread, value - mean)

@@ -34,7 +34,6 @@ class Regressor(Learner):
     Examples
     --------
     >>> from fta_streaming import Regressor
-    >>> from fta_streaming import Regressor
     >>> learner = Regressor()
     >>> for hour in list(range(24)) * 200:
     ...     learner.learn({"hour": hour}, 900.0 if 8 <= hour < 18 else 100.0)

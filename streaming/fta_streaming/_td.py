@@ -26,7 +26,6 @@ class TDPredictor(Learner):
     Examples
     --------
     >>> from fta_streaming import TDPredictor
-    >>> from fta_streaming import TDPredictor
     >>> learner = TDPredictor(alpha=1.0, lam=0.5)
     >>> for _ in range(200):
     ...     learner.learn([5.0], 1.0, 0.9, [5.0])

@@ -9,7 +9,7 @@ import fta
 import fta_streaming
 from fta._plumbing.extras import needing
 from fta_streaming._auto.tables import is_frame, rows_of
-from fta_streaming._auto.values import Vocabulary, present
+from fta_streaming._auto.values import Vocabulary, read_inputs
 from fta_streaming._features import outer_bounds, read_tilings
 from fta_streaming._inputs import is_pandas, is_polars
 from fta_streaming._regressor import Regressor
@@ -41,7 +41,6 @@ class AutoRegressor(fta_streaming.AutoRegressor, base.MiniBatchRegressor):
     Examples
     --------
     >>> from fta_streaming.river import AutoRegressor
-    >>> from fta_streaming.river import AutoRegressor
     >>> model = AutoRegressor()
     >>> model.learn_one({"rooms": 3, "town": "Leeds"}, 250_000)
     >>> model.predict_one({"rooms": 3})
@@ -68,7 +67,6 @@ class AutoClassifier(fta_streaming.AutoClassifier, base.MiniBatchClassifier):
 
     Examples
     --------
-    >>> from fta_streaming.river import AutoClassifier
     >>> from fta_streaming.river import AutoClassifier
     >>> model = AutoClassifier()
     >>> model.learn_one({"links": 12, "sender": "unknown"}, "spam")
@@ -119,8 +117,6 @@ class FTAFeatures(base.MiniBatchTransformer):
     --------
     >>> import fta
     >>> from fta_streaming.river import FTAFeatures
-    >>> import fta
-    >>> from fta_streaming.river import FTAFeatures
     >>> FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False).transform_one({"hour": 13, "town": "Leeds"})
     {'hour_tile2': 1.0, 'town=Leeds': 1.0}
     """
@@ -136,7 +132,7 @@ class FTAFeatures(base.MiniBatchTransformer):
     @staticmethod
     def _read(x: dict[Any, Any]) -> tuple[dict[Any, float], dict[str, float]]:
         """The numbers, and the categories' features."""
-        keys, values = present("x", tuple(x), x.values(), Vocabulary())
+        keys, values = read_inputs("x", tuple(x), x.values(), Vocabulary())
         numbers = dict(zip(keys, values.tolist(), strict=True))
         categories = [pair for pair in x.items() if isinstance(pair[1], str) and pair in numbers]
         return numbers, {f"{key}={text}": numbers.pop((key, text)) for key, text in categories}
@@ -181,7 +177,6 @@ class FTARegressor(base.Regressor, Regressor):
 
     Examples
     --------
-    >>> from fta_streaming.river import FTARegressor
     >>> from fta_streaming.river import FTARegressor
     >>> model = FTARegressor()
     >>> model.learn_one({"rooms": 3, "area": 72.5}, 250_000)

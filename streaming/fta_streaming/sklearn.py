@@ -59,6 +59,10 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         if is_frame(X) and len(X) and not holds_only_numbers(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return np.array(list(rows_of(X)), object)
+        if isinstance(X, np.ndarray) and X.dtype.kind in "mM":  # As floats, times would depend on their unit.
+            check_array(X.view(np.int64))
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return np.fromiter(X.flat, object).reshape(X.shape)
         return validate_data(self, X, reset=reset, accept_sparse="csr", **_NUMBERS)
 
     def _read_targets(self, y: Any) -> Any:
@@ -76,8 +80,8 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         """It returns the targets."""
         table, y, weights = self._read(X, y, sample_weight, reset=True)
         learner = self._new_learner()
-        for rows in passes(table, y, weights, np.random.default_rng(learner.seed)):
-            learner.learn_many(table[rows], y[rows])
+        for rows, importances in passes(table, y, weights, np.random.default_rng(learner.seed)):
+            learner.learn_many(table[rows], y[rows], importances)
         self.learner_ = learner
         return y
 
@@ -110,8 +114,6 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
     --------
     >>> import numpy as np
     >>> from fta_streaming.sklearn import AutoRegressor
-    >>> import numpy as np
-    >>> from fta_streaming.sklearn import AutoRegressor
     >>> X = np.linspace(-3, 3, 200)[:, None]
     >>> AutoRegressor().fit(X, X[:, 0] ** 2).predict([[2.0]]).round()
     array([4.])
@@ -123,7 +125,7 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
         return column_or_1d(check_array(y, dtype=np.float64, ensure_2d=False, input_name="y"), warn=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, and take two shuffled passes. A row's weight sets how often it is drawn."""
+        """Start afresh, and take two shuffled passes. Only the ratios of the weights matter."""
         self._fit(X, y, sample_weight)
         return self
 
@@ -151,8 +153,6 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
     --------
     >>> import numpy as np
     >>> from fta_streaming.sklearn import AutoClassifier
-    >>> import numpy as np
-    >>> from fta_streaming.sklearn import AutoClassifier
     >>> X = np.linspace(-3, 3, 200)[:, None]
     >>> AutoClassifier().fit(X, np.where(abs(X[:, 0]) < 1, "near", "far")).predict([[0.2], [-2.0]]).tolist()
     ['near', 'far']
@@ -166,7 +166,7 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
         return y
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, and take two shuffled passes. A row's weight sets how often it is drawn."""
+        """Start afresh, and take two shuffled passes. Only the ratios of the weights matter."""
         self.classes_ = np.unique(self._fit(X, y, sample_weight))
         return self
 
@@ -212,8 +212,6 @@ class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
-    >>> import fta
-    >>> from fta_streaming.sklearn import FTAFeatures
     >>> import fta
     >>> from fta_streaming.sklearn import FTAFeatures
     >>> features = FTAFeatures(fta.Tiling(0, 24, 4, eta=0), standardize=False)

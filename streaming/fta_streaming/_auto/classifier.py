@@ -54,7 +54,6 @@ class AutoClassifier(AutoLearner):
     Examples
     --------
     >>> from fta_streaming import AutoClassifier
-    >>> from fta_streaming import AutoClassifier
     >>> learner = AutoClassifier()
     >>> for degrees in [-20, 15, 130, -3, 60, 105] * 30:
     ...     learner.learn({"degrees": degrees}, "ice" if degrees < 0 else "water" if degrees < 100 else "steam")

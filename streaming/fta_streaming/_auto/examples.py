@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fta_streaming._auto.values import Example, Vocabulary, present
+from fta_streaming._auto.values import Example, Vocabulary, read_inputs
 from fta_streaming._inputs import Keys, is_pandas, is_sparse, labels_of, split
 
 Columns = Keys | None
@@ -54,10 +54,10 @@ def read_one(name: str, x: Any, columns: Columns, known: Vocabulary) -> tuple[Ex
         stored = zip(row.indices.tolist(), row.data.tolist(), strict=True)
         x = dict(stored) if leaves_out_zeros(row, columns) else row.toarray()[0]
     if type(x) is dict:
-        return present(name, tuple(x), x.values(), known), columns or ()
+        return read_inputs(name, tuple(x), x.values(), known), columns or ()
     keys, items = (keys_of(x.index, columns, known), x.tolist()) if is_pandas(x, "Series") else split(name, x, None)
     if keys is None:
         keys = keys_in_order(name, len(items), columns)
     if columns is None:
         columns = () if isinstance(x, Mapping) else keys
-    return present(name, keys, items, known), columns
+    return read_inputs(name, keys, items, known), columns

@@ -64,7 +64,7 @@ class AutoLearner(Stored):
         return len(self._classes) if self._classifies else 1
 
     def _step(self, example: Example, target: float, importance: float) -> Floats | None:
-        """The prediction, or None if the state must grow first."""
+        """Predict, and learn unless `importance` is 0. It gives None if the state must grow first."""
         out, places = np.empty(self._outputs), self._slots.places(example[0])[1:]
         return out if self._loops.step(self._state, places, example[1], target, importance, out) else None
 
@@ -117,7 +117,7 @@ class AutoLearner(Stored):
     def _grow_and_learn(
         self, example: Example, target: float, importance: float, columns: Columns, labels: list[Hashable]
     ) -> None:
-        """`labels` has the example's label, if it has one. Either all of this is done, or none of it."""
+        """`labels` has the example's label, if that may be a new class. Either all of this is done, or none of it."""
         journal, steps = Journal(), self._state.totals["steps"].item()
         try:
             journal.set(vars(self), "_columns", columns)
@@ -132,7 +132,7 @@ class AutoLearner(Stored):
     def _learn_one(self, x: Observation, target: float, importance: float, labels: list[Hashable]) -> None:
         importance = read_value("importance", importance, 0)
         example, columns = read_one("x", x, self._columns, self._slots)
-        if importance and (self._columns is None or self._step(example, target, importance) is None):
+        if importance and (labels or self._columns is None or self._step(example, target, importance) is None):
             self._grow_and_learn(example, target, importance, columns, labels)
 
     def _read_table(self, table: Any, importance: Any) -> tuple[Table, Columns, Floats]:

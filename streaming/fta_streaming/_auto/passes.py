@@ -9,7 +9,9 @@ from fta_streaming._auto.examples import tidy_rows
 from fta_streaming._inputs import Floats, Indices, is_missing, is_sparse
 
 _PASSES, _SHORTEST_PASS = 2, 300
-_MOST_REPEATS = 5  # Weights that are small whole multiples of the least one count as repeated rows.
+# Weights that are small whole multiples of the least one count as repeated rows, as scikit-learn expects. Any others are
+# importances, because a row that came a hundred times would be learned by heart.
+_MOST_REPEATS = 5
 
 
 def _row_numbers(table: Any, y: Any) -> Indices:
@@ -24,18 +26,23 @@ def _row_numbers(table: Any, y: Any) -> Indices:
     return np.unique(np.column_stack([np.unique(y, return_inverse=True)[1], cells]), axis=0, return_inverse=True)[1]
 
 
-def passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[Indices]:
-    """For each pass, shuffled rows in proportion to their weights. With equal weights, each row comes at least once.
+def passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[tuple[Indices, Floats]]:
+    """For each pass, the shuffled rows and their importances. Each row that has a weight comes at least once.
 
     Equal rows are merged first, so that neither the rows' order matters, nor whether one is repeated or weighted.
     """
     if not len(used := np.flatnonzero(weights)):
         raise ValueError("sample_weight must have a weight that is not zero.")
     _, first, merged = np.unique(_row_numbers(table, y)[used], return_index=True, return_inverse=True)
-    repeats = weights[used] / weights[used].min()
-    are_counts = repeats.mean() <= _MOST_REPEATS and np.allclose(repeats, repeats.round())
-    ends = np.bincount(merged, weights[used] / weights.max()).cumsum()
-    count = max(round(repeats.sum()) if are_counts else len(used), _SHORTEST_PASS)
+    multiples = weights[used] / weights[used].min()
+    if multiples.max() <= _MOST_REPEATS and np.allclose(multiples, multiples.round()):
+        repeats, importances = np.bincount(merged, multiples.round()), np.ones(len(first))
+    else:
+        repeats = np.bincount(merged)
+        importances = np.bincount(merged, weights[used] / weights.max()) / repeats
+    ends = repeats.cumsum()
+    count = max(int(ends[-1]), _SHORTEST_PASS)
     for _ in range(_PASSES):
         marks = (rng.permutation(count) + rng.random()) / count * ends[-1]
-        yield used[first[ends[:-1].searchsorted(marks, side="right")]]
+        drawn = ends[:-1].searchsorted(marks, side="right")
+        yield used[first[drawn]], importances[drawn]

@@ -14,7 +14,7 @@ import math
 from typing import Any
 
 from fta_streaming._auto.state import BOUND, Records
-from fta_streaming._moments import SETTLED, include
+from fta_streaming._moments import INPUT_REACH_KEPT, SETTLED, include
 
 MOST_RANGES = 4
 FARTHEST = 6.0  # A standard score is cut off here.
@@ -73,6 +73,6 @@ def place(ranges: Records, slot: int, value: float) -> int:
 
 def observe(own: Any, value: float) -> None:
     young = own["count"] < SETTLED
-    include(own, value, MEMORY)
+    include(own, value, MEMORY, INPUT_REACH_KEPT)
     if young:
         own["centre"], own["scale"] = own["mean"], own["deviation"]

@@ -23,7 +23,6 @@ class AutoRegressor(AutoLearner):
     Examples
     --------
     >>> from fta_streaming import AutoRegressor
-    >>> from fta_streaming import AutoRegressor
     >>> learner = AutoRegressor()
     >>> for hour in list(range(24)) * 20:
     ...     learner.learn({"hour": hour, "shop": "bakery"}, 900.0 - 50 * abs(hour - 12))

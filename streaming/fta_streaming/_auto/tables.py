@@ -7,7 +7,7 @@ import numpy as np
 
 from fta_streaming._auto import examples
 from fta_streaming._auto.examples import Columns, keys_in_order
-from fta_streaming._auto.values import Category, Example, Vocabulary, present, spelling
+from fta_streaming._auto.values import Category, Example, Vocabulary, read_inputs, spelling
 from fta_streaming._inputs import (
     Floats,
     Keys,
@@ -37,7 +37,7 @@ def _of_examples(rows: list[Example]) -> Table:
 
 
 def _of_rows(keys: Keys, rows: Iterable[Any], known: Vocabulary) -> Table:
-    return _of_examples([present(f"X[{number}]", keys, row, known) for number, row in enumerate(rows)])
+    return _of_examples([read_inputs(f"X[{number}]", keys, row, known) for number, row in enumerate(rows)])
 
 
 def _of_numbers(keys: Keys, rows: Any, known: Vocabulary) -> Table:

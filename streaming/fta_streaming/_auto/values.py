@@ -1,21 +1,19 @@
 """What one value of an example stands for: a quantity, a category, both, a time, or nothing."""
 
 import datetime
-import re
 from collections.abc import Collection
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from fta_streaming._inputs import TIMES, Floats, Key, Keys, is_missing, plain_numbers, read_number, spelled_number
+from fta_streaming._auto.text import meaning_of, refuse_unclear_date
+from fta_streaming._inputs import TIMES, Floats, Key, Keys, is_missing, plain_numbers, read_number
 from fta_streaming._journal import Journal
 from fta_streaming._slots import Slots
 
 Example = tuple[Keys, Floats]
 """The inputs that are present. A category is the input (key, text), with the value 1."""
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -27,7 +25,7 @@ class Category(str):
 
 def is_code(key: Key) -> bool:
     """Whether an input is a category whose text spells a number."""
-    return type(key) is tuple and len(key) == 2 and type(key[1]) is str and spelled_number(key[1]) is not None
+    return type(key) is tuple and len(key) == 2 and type(key[1]) is str and isinstance(meaning_of(key[1]), float)
 
 
 class Vocabulary(Slots):
@@ -47,16 +45,6 @@ class Vocabulary(Slots):
 def spelling(value: Any) -> str:
     """A category's text. A whole number has the same one as an integer and as a float."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-@lru_cache(maxsize=4096)
-def _meaning(text: str) -> float | datetime.datetime | None:
-    if not _ISO_DATE.match(text):
-        return spelled_number(text)
-    try:
-        return datetime.datetime.fromisoformat(text)
-    except ValueError:
-        return None
 
 
 def _hour(time: datetime.time | datetime.datetime) -> float:
@@ -79,14 +67,18 @@ def _parts_of_time(key: Key, time: Any) -> dict[Key, float]:
     return {key: since.total_seconds()} | {(key, name): value for name, value in cycles.items()}
 
 
-def present(name: str, keys: Keys, items: Collection[Any], known: Vocabulary) -> Example:
+def read_inputs(name: str, keys: Keys, items: Collection[Any], known: Vocabulary) -> Example:
+    """The inputs that one example's items stand for. Missing items give none."""
     if not known.coded and (values := plain_numbers(items)) is not None:
         return keys, values
     found: dict[Key, float] = {}
     for key, item in zip(keys, items, strict=True):
         if isinstance(item, str):
-            meaning = _meaning(item)
-            if meaning is None or type(item) is Category or (key, item) in known:
+            meaning = meaning_of(item)
+            if type(item) is Category or (key, item) in known:
+                found[key, item] = 1.0
+            elif meaning is None:
+                refuse_unclear_date(name, key, item)
                 found[key, item] = 1.0
             if isinstance(meaning, float):
                 found[key] = meaning

@@ -12,7 +12,7 @@ from fta._linear.kernels.shared import INNER
 from fta_streaming import _moments
 from fta_streaming._auto import blend, ranges, state, targets
 
-_SHARED: list[Any] = [_moments.update, _moments.review, _moments.include, _moments.weighted_mean]
+_SHARED: list[Any] = [_moments.update, _moments.ranked, _moments.review, _moments.include, _moments.weighted_mean]
 _SHARED += [ranges.is_far, ranges.is_too_wide, ranges.has_moved, ranges.means_absent, ranges.is_settling]
 _SHARED += [ranges.place, ranges.observe]
 _SHARED += [targets.relative_importance, targets.first_goal, targets.has_frame, targets.later_goal]

@@ -3,6 +3,7 @@
 import math
 from typing import Any, cast
 
+import numba
 import numpy as np
 
 from fta._arrays.numba import unsigned
@@ -183,15 +184,8 @@ def _step(state: Any, places: Any, given: Any, target: float, importance: float,
     all_ranges, projections, weights, reaches, biases, all_totals, reals, integers = state
     totals = all_totals[0]
     weights, opinions, scores = weights[: totals["outputs"]], reals[:OPINIONS], reals[OPINIONS][: totals["outputs"]]
-    values, z, x, hidden, units, clues, spare = (
-        reals[-8],
-        reals[-7],
-        reals[-6],
-        reals[-5],
-        reals[-4],
-        reals[-3],
-        reals[-2:],
-    )
+    values, z, x, hidden = reals[-8], reals[-7], reals[-6], reals[-5]
+    units, clues, spare = reals[-4], reals[-3], reals[-2:]
     at, slots, starts, cells = integers[0], integers[1], integers[2], integers[3]
 
     count, ready = _inputs(all_ranges, places, given, slots, values, z)
@@ -264,6 +258,7 @@ class Loops:
     def __init__(self) -> None:
         self._scratch = Scratch(OPINIONS + 9)
         self._last: tuple[Any, int, tuple[Any, ...]] = None, 0, ()
+        self._compiled: Any = None
 
     def _with_scratch(self, state: Any, inputs: int) -> tuple[Any, ...]:
         if state is not self._last[0] or inputs > self._last[1]:
@@ -272,7 +267,10 @@ class Loops:
         return self._last[2]
 
     def step(self, state: Any, places: Any, given: Any, target: float, importance: float, out: Any) -> Any:
-        return _step(self._with_scratch(state, len(given)), places, given, target, importance, out)
+        arguments = self._with_scratch(state, len(given)), places, given, target, importance, out
+        if self._compiled is None:  # The types never change, and finding them takes a tenth of an example's time.
+            self._compiled = _step.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled(*arguments)
 
     def steps(self, state: Any, places: Any, rows: Any, targets: Any, importances: Any, out: Any) -> Any:
         return _steps(self._with_scratch(state, rows.shape[1]), places, rows, targets, importances, out)
