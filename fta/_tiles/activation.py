@@ -28,8 +28,11 @@ def unannounced(xp: Namespace, z: Array, tiling: Tilings) -> Array:
 
 
 def _slopes(xp: Namespace, z: Array, tables: Tables) -> Array:
-    if xp.execution(z) is Execution.GRAPH or choose(xp, z, (tables,)) is Method.DEFINITION:
+    method = Method.DEFINITION if xp.execution(z) is Execution.GRAPH else choose(xp, z, (tables,))
+    if method is Method.DEFINITION:
         return methods.slopes_by_definition(xp, z, tables)
+    if method is Method.SEARCHED_ROWS:
+        return methods.slopes_by_searched_rows(xp, z, tables)
     return methods.slopes_by_windows(xp, z, tables)
 
 

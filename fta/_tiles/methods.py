@@ -38,6 +38,12 @@ def slopes_by_definition(xp: Namespace, z: Array, tables: Tables) -> Array:
     return xp.merge_last_axes(line_at(xp, z[..., None], tables.breakpoints_for(xp, z)).slope)
 
 
+def slopes_by_searched_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
+    assert tables.rows is not None
+    cell = xp.search(xp.load(tables.ends, z), made_finite(xp, z))
+    return xp.merge_last_axes(xp.take_rows(xp.load(tables.rows.slope, z), cell))
+
+
 def slopes_by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
     tile, slopes = window_slopes(xp, z, tables)
     return xp.merge_last_axes(xp.spread(xp.zeros_like(z), tables.tiles, tile, slopes))
