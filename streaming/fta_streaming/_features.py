@@ -87,10 +87,8 @@ class Features:
 
     def read(self, x: Observation, name: str = "x") -> Example:
         keys, items = split(name, x, None if self._named else self.slots)
-        values, ordered = (
-            read_numbers(name, keys, items),
-            keys is None or (type(x) is not dict and is_pandas(x, "Series")),
-        )
+        keys, values = keys and self.slots.without_mark(keys), read_numbers(name, keys, items)
+        ordered = keys is None or (type(x) is not dict and is_pandas(x, "Series"))
         if keys is None:
             if not self.ordered:
                 raise TypeError(f"{name} is a sequence, but the learner's features have names. Pass a dict.")

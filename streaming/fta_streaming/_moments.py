@@ -14,7 +14,9 @@ SETTLED = 32  # Values. With fewer, there is no telling which of them is wild.
 ORDINARY = 4.0  # Standard deviations.
 _WILD, _WILD_AT_FIRST = 30.0, 5.0  # Standard deviations; and widths of the other first values' range.
 _MOST_WILD_AT_FIRST = 4  # At each end. Several must be as far out as `_WILD` widths, or a long tail would be cut.
-INPUT_REACH_KEPT = 0.9  # At each value. An input's wild values are believed only if over a tenth of its values are such.
+INPUT_REACH_KEPT = (
+    0.9  # At each value. An input's wild values are believed only if over a tenth of its values are such.
+)
 _LARGEST = sys.float_info.max
 
 MOMENTS = np.dtype(

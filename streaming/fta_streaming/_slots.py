@@ -1,5 +1,6 @@
 """Where a learner keeps each input: a slot, which is the input's row in each of its arrays."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 from fta_streaming._inputs import Indices, Key, Keys
 from fta_streaming._journal import Journal
+
+_MARK = "\N{BYTE ORDER MARK}"
 
 
 def with_room(array: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
@@ -41,6 +44,18 @@ class Slots(dict[Key, int]):
         journal.set(vars(self), "_last", None)
         for slot, key in enumerate(keys, first):
             journal.set(self, key, slot)
+
+    @cached_property
+    def _has_marks(self) -> bool:
+        """A learner from an older file may know a name by its mark."""
+        names = (key[0] if isinstance(key, tuple) and key else key for key in self)
+        return any(isinstance(name, str) and name.startswith(_MARK) for name in names)
+
+    def without_mark(self, keys: Keys) -> Keys:
+        """A spreadsheet's CSV file leaves a byte order mark in front of its first column's name, and of its quotes."""
+        if keys and type(keys[0]) is str and _MARK in keys[0] and not self._has_marks:
+            return keys[0].removeprefix(_MARK).strip('"'), *keys[1:]
+        return keys
 
     def places(self, keys: Keys) -> Places:
         last = self._last  # Most examples have the keys of the one before.

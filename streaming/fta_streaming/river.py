@@ -132,7 +132,9 @@ class FTAFeatures(base.MiniBatchTransformer):
     @staticmethod
     def _read(x: dict[Any, Any]) -> tuple[dict[Any, float], dict[str, float]]:
         """The numbers, and the categories' features."""
-        keys, values = read_inputs("x", tuple(x), x.values(), Vocabulary())
+        unlearned = Vocabulary()
+        x = dict(zip(unlearned.without_mark(tuple(x)), x.values(), strict=True))
+        keys, values = read_inputs("x", tuple(x), x.values(), unlearned)
         numbers = dict(zip(keys, values.tolist(), strict=True))
         categories = [pair for pair in x.items() if isinstance(pair[1], str) and pair in numbers]
         return numbers, {f"{key}={text}": numbers.pop((key, text)) for key, text in categories}

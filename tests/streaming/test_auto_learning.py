@@ -43,6 +43,15 @@ def test_one_wild_value_does_no_lasting_harm(wild, place):
 
 
 @long
+@pytest.mark.parametrize("wild", ["target", "input"])
+def test_nor_do_several_among_the_first_values(wild):
+    x, y = curved(1100)
+    spoiled_x, spoiled_y = x.copy(), y.copy()
+    (spoiled_y if wild == "target" else spoiled_x[:, 0])[[3, 9, 10]] = 1e6
+    assert squared_errors(spoiled_x, spoiled_y, y)[-200:].mean() < 2 * squared_errors(x, y)[-200:].mean()
+
+
+@long
 @pytest.mark.parametrize("change", ["reversed", "target's level", "inputs' level"])
 def test_it_follows_drift(change):
     x, y = curved(4200)

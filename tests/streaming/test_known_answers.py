@@ -144,7 +144,7 @@ def test_a_large_target_that_a_rare_flag_explains_is_learned_and_a_stray_one_is_
     assert learner.predict([off, 1]) == pytest.approx(1, abs=0.3)
 
 
-@pytest.mark.parametrize("place", [0, 1, 500])
+@pytest.mark.parametrize("place", [0, 1, 500, [3, 9, 10]], ids=str)
 @pytest.mark.parametrize("wild", ["target", "input"])
 @pytest.mark.parametrize("kind", [Regressor, TDPredictor])
 def test_the_learners_with_fixed_features_recover_from_a_wild_value(kind, wild, place):
@@ -169,3 +169,10 @@ def test_regressor_believes_a_large_target_that_keeps_coming():
     for step in range(1, 20_000):
         learner.learn([step % 1000 == 0], 1000 * (step % 1000 == 0) + rng.normal())
     assert learner.predict([1]) > 800
+
+
+def test_regressor_keeps_an_input_s_scale_though_an_error_code_comes_back():
+    rng, learner = np.random.default_rng(0), Regressor()
+    for step, x in enumerate(rng.normal(size=3000)):
+        learner.learn([1e6 if step % 100 == 99 else x], 3 * x)
+    assert [learner.predict([-1]), learner.predict([1])] == pytest.approx([-3, 3], abs=0.5)

@@ -90,3 +90,10 @@ def test_sparse_features_let_a_linear_model_fit_a_curve(table, linear):
 def test_a_masked_array_is_refused(model):
     with pytest.raises(ValueError, match="X is masked"):
         model.fit(np.ma.masked_equal([[1.0], [2.0]], 2), [0, 1])
+
+
+def test_fit_with_balanced_weights_finds_the_weighted_share():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 8)), np.arange(20_000) % 100 == 0
+    model = AutoClassifier().fit(X, y, np.where(y, 99, 1))
+    assert model.predict_proba(rng.normal(size=(500, 8)))[:, 1].mean() == pytest.approx(0.5, abs=0.1)

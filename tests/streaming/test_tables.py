@@ -140,3 +140,65 @@ def test_fit_sees_every_row():
     assert sklearn.AutoClassifier().fit(flag[:, None], flag).predict_proba([[0], [1]])[:, 1] == pytest.approx(
         [0, 1], abs=0.02
     )
+
+
+def read_as(text):
+    return river.FTAFeatures._read({"x": text})[0].get("x")
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        (" 2.5 ", 2.5),
+        ("$1,234.50", 1234.5),
+        ("-£3", -3),
+        ("12.5%", 12.5),
+        ("1.234,5 €", 1234.5),
+        ("0,125", 0.125),
+        ("\N{MINUS SIGN}7", -7),
+        ("TRUE", 1),
+        ("2024/3/9 06:00", 1_709_964_000),
+        (" 2024-03-09 06:00:00 UTC", 1_709_964_000),
+        ("2024-03-09T07:00+01:00", 1_709_964_000),
+        ("18:30", 18.5),
+        *[(other, None) for other in ("1,2,3", "$", "1.2.3", "25:61", "2024-13-01", "2024-01-01 was cold")],
+    ],
+)
+def test_text_is_the_number_or_the_time_that_it_spells(text, number):
+    assert read_as(text) == number
+
+
+@pytest.mark.parametrize("text", ["03/09/2024", "9.3.2024 18:30", "3-9-2024 6:30:00 PM"])
+def test_a_date_whose_order_is_unclear_is_refused_unless_it_is_declared_a_category(text):
+    with pytest.raises(ValueError, match=r"looks like a date.*strptime"):
+        AutoRegressor().learn({"day": text}, 1.0)
+    table = pd.DataFrame({"day": [text, "other"] * 100}, dtype="category")
+    assert AutoRegressor().learn_many(table, [0, 9] * 100)[-2:] == pytest.approx([0, 9], abs=0.5)
+
+
+def test_scikit_learn_reads_an_array_of_times_as_times():
+    times = np.datetime64("2024-01-01", "ns") + np.arange(480).astype("timedelta64[h]")[:, None]
+    y = np.arange(480) % 24 // 12
+    assert sklearn.AutoRegressor().fit(times, y).score(times.astype("datetime64[s]"), y) > 0.9
+
+
+@pytest.mark.parametrize("kind", [AutoRegressor, Regressor])
+@pytest.mark.parametrize("header", ["a,b", '"a","b"'])
+def test_a_byte_order_mark_is_no_part_of_the_first_column_s_name(kind, header):
+    marked, clean = kind(), kind()
+    lines = ["\N{BYTE ORDER MARK}" + header, *(f"{a},{b}" for a, b, _ in X + 0.5)]
+    for row, (a, b, _), y in zip(csv.DictReader(lines), X + 0.5, Y, strict=True):
+        marked.learn({key: float(cell) for key, cell in row.items()}, y)
+        clean.learn({"a": a, "b": b}, y)
+    assert marked.predict({"a": 2, "b": 1}) == clean.predict({"a": 2, "b": 1})
+
+
+@pytest.mark.parametrize("kind", [AutoRegressor, Regressor])
+def test_a_learner_that_was_saved_with_a_byte_order_mark_in_a_name_still_knows_that_name(kind):
+    learner, older, name = kind(), kind(), "\N{BYTE ORDER MARK}a"
+    for a, y in zip(X[:, 0], Y, strict=True):
+        learner.learn({"a": a}, y)
+    pickled = learner.__getstate__()
+    pickled["learned"][0]["keys"] = [name]
+    older.__setstate__(pickled)
+    assert older.predict({name: 2}) == learner.predict({"a": 2})

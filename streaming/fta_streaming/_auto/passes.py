@@ -9,7 +9,7 @@ from fta_streaming._auto.examples import tidy_rows
 from fta_streaming._inputs import Floats, Indices, is_missing, is_sparse
 
 _PASSES, _SHORTEST_PASS = 2, 300
-# Weights that are small whole multiples of the least one count as repeated rows, as scikit-learn expects. Any others are
+# Weights that are small whole multiples of the least one count as repeated rows, as scikit-learn expects. Others are
 # importances, because a row that came a hundred times would be learned by heart.
 _MOST_REPEATS = 5
 

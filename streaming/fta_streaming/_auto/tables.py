@@ -41,7 +41,7 @@ def _of_rows(keys: Keys, rows: Iterable[Any], known: Vocabulary) -> Table:
 
 
 def _of_numbers(keys: Keys, rows: Any, known: Vocabulary) -> Table:
-    rows = np.array(rows, np.float64, order="C")
+    keys, rows = known.without_mark(keys), np.array(rows, np.float64, order="C")
     if np.isinf(rows).any() or not known.coded.keys().isdisjoint(keys):
         return _of_rows(keys, rows.tolist(), known)
     return Table(len(rows), [keys], [(keys, rows)])

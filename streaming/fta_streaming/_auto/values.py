@@ -69,6 +69,7 @@ def _parts_of_time(key: Key, time: Any) -> dict[Key, float]:
 
 def read_inputs(name: str, keys: Keys, items: Collection[Any], known: Vocabulary) -> Example:
     """The inputs that one example's items stand for. Missing items give none."""
+    keys = known.without_mark(keys)
     if not known.coded and (values := plain_numbers(items)) is not None:
         return keys, values
     found: dict[Key, float] = {}
