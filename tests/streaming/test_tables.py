@@ -168,6 +168,12 @@ def test_text_is_the_number_or_the_time_that_it_spells(text, number):
     assert read_as(text) == number
 
 
+def test_prices_and_truths_as_text_change_no_bit():
+    plain = [{"price": float(price), "open": price % 3 == 0} for price in range(970, 1030)]
+    text = [{"price": f"${row['price']:,.0f}", "open": str(row["open"])} for row in plain]
+    assert AutoRegressor().learn_many(text, Y).tolist() == AutoRegressor().learn_many(plain, Y).tolist()
+
+
 @pytest.mark.parametrize("text", ["03/09/2024", "9.3.2024 18:30", "3-9-2024 6:30:00 PM"])
 def test_a_date_whose_order_is_unclear_is_refused_unless_it_is_declared_a_category(text):
     with pytest.raises(ValueError, match=r"looks like a date.*strptime"):

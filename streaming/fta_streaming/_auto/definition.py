@@ -40,8 +40,11 @@ from fta_streaming._inputs import Floats, Indices
 from fta_streaming._journal import Journal
 from fta_streaming._moments import ORDINARY
 
-META_RATE, LOWEST_RATE, AVERAGE_RATE, SETTLING = 0.2, 1e-9, 0.02, 0.9
-PROJECTION_RATE, SQUARES_FADE, LEAST_SQUARE, RETURN_RATE = 0.07, 0.001, 1e-15, 0.2
+META_RATE, LOWEST_RATE = 0.2, 1e-9  # How fast a head's rates tune themselves, and their floor.
+AVERAGE_RATE = 0.02  # How fast a weight's recent average follows it.
+SETTLING = 0.9  # What a step leaves of a presence's rate, while `ranges.is_settling`.
+PROJECTION_RATE, SQUARES_FADE, LEAST_SQUARE = 0.07, 0.001, 1e-15  # AdaGrad, with sums that fade.
+RETURN_RATE = 0.2  # The share of a hidden unit's overshoot that a step takes back.
 _HIDDEN_STARTS = FIRST_HIDDEN + TILES * np.arange(HIDDEN)
 
 
@@ -108,14 +111,15 @@ def _believe(
     if not targets.has_frame(totals):
         return targets.first_goal(totals, target), True, 1.0
     error = targets.surprise(totals, target, score, weight)
-    had = np.maximum(reaches, ORDINARY * totals["target"]["deviation"])
-    believed = error if targets.is_new_level(totals) else min(max(error, -had.max()), had.max())
-    reaches[:] = np.where(abs(error) > had, np.where(had > 0, 2 * had, abs(error)), had * (1 - targets.FADE * weight))
-    goal = targets.later_goal(totals, target, score, believed, had[0], weight)
-    believers = (abs(error) <= had) | (2 * had >= abs(believed))
+    reach = np.maximum(reaches, ORDINARY * totals["target"]["deviation"])
+    believed = error if targets.is_new_level(totals) else min(max(error, -reach.max()), reach.max())
+    widened, faded = np.where(reach > 0, 2 * reach, abs(error)), reach * (1 - targets.FADE * weight)
+    reaches[:] = np.where(abs(error) > reach, widened, faded)
+    goal = targets.later_goal(totals, target, score, believed, reach[0], weight)
+    believers = (abs(error) <= reach) | (2 * reach >= abs(believed))
     if targets.is_shifting(totals):
         return goal, believers & is_presence(at), 0.0
-    return goal, believers, had[0] / abs(believed) if abs(believed) > had[0] else 1.0
+    return goal, believers, reach[0] / abs(believed) if abs(believed) > reach[0] else 1.0
 
 
 def _learn_projections(own: Records, inputs: Inputs, hidden: Floats, pull: Floats, weight: float) -> None:
@@ -176,7 +180,7 @@ def step(state: State, places: Any, given: Floats, target: float, importance: fl
         return False
 
     importance = targets.relative_importance(totals, importance)
-    weight, usual_share = min(importance, 1.0), 1.0
+    weight, usual_share = min(importance, 1.0), 1.0  # In running means, no example weighs more than 1.
     if classifies:
         label = np.arange(len(scores)) == target
         totals["sharpness"], biases = blend.calibrated(scores, biases, totals, label - out[outputs], importance)

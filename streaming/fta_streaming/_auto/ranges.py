@@ -21,7 +21,7 @@ FARTHEST = 6.0  # A standard score is cut off here.
 MEMORY = 1000.0  # Examples.
 LARGEST = 1e300  # No difference of two values overflows.
 _FAR = 12.0  # Scales from the centre.
-_WIDER, _NARROWER, _SHIFTED = 1.5, 0.25, 0.75  # Scales.
+_WIDER, _NARROWER, _SHIFTED = 1.5, 0.25, 0.75  # In scales: when `has_moved` holds.
 
 
 def is_far(own: Any, value: Any) -> Any:
@@ -53,7 +53,7 @@ def is_settling(own: Any) -> Any:
 
 
 def place(ranges: Records, slot: int, value: float) -> int:
-    """The slot that takes a value, among the ranges of the input whose first slot is given."""
+    """The slot that takes a value, among the ranges of the input whose first slot is given. The lowest rank wins."""
     best, best_rank = slot, (math.inf, math.inf)
     counts_none = means_absent(ranges[slot], value)
     while slot >= 0:

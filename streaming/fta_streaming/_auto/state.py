@@ -14,6 +14,7 @@ from fta_streaming._moments import MOMENTS
 
 Records: TypeAlias = NDArray[Any]
 
+# A standard score is tiled from -BOUND to BOUND. So is each of the HIDDEN projections.
 BOUND, TILES, HIDDEN = 4.0, 16, 32
 TILING = fta.Tiling(-BOUND, BOUND, TILES, ramp="continuous")
 
@@ -36,7 +37,7 @@ RANGE = np.dtype(
         *MOMENTS.descr,
         ("centre", float),  # With the scale, the frame in which a value is a standard score.
         ("scale", float),  # It is 0 for a single value, such as a category's.
-        ("share", float),  # Of the first rates.
+        ("share", float),  # What its weights' first rates are multiplied by.
         ("last_seen", float),
         ("next", np.int64),  # The slot of the same input's next range, or -1.
         ("room", np.int64),  # In an input's first range, how many more it may have.

@@ -41,6 +41,7 @@ def first_goal(totals: Any, target: float) -> float:
 
 
 def has_frame(totals: Any) -> bool:
+    """Whether the first targets have fixed the centre and the scale."""
     return bool(totals["target"]["count"] >= SETTLED)
 
 

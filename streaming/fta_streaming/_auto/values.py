@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fta_streaming._auto.text import meaning_of, refuse_unclear_date
-from fta_streaming._inputs import TIMES, Floats, Key, Keys, is_missing, plain_numbers, read_number
+from fta_streaming._inputs import TIMES, Floats, Key, Keys, is_missing, plain_numbers, read_number, spelled_number
 from fta_streaming._journal import Journal
 from fta_streaming._slots import Slots
 
@@ -25,7 +25,7 @@ class Category(str):
 
 def is_code(key: Key) -> bool:
     """Whether an input is a category whose text spells a number."""
-    return type(key) is tuple and len(key) == 2 and type(key[1]) is str and isinstance(meaning_of(key[1]), float)
+    return type(key) is tuple and len(key) == 2 and type(key[1]) is str and spelled_number(key[1]) is not None
 
 
 class Vocabulary(Slots):
@@ -83,7 +83,7 @@ def read_inputs(name: str, keys: Keys, items: Collection[Any], known: Vocabulary
                 found[key, item] = 1.0
             if isinstance(meaning, float):
                 found[key] = meaning
-                if meaning.is_integer():  # It may be a code, as a postcode is.
+                if meaning.is_integer() and spelled_number(item) is not None:  # "90210" may be a code; "$5" is not.
                     found[key, item] = 1.0
             elif meaning is not None:
                 found |= _parts_of_time(key, meaning)

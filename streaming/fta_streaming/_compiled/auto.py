@@ -269,7 +269,7 @@ class Loops:
     def step(self, state: Any, places: Any, given: Any, target: float, importance: float, out: Any) -> Any:
         arguments = self._with_scratch(state, len(given)), places, given, target, importance, out
         if self._compiled is None:  # The types never change, and finding them takes a tenth of an example's time.
-            self._compiled = _step.compile(tuple(map(numba.typeof, arguments)))
+            self._compiled = cast(Any, _step).compile(tuple(map(numba.typeof, arguments)))
         return self._compiled(*arguments)
 
     def steps(self, state: Any, places: Any, rows: Any, targets: Any, importances: Any, out: Any) -> Any:

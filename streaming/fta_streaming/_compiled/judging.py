@@ -105,12 +105,12 @@ def _believe(totals: Any, reaches: Any, at: Any, x: Any, target: float, score: f
     believed = error if targets.is_new_level(totals) else min(max(error, -farthest), farthest)
     shifting = targets.is_shifting(totals)
     for i in range(len(at)):
-        had = max(reaches[unsigned(at[i])], least)
-        if abs(error) > had:
-            reaches[unsigned(at[i])] = 2 * had if had > 0 else abs(error)
-            x[i] *= 2 * had >= abs(believed)
+        reach = max(reaches[unsigned(at[i])], least)
+        if abs(error) > reach:
+            reaches[unsigned(at[i])] = 2 * reach if reach > 0 else abs(error)
+            x[i] *= 2 * reach >= abs(believed)
         else:
-            reaches[unsigned(at[i])] = had * (1 - targets.FADE * weight)
+            reaches[unsigned(at[i])] = reach * (1 - targets.FADE * weight)
         if shifting and not is_presence(at[i]):
             x[i] = 0.0
     goal = targets.later_goal(totals, target, score, believed, usual, weight)
