@@ -23,7 +23,7 @@ def _stage_return(life: Experience, before: int) -> float:
 
 def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> Runs:
     """A curve has the mean return of each stage's training episodes."""
-    steps, update_every = settings.dqn_steps(job["part"], job["task"]), 4 if job["part"] == "games" else 1
+    steps, update_every = settings.dqn_steps(job["part"]), 4 if job["part"] == "games" else 1
     training = fitted(DqnTraining(steps=steps, buffer=50_000, batch=32), job["task"])
     with ExitStack() as stack:
         agents, lives = [], []

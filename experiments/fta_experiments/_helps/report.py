@@ -48,8 +48,8 @@ def _figures(settings: Comparison, runs: Any) -> dict[str, list[Panel]]:
         "images": _curves(of("images"), settings.permutations, "orders learned", "accuracy over these orders, %"),
         "dqn": [
             panel
-            for (part, task), own in of("control", "games").groupby(["part", "task"], sort=False)
-            for panel in _curves(own, settings.dqn_steps(part, task), *labels)
+            for part, own in of("control", "games").groupby("part", sort=False)
+            for panel in _curves(own, settings.dqn_steps(part), *labels)
         ],
     }
 

@@ -29,20 +29,18 @@ class Comparison(Settings):
     permutations: int = setting(5, "orders of the pixels, learned one after another", low=1, high=100)
     image_steps: int = setting(600, "updates on 32 images, for each order of the pixels", low=1, high=10**5)
     control: tuple[str, ...] = setting(("MountainCar-v0", "Acrobot-v1"), "Gymnasium ids; DQN learns at every step")
-    control_steps: int = setting(0, "environment steps of a run in these; 0 for 20,000 in Acrobot, else 50,000")
+    control_steps: int = setting(60_000, "environment steps of a run in these", low=1)
     control_seeds: int = setting(8, "runs of the best rate in these; they run side by side", low=1, high=100)
     games: tuple[str, ...] = setting(
         ("MinAtar/Breakout-v1", "MinAtar/SpaceInvaders-v1"), "Gymnasium ids; DQN learns at every fourth step"
     )
-    game_steps: int = setting(40_000, "environment steps of a run in these", low=1)
+    game_steps: int = setting(160_000, "environment steps of a run in these", low=1)
     game_tuning_seeds: int = setting(2, "runs of each rate that is tried in these", low=1, high=100)
     game_seeds: int = setting(6, "runs of the best rate in these; they run side by side", low=1, high=100)
     warm_up: int = setting(2500, "random steps before DQN learns", low=1)
 
-    def dqn_steps(self, part: str, task: str) -> int:
-        if part == "games":
-            return self.game_steps
-        return self.control_steps or (20_000 if task.startswith("Acrobot-") else 50_000)
+    def dqn_steps(self, part: str) -> int:
+        return self.game_steps if part == "games" else self.control_steps
 
     def seed_ranges(self, part: str) -> tuple[range, range]:
         """The seeds that choose a rate, and the others that are reported."""
