@@ -3,6 +3,7 @@
 import itertools
 
 import gymnasium
+import jax
 import jax.numpy as jnp
 import keras
 import numpy as np
@@ -348,3 +349,18 @@ def test_a_refused_copy_takes_back_the_weights_and_the_epsilon():
         copy_weights(source, target, X)
     np.testing.assert_equal(target.get_weights(), before)
     assert target.layers[1].epsilon == 1e-3
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.25, 0.5])
+def test_another_rate_of_dropout_is_named(rate):
+    source, x = nn.Sequential(nn.Linear(3, 2), nn.Dropout(0.25)), np.random.default_rng(0).normal(size=(30, 3))
+    module, rngs = linen.Sequential([linen.Dense(2), linen.Dropout(rate, deterministic=True)]), nnx.Rngs(0)
+    for target in (
+        keras.Sequential([keras.Input((3,)), keras.layers.Dense(2), keras.layers.Dropout(rate)]),
+        nnx.Sequential(nnx.Linear(3, 2, rngs=rngs), nnx.Dropout(rate, rngs=rngs)),
+        module.bind(module.init(jax.random.key(0), x)),
+    ):
+        copy_weights(source, target, x)
+        result = compare(source, target, x)
+        assert result.passed
+        assert (f"other rates: 0.25 in a, and {rate or 'none'} in b" in str(result)) == (rate != 0.25)

@@ -73,6 +73,14 @@ class Counterparts:
                 yield layer, f"{self.label(layer, others[0])}: {'; '.join(found[0])}"
 
     def remarks(self) -> Iterator[str]:
+        networks = [trace.model.network for trace in self.traces]
+        ours, theirs = (network.dropout_rates() for network in networks)
+        if ours != theirs and all(network.modules() for network in networks):
+            rates = [", ".join(map(str, each)) or "none" for each in (ours, theirs)]
+            yield (
+                "Dropout was off. In training, its layers have other rates: "
+                f"{rates[0]} in {self.names[0]}, and {rates[1]} in {self.names[1]}."
+            )
         for layer, others in self.alike.items():
             if text := differences.setting_difference(layer, others[0], "momentum", self.names):
                 yield f"The running statistics of {self.label(layer, others[0])} will drift apart in training: {text}."

@@ -61,6 +61,16 @@ class Network:
     def _layers(self) -> Iterator[Layer]:
         return iter(())
 
+    def modules(self) -> list[Any]:
+        """The framework's own objects, with or without weights. A function or a graph has none."""
+        return []
+
+    def dropout_rates(self) -> list[float]:
+        """The different rates of its dropout layers, which evaluation mode hides. PyTorch calls the rate p."""
+        layers = [each for each in self.modules() if "Dropout" in type(each).__name__]
+        rates = [getattr(each, "rate", getattr(each, "p", None)) for each in layers]
+        return sorted({rate for rate in rates if isinstance(rate, float) and rate})
+
     def sequence(self) -> bool:
         """Whether its layers are sure to run in the order in which they are listed."""
         return False

@@ -101,8 +101,11 @@ class NNXNetwork(Network):
                     layer.set_epsilon = partial(setattr, module, "epsilon")
                     yield layer
 
+    def modules(self) -> list[Any]:
+        return [module for _, module in self._modules.values()]
+
     def sequence(self) -> bool:
-        parents = [module for _, module in self._modules.values() if _submodules(module) and not kind_of(module)]
+        parents = [module for module in self.modules() if _submodules(module) and not kind_of(module)]
         return all(type(module) is sys.modules["flax.nnx"].Sequential for module in parents)
 
     def keeps_order(self, layers: Sequence[Layer]) -> bool:
@@ -201,6 +204,9 @@ class LinenNetwork(Network):
             for layer in with_the_rest(self.model, "/".join(key[1:-1]), {key[-1]: variable}, []):
                 layer.obstacle = f"The {layer.label} belongs to a module that is never called, so its kind is unknown."
                 yield layer
+
+    def modules(self) -> list[Any]:
+        return list(self._modules.values())
 
     def sequence(self) -> bool:
         return type(self.model) is sys.modules["flax.linen"].Sequential and all(len(path) < 2 for path in self._modules)

@@ -222,6 +222,9 @@ class KerasNetwork(Network):
         if is_a(self.model, "keras", "Model"):  # These hold the old epsilon.
             self.model.train_function = self.model.test_function = self.model.predict_function = None
 
+    def modules(self) -> list[Any]:
+        return [layer for layer, _, _ in self._parts]
+
     def sequence(self) -> bool:
         return all(_is_chain(layer) for layer, _, _ in self._parts if _children(layer))
 

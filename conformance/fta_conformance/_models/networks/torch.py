@@ -151,6 +151,9 @@ class TorchNetwork(Network):
                     layer.obstacle = f"{layer.label} computes its weights from others, so they cannot be copied."
                 yield layer
 
+    def modules(self) -> list[Any]:
+        return list(self.model.modules())
+
     def sequence(self) -> bool:
         parents = [module for module in self.model.modules() if next(module.children(), None) is not None]
         return all(type(module) is sys.modules["torch"].nn.Sequential for module in parents)
