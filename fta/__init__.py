@@ -1,4 +1,4 @@
-"""The Fuzzy Tiling Activation and sliding-step updates, on NumPy, PyTorch, TensorFlow and JAX arrays."""
+"""The Fuzzy Tiling Activation and sliding-step updates, on NumPy, PyTorch, TensorFlow, JAX and MLX arrays."""
 
 from fta import _stored, step_rules
 from fta._arrays import Sparse

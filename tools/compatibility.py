@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENTS = {"oldest": "3.11", "pinned": "3.12", "newest": "3.13"}
-BOUNDED = ("numpy", "array-api-compat", "torch", "tensorflow-cpu", "tensorflow", "keras", "jax", "flax")
+BOUNDED = ("numpy", "array-api-compat", "torch", "tensorflow", "keras", "jax", "flax")
 
 
 def lower_bounds() -> str:

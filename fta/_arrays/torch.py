@@ -16,7 +16,7 @@ from fta._arrays.namespace import Array, Constant, Execution, QuietNamespace
 
 _CPU = torch.device("cpu")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-_NUMPY_FLOATS = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
+_NUMPY_FLOATS: dict[Any, Any] = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
 _MEMORY = ctypes.c_char * 2**60  # Bytes enough for any tensor. Nothing is allocated.
 _SEES_TRANSFORMS = private_names.has("seeing torch.func's transforms")
 _SEES_MEMORY = private_names.has("reading a tensor's memory")

@@ -16,14 +16,16 @@ _BLOCK = 4096  # Sums in float32 stay accurate over this many terms.
 _loop = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 
 
-@intrinsic
-def _at(context: Any, address: Any, dtype: Any) -> Any:
+def _pointer(context: Any, address: Any, dtype: Any) -> Any:
     """A pointer to numbers of this dtype, which can be indexed."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
-    return numba.types.CPointer(dtype.instance_type)(address, dtype), generate
+    return numba.types.CPointer(dtype.instance_type)(address, dtype), generate  # type: ignore[no-untyped-call]
+
+
+_at: Any = intrinsic(_pointer)  # Loops call it without the context.
 
 
 @compiled(fastmath={"arcp", "afn", "ninf", "contract"}, error_model="numpy")
