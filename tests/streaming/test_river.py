@@ -28,6 +28,12 @@ def test_rivers_own_checks_pass_with_none_skipped(model):
     checks.check_estimator(model)
 
 
+def test_the_memory_that_river_measures_is_the_learners_own():
+    model = AutoRegressor()
+    model.learn_one({"x": 1.0}, 2.0)
+    assert 0.5 < model._raw_memory_usage / pickle.loads(pickle.dumps(model))._raw_memory_usage < 3
+
+
 def test_rivers_evaluation_sees_the_plain_learner():
     learner, errors = Regressor(alpha=0.1), []
     for x, y in datasets.ChickWeights().take(50):

@@ -269,7 +269,9 @@ class Loops:
     def step(self, state: Any, places: Any, given: Any, target: float, importance: float, out: Any) -> Any:
         arguments = self._with_scratch(state, len(given)), places, given, target, importance, out
         if self._compiled is None:  # The types never change, and finding them takes a tenth of an example's time.
-            self._compiled = cast(Any, _step).compile(tuple(map(numba.typeof, arguments)))
+            loop = cast(Any, _step).compile(tuple(map(numba.typeof, arguments)))
+            # River measures a model by all that it refers to, but stops at a function. The loop refers to all of Numba.
+            self._compiled = lambda *values: loop(*values)
         return self._compiled(*arguments)
 
     def steps(self, state: Any, places: Any, rows: Any, targets: Any, importances: Any, out: Any) -> Any:
