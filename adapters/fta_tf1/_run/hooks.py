@@ -7,7 +7,7 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
@@ -18,7 +18,7 @@ from typing import Any
 from fta._plumbing.extras import needing
 from fta_tf1._activation import FTA
 from fta_tf1._run import old_numpy, old_tensorflow, one_element
-from fta_tf1._run.stand_in import StandIn, submodule
+from fta_tf1._run.stand_in import MAKERS, StandIn, submodule
 
 _HANDED_DOWN = "FTA_RUN_TF1"
 
@@ -73,16 +73,7 @@ def _gym() -> StandIn:
     return old_gym.gym()
 
 
-_MAKERS: dict[str, Callable[[], StandIn]] = {
-    "gym": _gym,
-    "keras": old_tensorflow.keras,
-    "numpy": old_numpy.numpy,
-    "tensorflow": old_tensorflow.tensorflow,
-}
-
-
-def old_module(name: str) -> Any:
-    return submodule(_MAKERS[name.partition(".")[0]](), name)
+MAKERS.update(gym=_gym, keras=old_tensorflow.keras, numpy=old_numpy.numpy, tensorflow=old_tensorflow.tensorflow)
 
 
 def install(folder: str, libraries: list[str], packages: list[str], swap_fta: bool, *, first: bool = True) -> None:
@@ -107,14 +98,14 @@ def install_as_the_parent_did() -> None:
 def _hand_out_stand_ins(files: ProgramFiles) -> None:
     """Replace the import statement's function. `sys.modules` keeps the real libraries."""
     real_import = builtins.__import__
-    replaced = {package for package in _MAKERS if not files.have_module(package)}
+    replaced = {package for package in MAKERS if not files.have_module(package)}
 
     def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         package = name.partition(".")[0]
         if level or package not in replaced or not files.include(globals):
             return real_import(name, globals, locals, fromlist, level)
         with needing("tf1", f"Running a program that imports {package}"):
-            top = _MAKERS[package]()
+            top = MAKERS[package]()
         if package == "numpy" or name.startswith(old_tensorflow.UNCHANGED):
             found = real_import(name, globals, locals, fromlist, level)
             return top if name == package or not fromlist else found

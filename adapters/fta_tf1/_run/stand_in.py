@@ -1,7 +1,7 @@
 """A module that has some names of its own, and takes the rest from a real one."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from types import ModuleType
@@ -29,9 +29,15 @@ class StandIn(ModuleType):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # cloudpickle stores the modules that a function uses.
-        from fta_tf1._run.hooks import old_module
-
         return old_module, (self.__name__,)
+
+
+MAKERS: dict[str, Callable[[], StandIn]] = {}
+"""What makes the stand-in for each package, by the package's name. hooks.py lists them."""
+
+
+def old_module(name: str) -> Any:
+    return submodule(MAKERS[name.partition(".")[0]](), name)
 
 
 def member(module: Any, name: str) -> Any:

@@ -13,6 +13,7 @@ from gymnasium.envs.registration import get_env_id
 
 from fta_tf1._run.old_gym import built_in
 from fta_tf1._run.old_gym.wrappers import TimeLimit
+from fta_tf1._run.stand_in import old_module
 
 _LIMIT_TAG = "wrapper_config.TimeLimit.max_episode_steps"
 
@@ -91,8 +92,6 @@ def _say_once(notice: str) -> None:
 
 
 def load(name: str) -> Any:
-    from fta_tf1._run.hooks import old_module
-
     module, _, attribute = name.partition(":")
     return getattr(old_module(module) if module.startswith("gym.") else importlib.import_module(module), attribute)
 
