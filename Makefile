@@ -5,10 +5,20 @@ BACKENDS = numpy,strict,torch,jax,tensorflow,mlx
 # Installing compiles nothing to bytecode, so each module must keep its own when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: conform test lint docs bench figures compatibility
+.PHONY: conform quick test lint docs bench figures compatibility
 
 conform: .venv/all.installed .venv/mlx.installed
 	$(BIN)/fta-conform --backends $(BACKENDS)
+
+# Each subject's definition and known answers, and the stored files. The slow rest is the compilers and the studies.
+QUICK = $(addprefix tests/core/test_,$(addsuffix .py,activation tiling methods updates traces tile_coder imports)) \
+	tests/layers/test_torch.py tests/optimizers/test_known_answers.py tests/optimizers/test_torch_optimizers.py \
+	tests/streaming --ignore tests/streaming/test_streaming_study.py tests/conformance/test_copy_weights.py \
+	tests/released/test_released_signatures.py tests/released/test_released_learners.py
+
+quick: .venv/test.installed .venv/lint.installed
+	$(BIN)/ruff check .
+	$(BIN)/pytest -n 2 --dist loadfile --quiet $(QUICK)
 
 test: .venv/test.installed
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -120,11 +120,10 @@ def cases(
     Examples
     --------
     >>> from fta_conformance import cases
-    >>> for case in cases(backends="numpy", checks="step-rules,updates"):
+    >>> for case in cases(backends="numpy", checks="step-rules"):
     ...     case.verify()
     ...     print(case)
     numpy-eager-step-rules
-    numpy-eager-updates
     """
     level = level or ("exact" if candidate is None else "paper")
     _choose("kind", [kind], KINDS), _choose("level", [level], LEVELS)

@@ -173,7 +173,9 @@ def test_a_missing_program_or_extra_is_named(run):
 
 
 def test_tensorflow_and_pytorch_together_print_nothing(zoo):
-    assert (zoo / "stderr").read_text() == ""
+    # On a processor with AVX-512, a bare `import tensorflow` announces oneDNN before it reads its log level.
+    notices = "oneDNN custom operations are on", "before absl::InitializeLog() is called"
+    assert [line for line in (zoo / "stderr").read_text().splitlines() if not any(n in line for n in notices)] == []
 
 
 def test_contrib_keeps_its_default_relu_and_its_variable_names(saved):
