@@ -7,7 +7,7 @@ from functools import lru_cache
 from fta_streaming._inputs import spelled_number
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_SIGNS = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH COMMA}", "--.,")
+_TO_ASCII = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH COMMA}", "--.,")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 _GAP_IN_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([\s']\d{3})+([.,]\d+)?")
 _UNIT = re.compile(r"^([-+]?)[$€£¥]\s?|\s?[%€]$")
@@ -20,7 +20,7 @@ _CLOCK = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
 
 
 def _number(text: str) -> float | None:
-    text = _UNIT.sub(r"\1", _ACCOUNTANTS_MINUS.sub(r"-\1\2", text.translate(_SIGNS)))
+    text = _UNIT.sub(r"\1", _ACCOUNTANTS_MINUS.sub(r"-\1\2", text.translate(_TO_ASCII)))
     if _GAP_IN_THOUSANDS.fullmatch(text):
         text = re.sub(r"[\s']", "", text).replace(",", ".")
     elif _THOUSANDS.fullmatch(text):
