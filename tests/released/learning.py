@@ -18,6 +18,14 @@ STREAMING = [f"{form}auto-{kind}" for form in ("", "river-", "sklearn-") for kin
 STREAMING += ["td-with-traces", "plain-regressor"]
 
 
+def expected(folder, name):
+    return np.load(folder / "expected.npz")[name]
+
+
+def unpickled(file):
+    return pickle.loads(file.read_bytes())
+
+
 def streaming_class(name):
     import fta_streaming
     import fta_streaming.river

@@ -33,6 +33,17 @@ STUDIES = {
     "traces": "traces problems=five-state-X1 methods=sliding seeds=2 choosing_seeds=1 steps=100 sizes=0.1,1",
 }
 """For each results folder, the experiment and its settings as the second release spelled them."""
+LATER_STUDIES = {
+    "optimizer": STUDIES["optimizer"],
+    "streaming-rl": STUDIES["streaming-rl"],
+    "streaming": "streaming streams=sample steps=100",
+    "streaming-step-sizes": "streaming-step-sizes streams=diabetes alphas=0.01,1 steps=100 timed=20 projections=0",
+    "settings": "settings candidates=relu,norm+fta:-3:3:12:continuous tasks=regression choosing_seeds=1 seeds=2 "
+    "units=4 length=0.01 probes=fta:-1:1:20 probe_tasks=regression",
+    "where-fta-helps": "where-fta-helps parts=regression networks=norm-relu,norm-fta rates=0.001,0.01 tuning_seeds=1 "
+    "seeds=2 units=4 inputs=2 difficulties=0.88 regression_steps=200",
+}
+"""The same, for the releases from 0.2.0 on."""
 
 Z = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 STATES = np.random.default_rng(1).uniform(-1, 1, size=(5, 6)).astype(np.float32)
@@ -160,7 +171,7 @@ def ported_outputs(network, to):
 
 
 def study_arguments(study):
-    name, *settings = STUDIES[study].split()
+    name, *settings = LATER_STUDIES[study].split()
     return [name, "--jobs=1", *(f"--set={each}" for each in settings)]
 
 
@@ -176,6 +187,14 @@ def _ported_tiling(folder):
 
     network = fta_tf1.restore(folder / "ported.safetensors", to="torch")
     return next(layer.tiling for layer in network if isinstance(layer, fta_torch.FTA))
+
+
+def _sparse_step(trace, first):
+    coder = fta.TileCoder([-3] * 3, [3] * 3, 4, 2, size=37)
+    x, x_next = map(coder, Z[first : first + 2].astype(float))
+    w = np.linspace(-1, 1, 37)
+    step, trace = fta.td_lambda_step(w, trace, x, 1.0, 0.9, x_next, alpha=0.1, lam=0.8, horizon=4)
+    return fta.add_step(w, step), trace
 
 
 def _objects(folder):
@@ -206,6 +225,8 @@ def _objects(folder):
         "tf1-tiling": _ported_tiling(folder),
         "trace": fta.td_lambda_update(Z[0], None, Z[1], 1.0, 0.9, Z[2], alpha=0.1, lam=0.8)[1],
         "tile-coder": fta.TileCoder([-3] * 3, [3] * 3, 4, 2),
+        "hashing-tile-coder": fta.TileCoder([-3] * 3, [3] * 3, 4, 2, size=37),
+        "sparse-trace": _sparse_step(_sparse_step(None, 0)[1], 1)[1],
     }
 
 
@@ -230,6 +251,8 @@ USES = dict.fromkeys(("regressor", "projecting-regressor", "td-predictor", "rive
     "tf1-tiling": lambda tiling: fta.activate(np.float32(tiling.thresholds[0]).reshape(-1, 1), tiling),
     "trace": lambda trace: fta.td_lambda_update(Z[0], trace, Z[2], 1.0, 0.9, Z[3], alpha=0.1, lam=0.8)[0],
     "tile-coder": lambda coder: coder(Z).indices,
+    "hashing-tile-coder": lambda coder: coder(Z).indices,
+    "sparse-trace": lambda trace: _sparse_step(trace, 2)[0],
 }
 """For each pickled object, a use of it that gives numbers."""
 
@@ -250,7 +273,7 @@ def _write_with_commands(folder, scratch):
     (folder / "network.safetensors").write_bytes(network.read_bytes())
 
     _command("fta-reproduce", *TWO_STATE, "--out", folder / "results-folder")
-    for study in STUDIES:
+    for study in LATER_STUDIES:
         _command("fta-reproduce", *study_arguments(study), "--out", folder / "studies" / study)
     for figure in folder.rglob("*.png"):
         figure.unlink()

@@ -12,7 +12,7 @@ import fta
 from tests.released import samples
 
 # Two commits were released as version 0.1.0.
-FIRST, SECOND = RELEASES = Path(__file__).parent / "0.1.0", Path(__file__).parent / "0.1.0-c739b92"
+FIRST, SECOND, THIRD = RELEASES = [Path(__file__).parent / name for name in ("0.1.0", "0.1.0-c739b92", "0.2.0")]
 PICKLES = sorted(file for release in RELEASES for file in (release / "pickles").iterdir())
 
 
@@ -101,12 +101,13 @@ def test_files_of_fta_port(release, to, suffix):
 
 
 @pytest.mark.parametrize(("to", "suffix"), [("torch", "safetensors"), ("keras", "keras")])
-def test_ported_files_keep_the_jumps_of_tensorflow_1(to, suffix):
+@pytest.mark.parametrize("release", [SECOND, THIRD], ids=short)
+def test_ported_files_keep_the_jumps_of_tensorflow_1(release, to, suffix):
     import fta_tf1
 
-    network = fta_tf1.restore(SECOND / f"ported.{suffix}", to=to)
+    network = fta_tf1.restore(release / f"ported.{suffix}", to=to)
     (tiling,) = [layer.tiling for layer in getattr(network, "layers", network) if hasattr(layer, "tiling")]
-    assert_as_released(SECOND, "tf1-tiling", samples.USES["tf1-tiling"](tiling))
+    assert_as_released(release, "tf1-tiling", samples.USES["tf1-tiling"](tiling))
 
 
 def test_a_network_file(release):

@@ -8,8 +8,8 @@ import pytest
 
 from tests.released import samples
 
-# This release has every call of the one before it.
-SIGNATURES = json.loads((Path(__file__).parent / "0.1.0-c739b92" / "signatures.json").read_bytes())
+# This release has every call of those before it.
+SIGNATURES = json.loads((Path(__file__).parent / "0.2.0" / "signatures.json").read_bytes())
 
 
 @pytest.mark.parametrize("package", sorted({name.partition(":")[0] for name in SIGNATURES}))

@@ -1,4 +1,4 @@
-"""The results folders of the second release give their reports again, and run the jobs that they lack."""
+"""The results folders of earlier releases give their reports again, and run the jobs that they lack."""
 
 import shutil
 
@@ -8,7 +8,7 @@ import pytest
 from fta_experiments._reproduce import main
 from fta_experiments._runner.store import Store
 from tests.released import samples
-from tests.released.test_released_files import SECOND
+from tests.released.test_released_files import SECOND, THIRD
 
 STEP_SIZES = "streaming-step-sizes streams={} alphas=0.01,1 steps=100 timed=20 projections=0 seeds={}"
 GROUPS = "streaming streams=sample steps=100"
@@ -27,8 +27,8 @@ def assert_has_the_rows(folder, released):
     assert [row for row in released.astype(str).to_numpy().tolist() if tuple(row) not in rows] == []
 
 
-def copied(study, tmp_path):
-    folder = shutil.copytree(SECOND / "studies" / study, tmp_path / study)
+def copied(study, tmp_path, release=SECOND):
+    folder = shutil.copytree(release / "studies" / study, tmp_path / study)
     return folder, pd.read_csv(folder / "results.csv")
 
 
@@ -37,6 +37,14 @@ def test_a_folder_gives_its_results_again(study, tmp_path):
     folder, released = copied(study, tmp_path)
     (folder / "results.csv").unlink()
     assert reproduce(samples.STUDIES[study], folder) == 0
+    assert_has_the_rows(folder, released)
+
+
+@pytest.mark.parametrize("study", samples.LATER_STUDIES)
+def test_a_folder_of_the_third_release_gives_its_results_again(study, tmp_path):
+    folder, released = copied(study, tmp_path, THIRD)
+    (folder / "results.csv").unlink()
+    assert reproduce(samples.LATER_STUDIES[study], folder) == 0
     assert_has_the_rows(folder, released)
 
 
