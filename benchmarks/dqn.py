@@ -36,7 +36,7 @@ def _jax() -> Job:
 
     from fta_experiments._control.dqn import Dqn
     from fta_experiments._control.interaction import Experience
-    from fta_experiments._paper.dqn import DqnSettings
+    from fta_experiments._studies.dqn import DqnSettings
 
     settings, environment = DqnSettings(steps=100_000), gymnasium.make("Acrobot-v1")
     agent = Dqn(settings, environment, settings.designs()["fta"], 0, target=False)

@@ -10,7 +10,13 @@ os.environ.setdefault("KERAS_BACKEND", "jax")  # Reading a docstring needs no Te
 
 project = "fuzzy-tiling"
 release = installed_version(project)
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxcontrib.programoutput"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx.ext.viewcode",
+    "sphinxcontrib.programoutput",
+]
 source_suffix = [".md"]
 default_role = "literal"
 

@@ -2,6 +2,7 @@
 
 from fta import _stored, step_rules
 from fta._arrays import Sparse
+from fta._auto_scale.rescale import rescale
 from fta._linear.losses import quantile
 from fta._linear.schedule import decayed_alpha
 from fta._linear.sgd import sgd_step, sgd_update
@@ -20,7 +21,6 @@ from fta._linear.tile_coder import TileCoder
 from fta._linear.traces import Trace, td_lambda_update
 from fta._linear.tuning import TunedRates, tune_rates
 from fta._linear.weights import add_step, predict
-from fta._plumbing import names as _names
 from fta._tiles.activation import activate, derivative
 from fta._tiles.active import active_tiles
 from fta._tiles.diagnosis import Diagnosis, diagnose
@@ -28,9 +28,10 @@ from fta._tiles.linear import linear
 from fta._tiles.measures import Interference, gradient_interference, instance_sparsity, overlap_sparsity
 from fta._tiles.penalty import out_of_bounds_penalty
 from fta._tiles.radial import rbf
-from fta._tiles.rescale import rescale
 from fta._tiles.tiling import Tiling
 from fta._tiles.watch import watch
+
+__version__ = "0.3.0"
 
 __all__ = [
     "Diagnosis",
@@ -73,5 +74,4 @@ __all__ = [
     "watch",
 ]
 
-_names.publish(__name__)
 _stored.keep_former_modules()

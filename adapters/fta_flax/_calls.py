@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax.linen.dtypes import promote_dtype
 
 import fta
-from fta._networks import rescale_in_layer
+from fta._auto_scale import rescale_in_layer
 from fta._tiles import Tilings
 
 

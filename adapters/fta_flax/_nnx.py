@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from flax import nnx
 
 import fta
-from fta._tiles import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen
+from fta._auto_scale import AUTO_BOUND
+from fta._tiles import PerUnit, Tilings, feature_count, frozen
 from fta_flax._calls import dense, rescaled
 
 

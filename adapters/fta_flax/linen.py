@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 import fta
-from fta._tiles import AUTO_BOUND, Tilings, each_tiling, feature_count, frozen
+from fta._auto_scale import AUTO_BOUND
+from fta._tiles import Tilings, each_tiling, feature_count, frozen
 from fta_flax._calls import dense, rescaled
 
 __all__ = ["FTA", "AutoFTA", "FTALinear"]

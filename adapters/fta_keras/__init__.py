@@ -3,11 +3,8 @@
 Importing this module lets Keras load models that hold them.
 """
 
-from fta._plumbing import names as _names
 from fta_keras._layers import FTA, AutoFTA, FTALinear
 from fta_keras._model import SlidingModel
 from fta_keras._optimizer import Sliding
 
 __all__ = ["FTA", "AutoFTA", "FTALinear", "Sliding", "SlidingModel"]
-
-_names.publish(__name__)

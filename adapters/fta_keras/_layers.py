@@ -5,10 +5,10 @@ from typing import Any, Self
 import keras
 
 import fta
-from fta._networks import rescale_in_layer
+from fta._auto_scale import AUTO_BOUND, rescale_in_layer
 from fta._plumbing.arguments import check_range
 from fta._stored import tiling_from_json, tiling_to_json
-from fta._tiles import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen
+from fta._tiles import PerUnit, Tilings, feature_count, frozen
 from fta_keras._tiled import Activation, Shape, Tiled, spread_mask
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from fta import step_rules
 from fta._arrays import namespace_of
 from fta._arrays.private_names import require
-from fta._networks import (
+from fta._optimizer import (
     FORMER_FIELDS,
     Group,
     History,

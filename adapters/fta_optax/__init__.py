@@ -1,10 +1,7 @@
 """Sliding steps for Optax."""
 
-from fta._plumbing import names as _names
 from fta_optax._accumulate import accumulate
 from fta_optax._state import SlidingState
 from fta_optax._transformations import sliding, sliding_td
 
 __all__ = ["SlidingState", "accumulate", "sliding", "sliding_td"]
-
-_names.publish(__name__)

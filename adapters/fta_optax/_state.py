@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from fta._networks import check_dtypes, from_former_history
+from fta._optimizer import check_dtypes, from_former_history
 
 
 class _Fields(NamedTuple):

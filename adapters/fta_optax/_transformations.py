@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 
 from fta import step_rules
-from fta._networks import Group, History, Move, TDHistory, check_settings, lists_of, network_step, network_td_step
+from fta._optimizer import Group, History, Move, TDHistory, check_settings, lists_of, network_step, network_td_step
 from fta._plumbing.arguments import check_range
 from fta._rules import StepRule, check_rule
 from fta_optax._state import SlidingState, first_state

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fta._arrays import kernels_enabled
 from fta._arrays.private_names import has
-from fta._networks import Group, check_dtypes, compiled_group, from_former_history, lists_of
+from fta._optimizer import Group, check_dtypes, compiled_group, from_former_history, lists_of
 from fta._rules import StepRule
 
 _COMPILED = {torch.float32: np.float32, torch.float64: np.float64}

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, fx, nn
 
 import fta
-from fta._networks import rescale_in_layer
-from fta._tiles import AUTO_BOUND, PerUnit, Tilings, feature_count, frozen, keep_on_torch_device, multiplies_densely
+from fta._auto_scale import AUTO_BOUND, rescale_in_layer
+from fta._tiles import PerUnit, Tilings, feature_count, frozen, keep_on_torch_device, multiplies_densely
 from fta_torch._foreign import take_foreign_edges
 from fta_torch._fx import as_one_node
 from fta_torch._stored_tiling import record_tiling, warn_of_another_tiling

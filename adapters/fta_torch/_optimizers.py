@@ -8,7 +8,7 @@ import torch
 from torch.optim.optimizer import ParamsT
 
 from fta._arrays import namespace_of
-from fta._networks import History, TDHistory, check_settings, network_step, network_td_step, one_number
+from fta._optimizer import History, TDHistory, check_settings, network_step, network_td_step, one_number
 from fta._plumbing.arguments import check_range
 from fta._rules import StepRule, check_rule
 from fta.step_rules import sliding

@@ -1,10 +1,7 @@
 """What a check has to say."""
 
 from dataclasses import dataclass
-from typing import Any
 from unittest import SkipTest
-
-import numpy as np
 
 Skip = SkipTest
 """Raised by a check that does not apply. Test runners know it."""
@@ -47,14 +44,6 @@ class Mismatch(Exception):
     def __init__(self, finding: Finding) -> None:
         super().__init__(str(finding))
         self.finding = finding
-
-
-def show(values: Any, most: int = 48) -> str:
-    """An array on one line, with the digits that tell each number from its neighbours."""
-    array = np.asarray(values)
-    if array.size > most:
-        return f"an array of shape {array.shape}"
-    return f"[{', '.join(show(part) for part in array)}]" if array.ndim else str(array[()])
 
 
 CAUSES = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fta._arrays import Array, Sparse, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Sparse, traceable
 from fta._linear.direction import squared_error_change
 from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
@@ -13,7 +13,7 @@ from fta.step_rules import sliding
 
 def _sgd(
     w: Array, x: Any, y: Array, alpha: Array, importance: Array, rule: StepRule, loss: Loss, rates: Any, as_update: bool
-) -> Array | Sparse:
+) -> Array:
     if kernels := kernels_for(w):
         done = kernels.one_step(w, x, x, (y, 0.0, alpha, importance), rule, loss, rates, "sgd", as_update)
         if done is not None:
@@ -35,7 +35,7 @@ def _sgd(
 
 @traceable
 def sgd_update(
-    w: Array,
+    w: ArrayLike[ArrayT],
     x: Array | Sparse,
     y: Array,
     *,
@@ -44,7 +44,7 @@ def sgd_update(
     rule: StepRule = sliding,
     loss: Loss = "squared",
     rates: Array | None = None,
-) -> Array:
+) -> ArrayT:
     """The weights after one example: w + rule(alpha * importance, x · x) * (y - w · x) * x (Tian 2018, eq. 3.5).
 
     Parameters

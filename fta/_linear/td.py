@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fta._arrays import Array, Sparse, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Sparse, traceable
 from fta._arrays.arguments import floats
 from fta._linear.direction import Direction, squared_error_change
 from fta._linear.kernels import kernels_for
@@ -31,7 +31,7 @@ def _td(
     rates: Any,
     method: str,
     as_update: bool,
-) -> Array | Sparse:
+) -> Array:
     if kernels := kernels_for(w):
         numbers = reward, discount, alpha, importance
         done = kernels.one_step(w, x, x_next, numbers, rule, "squared", rates, method, as_update)
@@ -88,7 +88,7 @@ def td_error(w: Array, x: Array | Sparse, reward: Array, discount: Array, x_next
 
 @traceable
 def td_update(
-    w: Array,
+    w: ArrayLike[ArrayT],
     x: Array | Sparse,
     reward: Array,
     discount: Array,
@@ -98,7 +98,7 @@ def td_update(
     importance: Array = 1.0,
     rule: StepRule = sliding,
     rates: Array | None = None,
-) -> Array:
+) -> ArrayT:
     """The weights after one transition: w + rule(alpha * importance, x · x) * td_error * x (eq. 3.9).
 
     Parameters
@@ -156,7 +156,7 @@ def td_step(
 
 @traceable
 def residual_gradient_update(
-    w: Array,
+    w: ArrayLike[ArrayT],
     x: Array | Sparse,
     reward: Array,
     discount: Array,
@@ -166,7 +166,7 @@ def residual_gradient_update(
     importance: Array = 1.0,
     rule: StepRule = sliding,
     rates: Array | None = None,
-) -> Array:
+) -> ArrayT:
     """As `td_update`, but along x - discount * x_next, the full gradient of the squared TD error (eq. 6.2).
 
     Examples
@@ -204,7 +204,7 @@ def residual_gradient_step(
 
 @traceable
 def tabular_td_update(
-    v: Array,
+    v: ArrayLike[ArrayT],
     state: Array,
     reward: Array,
     discount: Array,
@@ -213,7 +213,7 @@ def tabular_td_update(
     alpha: Array,
     kappa: Array = 1.0,
     rule: StepRule = sliding,
-) -> Array:
+) -> ArrayT:
     """The table after one transition: v[state] moves by rule(alpha, kappa[state]) * td_error (eq. 4.1).
 
     Parameters

@@ -10,7 +10,7 @@ on the next target, through all the λ-returns that hold it. `credit` says how o
 
 from typing import Any, NamedTuple
 
-from fta._arrays import Array, Namespace, Sparse, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Namespace, Sparse, traceable
 from fta._arrays.arguments import per_vector, same_rank
 from fta._linear.direction import squared_error_change
 from fta._linear.kernels import kernels_for
@@ -103,7 +103,7 @@ def read_transition(learners: Learners, earlier_prediction: Array, x: Any, x_nex
 
 @traceable
 def td_lambda_update(
-    w: Array,
+    w: ArrayLike[ArrayT],
     trace: Trace | None,
     x: Array | Sparse,
     reward: Array,
@@ -116,7 +116,7 @@ def td_lambda_update(
     importance: Array = 1.0,
     rule: StepRule = sliding,
     rates: Array | None = None,
-) -> tuple[Array, Trace]:
+) -> tuple[ArrayT, Trace]:
     """The weights and the trace after one transition of TD(λ), Sarsa(λ), Watkins' Q(λ) or emphatic TD(λ).
 
     The weights are those of one step on each past example towards its λ-return so far. With the plain rule this is

@@ -1,13 +1,13 @@
 """What a training loop does with its weights between updates."""
 
-from fta._arrays import NUMPY, Array, Sparse, traceable
+from fta._arrays import NUMPY, Array, ArrayLike, ArrayT, Sparse, traceable
 from fta._arrays.sparse import is_ready_for
 from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
 
 
 @traceable
-def predict(w: Array, x: Array | Sparse) -> Array:
+def predict(w: ArrayLike[ArrayT], x: Array | Sparse) -> ArrayT:
     """w · x, for each learner.
 
     Parameters

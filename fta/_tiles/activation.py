@@ -1,6 +1,6 @@
 """The Fuzzy Tiling Activation (Pan, Banman and White 2021) and its derivative."""
 
-from fta._arrays import Array, Execution, Namespace, as_fx_node, is_fx_proxy, namespace_of, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Execution, Namespace, as_fx_node, is_fx_proxy, namespace_of, traceable
 from fta._tiles import kernels, methods
 from fta._tiles.choice import Method, choose
 from fta._tiles.layout import per_tile
@@ -37,7 +37,7 @@ def _slopes(xp: Namespace, z: Array, tables: Tables) -> Array:
 
 
 @traceable
-def activate(z: Array, tiling: Tilings, *, axis: int = -1, flatten: bool = True) -> Array:
+def activate(z: ArrayLike[ArrayT], tiling: Tilings, *, axis: int = -1, flatten: bool = True) -> ArrayT:
     """Turn each unit into one output per tile: 1 on the tile, a ramp within `eta` of it, and 0 elsewhere.
 
     Outputs and gradients have the same bits in every framework, eager or compiled. NaN gives NaN in that unit's
@@ -73,7 +73,7 @@ def activate(z: Array, tiling: Tilings, *, axis: int = -1, flatten: bool = True)
 
 
 @traceable
-def derivative(z: Array, tiling: Tilings, *, axis: int = -1, flatten: bool = True) -> Array:
+def derivative(z: ArrayLike[ArrayT], tiling: Tilings, *, axis: int = -1, flatten: bool = True) -> ArrayT:
     """The slope of each output of `activate` with respect to its own unit, in the same layout.
 
     It is what autodiff gives, so NumPy users can train too: multiply the outputs' gradient by it, and sum over tiles.

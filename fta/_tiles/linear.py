@@ -1,6 +1,6 @@
 """FTA and the dense layer after it, in one call."""
 
-from fta._arrays import Array, Namespace, as_fx_node, is_fx_proxy, shared_namespace, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Namespace, as_fx_node, is_fx_proxy, shared_namespace, traceable
 from fta._arrays.arguments import floats
 from fta._tiles import kernels
 from fta._tiles.activation import unannounced
@@ -44,7 +44,7 @@ def _product(xp: Namespace, z: Array, tilings: tuple[Tiling, ...], weight: Array
 
 
 @traceable
-def linear(z: Array, tiling: Tilings, weight: Array, bias: Array | None = None) -> Array:
+def linear(z: ArrayLike[ArrayT], tiling: Tilings, weight: Array, bias: Array | None = None) -> ArrayT:
     """activate(z, tiling) @ weight + bias, from the active rows of `weight` alone where that is faster.
 
     Parameters
@@ -68,7 +68,7 @@ def linear(z: Array, tiling: Tilings, weight: Array, bias: Array | None = None) 
     if is_fx_proxy(z):
         return as_fx_node(linear, z=z, tiling=tiling, weight=weight, bias=bias)
     xp, tilings = shared_namespace({"z": z, "weight": weight, "bias": bias}), each_tiling(tiling)
-    if not (xp.owns(z) and xp.owns(weight) and z.dtype == weight.dtype == xp.float32):
+    if not (xp.owns(z) and xp.owns(weight) and z.dtype == weight.dtype == xp.float32):  # type: ignore[union-attr]
         z, weight = _in_one_dtype(xp, z, weight)
     z, weight = xp.as_array(z), xp.as_array(weight)
     announce(xp, z, tilings)

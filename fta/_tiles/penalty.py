@@ -1,6 +1,6 @@
 """A loss that pulls pre-activations back into a tiling's range."""
 
-from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Namespace, namespace_of, traceable
 from fta._tiles.layout import units_last
 from fta._tiles.tiling import Tiling, Tilings, each_tiling, tables_for
 
@@ -17,7 +17,7 @@ def out_of_range(xp: Namespace, z: Array, tilings: tuple[Tiling, ...]) -> tuple[
 
 
 @traceable
-def out_of_bounds_penalty(z: Array, tiling: Tilings, *, axis: int = -1) -> Array:
+def out_of_bounds_penalty(z: ArrayLike[ArrayT], tiling: Tilings, *, axis: int = -1) -> ArrayT:
     """The sum over units of z where z > high, and of -z where z < low (Pan, Banman and White 2021, eq. 8).
 
     Equation 8 has abs(z), which pushes the wrong way when the range excludes 0. This is the authors' program's form.

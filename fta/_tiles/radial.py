@@ -1,6 +1,6 @@
 """Radial basis functions on a tiling's edges: the FTA paper's smooth but dense baseline."""
 
-from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Namespace, namespace_of, traceable
 from fta._plumbing.arguments import read_number
 from fta._tiles.layout import per_tile
 from fta._tiles.tables import Tables
@@ -10,7 +10,7 @@ _FAR = 30.0  # exp(-30 ** 2) is 0 in every dtype.
 
 
 @traceable
-def rbf(z: Array, tiling: Tilings, sigma: float, *, axis: int = -1, flatten: bool = True) -> Array:
+def rbf(z: ArrayLike[ArrayT], tiling: Tilings, sigma: float, *, axis: int = -1, flatten: bool = True) -> ArrayT:
     """exp(-(z - left edge) ** 2 / sigma) for each tile, laid out as by `activate`. The tiling's eta plays no part.
 
     NaN gives NaN, and ±inf gives zeros with zero gradient.

@@ -8,12 +8,9 @@ All four share _moments.py, which guards against wild values, _journal.py, which
 all, and _file.py with _migrations.py, which store them.
 """
 
-from fta._plumbing import names as _names
 from fta_streaming._auto.classifier import AutoClassifier
 from fta_streaming._auto.regressor import AutoRegressor
 from fta_streaming._regressor import Regressor
 from fta_streaming._td import TDPredictor
 
 __all__ = ["AutoClassifier", "AutoRegressor", "Regressor", "TDPredictor"]
-
-_names.publish(__name__)

@@ -9,9 +9,9 @@ import torch
 
 from fta_experiments._control.ddpg import Ddpg
 from fta_experiments._control.dqn import Dqn
-from fta_experiments._paper.ddpg import DdpgSettings
-from fta_experiments._paper.dqn import DqnSettings
-from fta_experiments._paper.variants import NAMES
+from fta_experiments._control.variants import NAMES
+from fta_experiments._studies.ddpg import DdpgSettings
+from fta_experiments._studies.dqn import DqnSettings
 
 RATE, BOUND, TILES = 0.01, 0.5, 4
 SMALL = {"first_units": 5, "second_units": 3, "bound": BOUND, "tiles": TILES, "learning_rate": RATE}

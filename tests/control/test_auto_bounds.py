@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 from fta import Tiling
 from fta_experiments import Network
-from fta_experiments._bounds.report import claims
 from fta_experiments._dense import Dense
 from fta_experiments._scalings import observed, scaled
-from fta_experiments._shift.regression import Regression, losses
+from fta_experiments._studies.auto_bounds.report import claims
+from fta_experiments._studies.covariate_shift.regression import Regression, losses
 
 Z = np.random.default_rng(0).normal([1, -20, 0], [1, 5, 0.1], (6, 4, 3)).astype(np.float32)
 EXPECTED = {

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fta_experiments._catalogue import load
-from fta_experiments._paper.variants import fitted
+from fta_experiments._control.variants import fitted
 
 
 def report(name, score):

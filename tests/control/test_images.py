@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from fta_experiments._paper import classifier, images
-from fta_experiments._paper.idx import Images, read_folder
+from fta_experiments._data.idx import Images, read_folder
+from fta_experiments._studies.images import classifier
+from fta_experiments._studies.images import study as images
 
 DEBIAN = Path(images.Classification().fashion_mnist)
 

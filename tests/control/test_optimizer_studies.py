@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from fta_experiments._optimizer.study import usable_rates
-from fta_experiments._streaming_rl import rivals
-from fta_experiments._streaming_rl.agent import Agent, Moments, Network
+from fta_experiments._studies.optimizer.study import usable_rates
+from fta_experiments._studies.streaming_rl import rivals
+from fta_experiments._studies.streaming_rl.agent import Agent, Moments, Network
 
 
 def test_usable_rates_are_the_longest_unbroken_run():

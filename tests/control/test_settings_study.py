@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from fta_experiments._settings import runs
-from fta_experiments._settings.candidates import design_of
-from fta_experiments._settings.ppo import Rollout, advantages
-from fta_experiments._settings.report import RECOMMENDED, compare, judge_verdicts
-from fta_experiments._settings.study import best_rate
+from fta_experiments._studies.settings import runs
+from fta_experiments._studies.settings.candidates import design_of
+from fta_experiments._studies.settings.ppo import Rollout, advantages
+from fta_experiments._studies.settings.report import RECOMMENDED, compare, judge_verdicts
+from fta_experiments._studies.settings.study import best_rate
 
 
 def test_advantages_bootstrap_after_a_time_limit_but_not_after_termination():

@@ -12,11 +12,11 @@ from fta_experiments._control.dqn import Dqn, Lockstep
 from fta_experiments._control.environments import make
 from fta_experiments._control.layers import forward, initial
 from fta_experiments._control.training import DqnTraining
-from fta_experiments._helps import regression
-from fta_experiments._helps.networks import design_of
-from fta_experiments._helps.report import report
-from fta_experiments._helps.settings import Comparison
-from fta_experiments._helps.study import best_rate
+from fta_experiments._studies.where_fta_helps import regression
+from fta_experiments._studies.where_fta_helps.networks import design_of
+from fta_experiments._studies.where_fta_helps.report import report
+from fta_experiments._studies.where_fta_helps.settings import Comparison
+from fta_experiments._studies.where_fta_helps.study import best_rate
 
 
 @pytest.mark.parametrize(("units", "outputs"), [(64, 1), (64, 10), (32, 3), (32, 4)])

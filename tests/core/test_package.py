@@ -1,4 +1,6 @@
 import importlib
+import importlib.metadata
+import inspect
 
 import pytest
 
@@ -29,6 +31,14 @@ def test_the_public_names(name):
     module = importlib.import_module(name)
     assert sorted(module.__all__) == sorted(PUBLIC[name].split())
     assert all(hasattr(module, public) for public in module.__all__)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_source_of_each_public_class_and_function_is_found(name):
+    for public in PUBLIC[name].split():
+        found = getattr(importlib.import_module(name), public)
+        if inspect.isclass(found) or inspect.isfunction(found):
+            assert f"{'class' if inspect.isclass(found) else 'def'} {public}" in inspect.getsource(found)
 
 
 def test_no_framework_is_loaded_unasked(python):

@@ -43,7 +43,7 @@ def test_pytorch_without_one_gets_the_definition(python, name):
 def test_auto_fta_refuses_a_recompute_grad_that_it_cannot_follow(monkeypatch):
     import tensorflow as tf
 
-    from fta._networks import rescale_in_layer
+    from fta._auto_scale import rescale_in_layer
 
     class Layer:
         def __call__(self, z):

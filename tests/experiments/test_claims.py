@@ -12,7 +12,7 @@ from fta_experiments._runner.claims import Claims, above, alike, below, by_seed,
 from fta_experiments._runner.figures import Line, Panel, across, draw
 from fta_experiments._runner.outputs import collect
 from fta_experiments._runner.store import Store
-from fta_experiments._shift.report import claims
+from fta_experiments._studies.covariate_shift.report import claims
 
 NOISE = np.linspace(-1, 1, 20)
 

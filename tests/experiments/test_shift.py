@@ -7,9 +7,9 @@ import torch
 from numpy.testing import assert_allclose
 
 import fta
-from fta_experiments._shift.regression import Regression, initial_layers, losses
-from fta_experiments._shift.study import Shift
-from fta_experiments._shift.walk import equilibrium_samples, trajectory
+from fta_experiments._data.walk import equilibrium_samples, trajectory
+from fta_experiments._studies.covariate_shift.regression import Regression, initial_layers, losses
+from fta_experiments._studies.covariate_shift.study import Shift
 
 WALKS = 10_000
 

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fta_experiments._reproduce import main
-from fta_experiments._traces import methods, swift
-from fta_experiments._traces.streams import STREAMS, Stream
+from fta_experiments._studies.traces import methods, swift
+from fta_experiments._studies.traces.streams import STREAMS, Stream
 
 RANDOM = np.random.default_rng(0)
 DISCOUNTS = np.where(np.arange(40) % 7 == 6, 0.0, 1.0)[:, None]

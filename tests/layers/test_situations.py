@@ -5,8 +5,8 @@ import torch
 
 import fta_conformance
 import fta_flax._calls
-from fta._networks.training import checkpoints
-from fta._networks.training.torch import LOOP
+from fta._auto_scale import checkpoints
+from fta._auto_scale.torch import LOOP
 from fta_conformance._findings import Mismatch
 from fta_keras import _tiled
 from fta_torch import _layers

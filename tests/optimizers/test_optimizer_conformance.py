@@ -14,5 +14,5 @@ import fta_conformance
     ],
 )
 def test_a_fault_is_found(monkeypatch, name, fault, finding):
-    monkeypatch.setattr(f"fta._networks.{name}", fault)
+    monkeypatch.setattr(f"fta._optimizer.{name}", fault)
     assert finding in str(fta_conformance.check(backends="torch", checks="optimizers"))

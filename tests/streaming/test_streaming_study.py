@@ -9,9 +9,9 @@ import vowpalwabbit
 from river import evaluate, linear_model, metrics, preprocessing
 
 from fta_experiments._reproduce import main
-from fta_experiments._step_sizes import report as step_report
-from fta_experiments._step_sizes import rivals as linear_rivals
-from fta_experiments._streaming import comparison, comparison_report, contenders, streams, validation
+from fta_experiments._studies.streaming import comparison, comparison_report, contenders, streams, validation
+from fta_experiments._studies.streaming_step_sizes import report as step_report
+from fta_experiments._studies.streaming_step_sizes import rivals as linear_rivals
 from fta_streaming import AutoClassifier, Regressor
 
 

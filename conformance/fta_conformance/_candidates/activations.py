@@ -8,8 +8,8 @@ from fractions import Fraction
 from typing import Any
 
 from fta_conformance._candidates.given import read_setting
-from fta_conformance._models.arrays import is_a
 from fta_conformance._reference.activation import Setting
+from fta_porting.arrays import is_a
 
 RAMPS = ("paper", "continuous")
 _SETTINGS = "low", "high", "tiles", "eta"

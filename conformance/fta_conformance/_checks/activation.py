@@ -8,12 +8,13 @@ import numpy as np
 
 from fta_conformance._candidates import subjects
 from fta_conformance._candidates.activations import as_activation
-from fta_conformance._findings import Curve, Finding, Mismatch, Skip, show
+from fta_conformance._findings import Curve, Finding, Mismatch, Skip
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Format
 from fta_conformance._trials.causes import naming_the_signature, shape_cause, slope_cause, value_cause
 from fta_conformance._trials.probes import HARD, PLAIN, Probe, every_half_value, probe, special_probe
 from fta_conformance._trials.trial import Trial, same_bits
+from fta_porting.arrays import show
 
 Measure = Callable[[Trial, Probe], Any]
 """Runs the code under test, and returns an array of shape (rows, units, tiles)."""

@@ -9,11 +9,12 @@ import numpy as np
 
 from fta_conformance._candidates import subjects
 from fta_conformance._checks.activation import is_plain, probes, require_right_outputs, suited, values
-from fta_conformance._findings import Curve, Finding, Mismatch, show
+from fta_conformance._findings import Curve, Finding, Mismatch
 from fta_conformance._reference.activation import breakpoints
 from fta_conformance._reference.floats import FLOAT32
 from fta_conformance._trials.probes import PLAIN, Probe, probe
 from fta_conformance._trials.trial import Trial
+from fta_porting.arrays import show
 
 
 def _at_most(trial: Trial, case: Probe, counts: Any, bound: int, name: str) -> None:

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fta_conformance._findings import Curve, Finding, Mismatch, Skip, show
+from fta_conformance._findings import Curve, Finding, Mismatch, Skip
 from fta_conformance._modes.base import Differentiating, Function, Mode
 from fta_conformance._reference.floats import Format
+from fta_porting.arrays import show
 
 _Case = TypeVar("_Case")
 

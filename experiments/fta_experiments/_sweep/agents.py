@@ -13,7 +13,7 @@ from fta_experiments._control.design import Design
 from fta_experiments._control.dqn import Dqn
 from fta_experiments._control.notice import notice
 from fta_experiments._control.training import DdpgTraining, DqnTraining, Training
-from fta_experiments._paper.variants import Baselines, input_bins
+from fta_experiments._control.variants import Baselines, input_bins
 from fta_experiments._runner.settings import S
 from fta_experiments._sweep.file import SHARED, SweepJob
 

@@ -1,1 +1,1 @@
-"""The problems and experiments of Tian (2018)."""
+"""The prediction problems of Tian (2018), and the learning loop and plots that the studies of them share."""

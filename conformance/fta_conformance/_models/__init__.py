@@ -1,5 +1,0 @@
-"""Whole models of a user's own. Each folder stands on those after it.
-
-weights/ copies one model into another, and compare/ holds two against each other. running/ calls a model on NumPy rows.
-networks/ gives every framework's models one interface. names.py says which names of two models mean the same thing.
-"""

@@ -1,1 +1,0 @@
-"""The experiments of Pan, Banman and White (2021)."""

@@ -1,0 +1,1 @@
+"""The studies, each named for its command: `fta-reproduce where-fta-helps` runs where_fta_helps/."""

@@ -1,0 +1,133 @@
+"""One run of each kind of task. All use the same network, with the candidate in its last hidden layer."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from fta_experiments._compile import jit_network
+from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
+from fta_experiments._control.ddpg import Ddpg
+from fta_experiments._control.design import Design
+from fta_experiments._control.dqn import Dqn
+from fta_experiments._control.environments import make
+from fta_experiments._control.interaction import Experience
+from fta_experiments._control.layers import forward, initial, pre_activations
+from fta_experiments._control.training import DdpgTraining, DqnTraining
+from fta_experiments._data.walk import equilibrium_samples, target, trajectory
+from fta_experiments._studies.settings.ppo import ENVIRONMENTS, ROLLOUT, Ppo
+
+STAGES = 10
+"""A run is measured after each of this many equal parts."""
+ROWS = 128
+"""The samples whose pre-activations are kept for a diagnosis."""
+SEGMENTS = 50
+_DIFFICULTY, _TEST_SIZE = 0.8768, 512
+_CHANCE_EPISODES = 20
+
+
+class Run(NamedTuple):
+    """`curve` has each stage's mean return, or minus the test loss after it, so that more is always better.
+
+    `inputs` has the pre-activations after each stage, with shape (STAGES, ROWS, units).
+    """
+
+    curve: Any
+    inputs: Any
+
+
+def _mean_returns(returns: Sequence[float], counts: Sequence[int], environment: str) -> Any:
+    """`counts` has the episodes so far after each stage. A stage in which none ended repeats the stage before."""
+    means = [part.mean() if part.size else np.nan for part in np.split(np.array(returns), counts[:-1])]
+    return pd.Series(means).ffill().fillna(chance(environment)).to_numpy()
+
+
+def ppo(environment: str, design: Design, steps: int, rate: float, seed: int) -> Run:
+    counts, inputs, rng = [], [], np.random.default_rng(seed)
+    with ExitStack() as stack:
+        agent = Ppo([stack.enter_context(make(environment)) for _ in range(ENVIRONMENTS)], design, rate, seed)
+        rollout = agent.collect()
+        for _ in range(STAGES):
+            for _ in range(steps // (STAGES * ROLLOUT)):
+                agent.learn(rollout)
+                rollout = agent.collect()
+            counts.append(len(agent.returns))
+            inputs.append(agent.pre_activations(rng.choice(rollout.observation.reshape(ROLLOUT, -1), ROWS)))
+    return Run(_mean_returns(agent.returns, counts, environment), np.array(inputs))
+
+
+def _with_replay(environment: str, training: Any, new_agent: Any, seed: int) -> Run:
+    counts, inputs = [], []
+    with make(environment) as world:
+        agent = new_agent(training, world, seed=seed, target=True)
+        life = Experience(training, world, agent, seed)
+        for _ in range(STAGES):
+            for _ in range(training.steps // STAGES):
+                life.step()
+            counts.append(len(life.returns))
+            inputs.append(agent.pre_activations(life.replay.sample(ROWS, life.evaluation_rng)))
+    return Run(_mean_returns(life.returns, counts, environment), np.array(inputs))
+
+
+def dqn(environment: str, design: Design, steps: int, rate: float, seed: int) -> Run:
+    training = DqnTraining(steps=steps, warm_up=steps // 20, batch=32, learning_rate=rate, target_every=100)
+    return _with_replay(environment, training, partial(Dqn, design=design), seed)
+
+
+def ddpg(environment: str, design: Design, steps: int, rate: float, seed: int) -> Run:
+    """As in the FTA paper, the candidate is in the critic alone. `rate` is the critic's, and 30 times the actor's."""
+    training = DdpgTraining(
+        steps=steps, warm_up=steps // 5, batch=32, gamma=0.95, learning_rate=rate / 30, critic_factor=30, tau=0.05
+    )
+    return _with_replay(environment, training, partial(Ddpg, actor=Design(design.hidden), critic=design), seed)
+
+
+@partial(jit_network, static_argnums=(0, 1))
+def _regress(design: Design, unravel: Unravel, learner: Learner, training: Any, testing: Any, rate: Any) -> Any:
+    def loss(layers: Any, x: Any) -> Any:
+        return jnp.mean((forward(design, layers, x).outputs - target(x)) ** 2)
+
+    def step(learner: Learner, x: Any) -> tuple[Learner, None]:
+        learner = having_seen(learner, design, unravel, x)
+        return descend(learner, jax.grad(loss)(unravel(learner.weights), x), rate), None
+
+    def segment(learner: Learner, xs: Any) -> tuple[Learner, Any]:
+        learner, _ = jax.lax.scan(step, learner, xs)
+        return learner, loss(unravel(learner.weights), testing)
+
+    def stage(learner: Learner, xs: Any) -> tuple[Learner, Any]:
+        learner, losses = jax.lax.scan(segment, learner, xs)
+        return learner, (-losses.mean(), learner.weights)
+
+    return jax.lax.scan(stage, learner, training.reshape(STAGES, SEGMENTS // STAGES, -1, 1, 1))[1]
+
+
+def regression(_: str, design: Design, steps: int, rate: float, seed: int) -> Run:
+    """The covariate-shift regression, one sample at a time. It is tested whenever the inputs' mean is about to move."""
+    learner, unravel = begin(initial(design, jax.random.key(seed), 1, 1))
+    training, testing = trajectory(seed, _DIFFICULTY, steps, SEGMENTS, 1)[1], equilibrium_samples(seed, 1, _TEST_SIZE).T
+    curve, weights = map(np.asarray, _regress(design, unravel, learner, training, testing, np.float32(rate)))
+    rows = testing[:: _TEST_SIZE // ROWS]
+    return Run(curve, np.array([pre_activations(design, unravel(each), rows) for each in weights]))
+
+
+@cache
+def chance(environment: str) -> float:
+    """The score without learning: a random policy's, or with no environment, the best constant's in the regression."""
+    if not environment:
+        return -float(target(equilibrium_samples(0, 1, _TEST_SIZE)).var())
+    total = 0.0
+    with make(environment) as world:
+        world.action_space.seed(0)
+        for episode in range(_CHANCE_EPISODES):
+            world.reset(seed=episode)
+            ends = [False]
+            while not any(ends):
+                _, reward, *ends, _ = world.step(world.action_space.sample())
+                total += float(reward)
+    return total / _CHANCE_EPISODES

@@ -1,0 +1,75 @@
+"""Permuted Fashion-MNIST: the same images again and again, each time with their pixels in another order."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from fta_experiments._compile import jit_network
+from fta_experiments._control.adam import Learner, Unravel, begin, descend
+from fta_experiments._control.design import Design
+from fta_experiments._control.layers import forward, initial
+from fta_experiments._data.idx import Images, read_folder
+from fta_experiments._runner.experiment import Job
+from fta_experiments._studies.where_fta_helps.networks import design_of
+from fta_experiments._studies.where_fta_helps.settings import Comparison, Runs
+
+_BATCH, _TEST_SIZE = 32, 2000
+
+
+@lru_cache(maxsize=1)
+def data(folder: str) -> tuple[Images, Images]:
+    path = Path(folder).expanduser()
+    if not path.is_dir():
+        raise ValueError(f"{path} is no folder. Give Fashion-MNIST's with --set fashion_mnist=DIR.")
+    training, test = read_folder(path)
+    return training, test.take(slice(_TEST_SIZE))
+
+
+def _permuted(images: Images, order: Any) -> Images:
+    return Images(images.pixels.reshape(*images.labels.shape, -1).take(order, axis=-1), images.labels)
+
+
+def _logits(design: Design, layers: Any, images: Images) -> Any:
+    return forward(design, layers, images.pixels / np.float32(255)).outputs
+
+
+@partial(jit_network, static_argnums=(0, 1))
+def _learn(design: Design, unravel: Unravel, learner: Learner, batches: Images, rate: Any) -> Any:
+    def loss(layers: Any, batch: Images) -> Any:
+        labels = batch.labels.astype(int)
+        return optax.softmax_cross_entropy_with_integer_labels(_logits(design, layers, batch), labels).mean()
+
+    def step(learner: Learner, batch: Images) -> tuple[Learner, None]:
+        return descend(learner, jax.grad(loss)(unravel(learner.weights), batch), rate), None
+
+    return jax.lax.scan(step, learner, batches)[0]
+
+
+@partial(jit_network, static_argnums=(0, 1))
+def _accuracy(design: Design, unravel: Unravel, weights: Any, images: Images) -> Any:
+    return 100 * jnp.mean(_logits(design, unravel(weights), images).argmax(axis=-1) == images.labels)
+
+
+def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> Runs:
+    """A curve has the accuracy over all orders so far, after each. The score is its last value."""
+    training, test = data(settings.fashion_mnist)
+    pixels, classes = training.pixels[0].size, int(training.labels.max()) + 1
+    design = design_of(job["network"], settings.units, classes)
+    curves, diverged = np.empty((len(cases), settings.permutations)), []
+    for curve, (rate, seed) in zip(curves, cases, strict=True):
+        learner, unravel = begin(initial(design, jax.random.key(seed), pixels, classes))
+        rng, tests = np.random.default_rng(seed), []
+        for number in range(settings.permutations):
+            order = rng.permutation(pixels)
+            batches = training.take(rng.integers(len(training.labels), size=(settings.image_steps, _BATCH)))
+            learner = _learn(design, unravel, learner, _permuted(batches, order), np.float32(rate))
+            tests.append(_permuted(test, order))
+            curve[number] = np.mean([_accuracy(design, unravel, learner.weights, each) for each in tests])
+        diverged.append(not np.isfinite(learner.weights).all())
+    return Runs(curves, curves[:, -1], np.array(diverged), learner.weights.size)

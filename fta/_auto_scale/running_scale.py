@@ -1,0 +1,54 @@
+"""One call of an `AutoFTA` layer's running scale."""
+
+from typing import Any
+
+from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._auto_scale.loop import Loop
+from fta._auto_scale.rescale import including, rescale, squares_of
+
+
+def _loop_of(xp: Namespace) -> Loop:
+    if xp.name == "PyTorch":
+        import fta._auto_scale.torch
+
+        return fta._auto_scale.torch.LOOP
+    if xp.name == "TensorFlow":
+        import fta._auto_scale.tensorflow
+
+        return fta._auto_scale.tensorflow.LOOP
+    if xp.name == "JAX":
+        import fta._auto_scale.jax
+
+        return fta._auto_scale.jax.LOOP
+    return Loop()
+
+
+@traceable
+def rescale_in_layer(
+    layer: Any, z: Array, state: Array, *, training: bool, mask: Array | None = None, replicas: Any = None
+) -> tuple[Array, Array | None]:
+    """`rescale`, in which a batch counts once however it is split or repeated.
+
+    It returns the scaled `z`, and the state for the layer to store, or None if that stays as it is. Places where `mask`
+    is false do not count. `replicas` is a process group in PyTorch, and an axis name in JAX.
+    """
+    xp = namespace_of(state)
+    state, _ = xp.widen(state, "state")  # Tools that cast a whole model to half precision do not spare the state.
+    if namespace_of(z) is not xp:  # `rescale` names the two frameworks in its error.
+        return rescale(z, state, training=False)[0], None
+    loop, new_state = _loop_of(xp), None
+    first_runs, repeating = loop.checkpoints()
+    if repeating is not None and (recalled := repeating.recall(layer)) is not None:
+        state = recalled
+    elif repeating is not None and training:
+        raise RuntimeError(
+            "AutoFTA is being trained during a backward pass, and cannot tell which earlier call this repeats. Use "
+            "torch.utils.checkpoint.checkpoint or tf.recompute_grad, or call AutoFTA outside the repeated code."
+        )
+    elif training:
+        state = xp.stop_gradient(state)
+        squares = loop.summed(squares_of(xp, xp.widen(z, "z")[0], state, mask), replicas)
+        state = new_state = loop.pinned(including(xp, state, *squares))
+    for checkpoint in first_runs:
+        checkpoint.remember(layer, state * 1)  # A copy, since the layer overwrites its state.
+    return rescale(z, state, training=False)[0], new_state

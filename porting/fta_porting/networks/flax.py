@@ -1,0 +1,212 @@
+"""The modules of Flax NNX and Flax Linen."""
+
+import operator
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any
+
+from fta_porting.arrays import is_a
+from fta_porting.networks.base import Listener, Network, attributes
+from fta_porting.networks.flax_layers import is_flax, jax_variable, kind_of, known_layers
+from fta_porting.networks.layers import GATES, Layer, Variable, label_of, with_the_rest
+
+_watching: ContextVar[tuple[Listener, dict[int, tuple[str, str]]]] = ContextVar("watching")
+"""The listener, and the name and label of each watched NNX module by its id."""
+
+
+def _input(module: Any, arguments: Sequence[Any]) -> Any:
+    return next(iter(arguments[kind_of(module) in GATES :]), None)  # A cell takes its state first.
+
+
+@cache
+def _watched(cls: Any) -> Any:
+    """NNX has no hooks. So the modules of a copy are given this subclass."""
+
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        outputs = cls.__call__(self, *arguments, **options)
+        listener, names = _watching.get()
+        if id(self) in names:
+            listener(*names[id(self)], _input(self, arguments), outputs)
+        return outputs
+
+    return type(cls)(cls.__name__, (cls,), {"__call__": call})
+
+
+def _submodules(module: Any) -> list[tuple[str, Any]]:
+    return [(name, each) for name, each in attributes(module) if is_a(each, "flax.nnx", "Module")]
+
+
+def _walk(module: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Flax's own walk sorts by name."""
+    yield path, module
+    for name, child in () if kind_of(module) else _submodules(module):
+        yield from _walk(child, f"{path}.{name}".lstrip("."))
+
+
+class NNXNetwork(Network):
+    framework, has_layers = "jax", True
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model, getattr(model, "__call__", None))  # noqa: B004
+        self._variables: dict[int, Variable] = {}
+        self._modules = {id(module): (name, module) for name, module in reversed(list(_walk(model, "")))}
+
+    def call(
+        self,
+        arguments: Sequence[Any],
+        options: Mapping[str, Any],
+        listener: Listener | None,
+        values: Mapping[Variable, Any],
+    ) -> Any:
+        nnx = sys.modules["flax.nnx"]
+        arguments, options = self._evaluating(arguments, options)
+        copy = nnx.clone(self.model)
+        copy.eval()
+        if not (listener or values):
+            return copy(*arguments, **options)
+        names, copies = {}, dict(nnx.iter_graph(copy))
+        for path, node in nnx.iter_graph(self.model):
+            if (variable := self._variables.get(id(node))) and variable in values:
+                copies[path].set_value(values[variable])
+            # An RNN scans its cell, whose values cannot be seen. So it speaks for the cell.
+            speaks_for = node.cell if is_flax(node, "RNN") else node
+            if listener and id(speaks_for) in self._modules and (kind_of(speaks_for) or not _submodules(node)):
+                name = self._modules[id(speaks_for)][0]
+                names[id(copies[path])] = name, label_of(speaks_for, name)
+                object.__setattr__(copies[path], "__class__", _watched(node.__class__))
+        token = _watching.set((listener or (lambda *_: None), names))
+        try:
+            return copy(*arguments, **options)
+        finally:
+            _watching.reset(token)
+
+    def _own(self, module: Any) -> Iterator[tuple[str, Variable]]:
+        for name, each in attributes(module):
+            if is_a(each, "flax.nnx", "Variable") and not is_a(each, "flax.nnx", "RngState", "Intermediate"):
+                get, put = partial(each.__getitem__, ...), partial(each.__setitem__, ...)
+                variable = jax_variable(get, put, trainable=is_a(each, "flax.nnx", "Param"))
+                yield name, self._variables.setdefault(id(each), variable)
+        for name, child in _submodules(module) if kind_of(module) else ():
+            yield from ((f"{name}.{key}", variable) for key, variable in self._own(child))
+
+    def _layers(self) -> Iterator[Layer]:
+        for name, module in _walk(self.model, ""):
+            if self._modules[id(module)][0] == name:
+                own = dict(self._own(module))
+                for layer in with_the_rest(module, name, own, known_layers(module, name, own)):
+                    layer.set_epsilon = partial(setattr, module, "epsilon")
+                    yield layer
+
+    def modules(self) -> list[Any]:
+        return [module for _, module in self._modules.values()]
+
+    def sequence(self) -> bool:
+        parents = [module for module in self.modules() if _submodules(module) and not kind_of(module)]
+        return all(type(module) is sys.modules["flax.nnx"].Sequential for module in parents)
+
+    def keeps_order(self, layers: Sequence[Layer]) -> bool:
+        # `merge` and `clone` sort the attributes. Names that differ only in their numbers are safe from that.
+        names = [re.sub(r"\d+", "", layer.name) for layer in layers]
+        return len(set(names)) == 1 or names != sorted(names)
+
+
+def row_widths(arrays: Sequence[Any]) -> list[int]:
+    """The widths that a row of inputs might have, given a model's weights. FTA may widen it before the first."""
+    sizes = {size for each in arrays for size in each.shape} or {1}
+    divisors = {width for size in sizes for width in range(1, size) if size % width == 0}
+    return [*sorted(sizes), *sorted(divisors - sizes)]
+
+
+class LinenNetwork(Network):
+    """A compact module makes its layers while it runs, so they are known only after a call."""
+
+    framework, has_layers = "jax", True
+
+    def __init__(self, bound: Any) -> None:
+        super().__init__(bound.unbind()[0], getattr(bound, "__call__", None))  # noqa: B004
+        self._tree = bound.variables
+        self._modules: dict[tuple[str, ...], Any] = {}
+        self._variables = dict(self._gather(self._tree, ()))
+
+    def _gather(self, tree: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Variable]]:
+        for name, item in tree.items():
+            if isinstance(item, Mapping):
+                yield from self._gather(item, (*path, name))
+            elif hasattr(item, "dtype"):
+                put = partial(operator.setitem, tree, name) if isinstance(tree, dict) else None
+                yield (*path, name), jax_variable(partial(tree.get, name), put, trainable=path[:1] == ("params",))
+
+    def _with(self, values: Mapping[Variable, Any], tree: Any, path: tuple[str, ...]) -> Any:
+        if isinstance(tree, Mapping):
+            return {name: self._with(values, item, (*path, name)) for name, item in tree.items()}
+        return values.get(self._variables[path], tree) if path in self._variables else tree
+
+    def call(
+        self,
+        arguments: Sequence[Any],
+        options: Mapping[str, Any],
+        listener: Listener | None,
+        values: Mapping[Variable, Any],
+    ) -> Any:
+        arguments, options = self._evaluating(arguments, options)
+        return self._apply(self._with(values, self._tree, ()), *arguments, listener=listener, options=options)
+
+    def _apply(self, tree: Any, *arguments: Any, listener: Listener | None, options: Mapping[str, Any]) -> Any:
+        found: dict[tuple[str, ...], Any] = {}
+        parents = {path[:-1] for path in self._modules if path}
+
+        def intercept(call: Any, given: Any, named: Any, context: Any) -> Any:
+            module = found.setdefault(context.module.path, context.module)
+            outputs = call(*given, **named)
+            if listener and context.method_name == "__call__":
+                speaks_for = module.cell if is_flax(module, "RNN") else module
+                if kind_of(speaks_for) or module.path not in parents:
+                    name = "/".join(speaks_for.path)
+                    listener(name, label_of(speaks_for, name), _input(module, given), outputs)
+            return outputs
+
+        with sys.modules["flax.linen"].intercept_methods(intercept):
+            outputs = self.model.apply(tree, *arguments, **options)
+        self._modules = self._modules or found
+        return outputs
+
+    def _find_modules(self) -> None:
+        """Trace the module on rows of each width that might fit."""
+        jax = sys.modules["jax"]
+        options = {"mutable": True, "rngs": jax.random.key(0)} | self._evaluating([None], {})[1]
+        for width in row_widths(jax.tree.leaves(self._tree)):
+            with suppress(Exception):
+                rows = jax.ShapeDtypeStruct((1, width), "float32")
+                jax.eval_shape(partial(self._apply, listener=None, options=options), self._tree, rows)
+                return
+        name = type(self.model).__name__
+        raise ValueError(f"The layers of the Linen module {name} are known only once it runs. Pass an example.")
+
+    def _layers(self) -> Iterator[Layer]:
+        if not self._modules:
+            self._find_modules()
+        left = dict(self._variables)
+        cells = [path for path, module in self._modules.items() if kind_of(module) in GATES]
+        for path, module in self._modules.items():
+            if any(path != cell and path[: len(cell)] == cell for cell in cells):
+                continue
+            keys = [key for key in left if (key[1 : 1 + len(path)] if path in cells else key[1:-1]) == path]
+            name, own = "/".join(path), {".".join(key[1 + len(path) :]): left.pop(key) for key in keys}
+            for layer in with_the_rest(module, name, own, known_layers(module, name, own)):
+                if layer.name == name and re.search(rf"{type(module).__name__}_\d+$", name):
+                    layer.chosen_names = []
+                yield layer
+        for key, variable in left.items():
+            for layer in with_the_rest(self.model, "/".join(key[1:-1]), {key[-1]: variable}, []):
+                layer.obstacle = f"The {layer.label} belongs to a module that is never called, so its kind is unknown."
+                yield layer
+
+    def modules(self) -> list[Any]:
+        return list(self._modules.values())
+
+    def sequence(self) -> bool:
+        return type(self.model) is sys.modules["flax.linen"].Sequential and all(len(path) < 2 for path in self._modules)
