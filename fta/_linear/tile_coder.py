@@ -159,7 +159,7 @@ class TileCoder:
         """The features of points of shape (..., d), with shape (..., tilings). A point with a NaN has NaN values."""
         tables = self._tables
         if (kernels := kernels_for(x)) and (done := kernels.code_tiles(x, *tables.for_loop, self._hashed_size)):
-            return done  # type: ignore[no-any-return]
+            return done
         xp = namespace_of(x)
         given = xp.as_array(x)
         x, dtype = xp.widen(given, "x")

@@ -33,7 +33,7 @@ def dense_dot(first: Any, second: Any) -> float:
 @inner
 def dot(table: Any, at: Any, values: Any) -> float:
     if not len(at):
-        return dense_dot(table, values)  # type: ignore[no-any-return]
+        return dense_dot(table, values)
     total = 0.0
     for i in range(len(at)):
         total += np.float64(table[unsigned(at[i])]) * np.float64(values[i])
