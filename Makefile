@@ -5,7 +5,7 @@ BACKENDS = numpy,strict,torch,jax,tensorflow,mlx
 # Installing compiles nothing to bytecode, so each module must keep its own when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: conform quick test lint docs bench figures compatibility
+.PHONY: conform quick test lint docs bench figures compatibility dist
 
 conform: .venv/all.installed .venv/mlx.installed
 	$(BIN)/fta-conform --backends $(BACKENDS)
@@ -40,7 +40,17 @@ figures: .venv/all.installed
 	$(BIN)/python docs/figures/draw.py
 
 compatibility:
-	$(PYTHON) tools/compatibility.py
+	$(PYTHON) tools/compatibility.py $(VERSIONS)
+
+# The wheel is built from the source archive, and checked in an environment that has nothing else of the project.
+dist: | $(BIN)/python
+	rm -rf dist build/wheel-check
+	$(BIN)/python -m pip install --quiet build twine
+	$(BIN)/python -m build
+	$(BIN)/twine check --strict dist/*
+	$(PYTHON) -m venv build/wheel-check
+	build/wheel-check/bin/pip install --quiet dist/*.whl
+	cd build && wheel-check/bin/fta-conform --backends numpy
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -28,6 +28,17 @@ def pytest_collection_finish():
     gc.freeze()  # The frameworks are a million objects, which every full collection would visit.
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _forget_compiled_code():
+    """The frameworks keep all that they have compiled, which over the whole run comes to gigabytes."""
+    yield
+    if jax := sys.modules.get("jax"):
+        jax.clear_caches()
+    if dynamo := sys.modules.get("torch._dynamo"):
+        dynamo.reset()
+    gc.collect()
+
+
 @pytest.fixture(scope="session")
 def python():
     """Run source code in a new interpreter, and return what it prints."""

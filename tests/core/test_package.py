@@ -1,8 +1,11 @@
 import importlib
 import importlib.metadata
 import inspect
+from pathlib import Path
 
 import pytest
+
+import fta
 
 PUBLIC = {
     "fta": """Diagnosis Interference Sparse SparseTrace Tiling
@@ -39,6 +42,12 @@ def test_the_source_of_each_public_class_and_function_is_found(name):
         found = getattr(importlib.import_module(name), public)
         if inspect.isclass(found) or inspect.isfunction(found):
             assert f"{'class' if inspect.isclass(found) else 'def'} {public}" in inspect.getsource(found)
+
+
+def test_the_version_is_the_installed_one_and_the_cited_one():
+    cited = (Path(__file__).parents[2] / "CITATION.cff").read_text(encoding="utf-8").splitlines()
+    assert fta.__version__ == importlib.metadata.version("fuzzy-tiling")
+    assert f"version: {fta.__version__}" in cited
 
 
 def test_no_framework_is_loaded_unasked(python):
