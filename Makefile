@@ -13,7 +13,7 @@ conform: .venv/all.installed .venv/mlx.installed
 # Each subject's definition and known answers, and the stored files. The slow rest is the compilers and the studies.
 QUICK = $(addprefix tests/core/test_,$(addsuffix .py,activation tiling methods updates traces tile_coder imports)) \
 	tests/layers/test_torch.py tests/optimizers/test_known_answers.py tests/optimizers/test_torch_optimizers.py \
-	tests/streaming --ignore tests/streaming/test_streaming_study.py tests/conformance/test_copy_weights.py \
+	tests/streaming --ignore tests/streaming/test_streaming_study.py tests/porting/test_copy_weights.py \
 	tests/released/test_released_signatures.py tests/released/test_released_learners.py \
 	tests/released/test_released_optimizers.py
 

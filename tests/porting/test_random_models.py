@@ -8,7 +8,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from fta_conformance import compare, copy_weights
-from tests.conformance.architectures import BUILDERS, WIDTH, InTorch, plan, rows, trained
+from tests.porting.architectures import BUILDERS, WIDTH, InTorch, plan, rows, trained
 
 ROWS = rows()
 

@@ -12,7 +12,7 @@ from torch import nn
 
 import fta_torch
 from fta_conformance import compare, copy_weights
-from tests.conformance.architectures import trained
+from tests.porting.architectures import trained
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.standard_normal((2, 192, 6), np.float32)

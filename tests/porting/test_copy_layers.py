@@ -20,7 +20,7 @@ import fta
 import fta_keras
 import fta_torch
 from fta_conformance import compare, copy_weights
-from tests.conformance.architectures import trained
+from tests.porting.architectures import trained
 
 pytestmark = pytest.mark.filterwarnings("error:The target's:UserWarning")
 
