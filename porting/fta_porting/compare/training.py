@@ -77,7 +77,10 @@ def of_weights(pair: Pair, layers: Counterparts, arrays: Sequence[Any]) -> Verdi
     same = {ours: [each for each in found if layers.same_weights(ours, each)] for ours, found in layers.alike.items()}
     pairs = {ours: found for ours, found in same.items() if found and (ours.weights or found[0].weights)}
     variables = [_trainable(layers.ours), _trainable(layers.theirs)]
-    if not any(variables) or any(model.framework == "numpy" for model in pair.models):
+    if not any(variables) or any(
+        model.framework == "numpy" and not model.run(arrays, pair.weights, own).by_variable and own
+        for model, own in zip(pair.models, variables, strict=True)
+    ):
         return Verdict(None, None)
     suspects: dict[Layer, str] = dict.fromkeys(pairs, "")
     for group in range(_GROUPS):

@@ -11,6 +11,8 @@ from fta_porting.networks.layers import Layer, Variable
 
 Listener = Callable[[str, str, Any, Any], None]
 """Takes a layer's name, its label, its input and its outputs, each time that a layer has run."""
+Options = Mapping[str, Any]
+Values = Mapping[Variable, Any]
 
 _EVALUATION = {
     "train": False,
@@ -43,15 +45,16 @@ class Network:
         with suppress(TypeError, ValueError):  # Compiled code may have no signature.
             self.parameters = dict(inspect.signature(method or model).parameters)
 
-    def call(
-        self,
-        arguments: Sequence[Any],
-        options: Mapping[str, Any],
-        listener: Listener | None,
-        values: Mapping[Variable, Any],
-    ) -> Any:
+    def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         """Run it in evaluation mode. JAX passes `values` in place of the variables, to differentiate by them."""
         return self.model(*arguments, **options)
+
+    def gradients(self, arguments: Sequence[Any], cotangents: Sequence[Any], variables: Sequence[Variable]) -> Any:
+        """For a network of NumPy arrays: the gradients of the sum of each output times its cotangent, or None.
+
+        It gives an array for each argument and then for each variable, with zeros where there is no path.
+        """
+        return None
 
     @cached_property
     def layers(self) -> list[Layer]:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 from fta_porting.arrays import is_a
-from fta_porting.networks.base import Listener, Network, attributes
+from fta_porting.networks.base import Listener, Network, Options, Values, attributes
 from fta_porting.networks.flax_layers import is_flax, jax_variable, kind_of, known_layers
 from fta_porting.networks.layers import GATES, Layer, Variable, label_of, with_the_rest
 
@@ -55,13 +55,7 @@ class NNXNetwork(Network):
         self._variables: dict[int, Variable] = {}
         self._modules = {id(module): (name, module) for name, module in reversed(list(_walk(model, "")))}
 
-    def call(
-        self,
-        arguments: Sequence[Any],
-        options: Mapping[str, Any],
-        listener: Listener | None,
-        values: Mapping[Variable, Any],
-    ) -> Any:
+    def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         nnx = sys.modules["flax.nnx"]
         arguments, options = self._evaluating(arguments, options)
         copy = nnx.clone(self.model)
@@ -145,13 +139,7 @@ class LinenNetwork(Network):
             return {name: self._with(values, item, (*path, name)) for name, item in tree.items()}
         return values.get(self._variables[path], tree) if path in self._variables else tree
 
-    def call(
-        self,
-        arguments: Sequence[Any],
-        options: Mapping[str, Any],
-        listener: Listener | None,
-        values: Mapping[Variable, Any],
-    ) -> Any:
+    def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         arguments, options = self._evaluating(arguments, options)
         return self._apply(self._with(values, self._tree, ()), *arguments, listener=listener, options=options)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from fta_porting.arrays import is_a
 from fta_porting.networks import layers as kinds
-from fta_porting.networks.base import Listener, Network, attributes
+from fta_porting.networks.base import Listener, Network, Options, Values, attributes
 from fta_porting.networks.layers import GATES, Layer, Roles, Variable, label_of, layer_of, with_the_rest
 
 _KINDS = {
@@ -167,13 +167,7 @@ class KerasNetwork(Network):
             name_of = {id(each.output): each.name for each in model.layers if _chosen(each)}
             self.output_names = [name_of.get(id(tensor)) for tensor in outputs]
 
-    def call(
-        self,
-        arguments: Sequence[Any],
-        options: Mapping[str, Any],
-        listener: Listener | None,
-        values: Mapping[Variable, Any],
-    ) -> Any:
+    def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         keras = sys.modules["keras"]
         if self._structure is not None:
             arguments = [keras.tree.pack_sequence_as(self._structure, list(arguments))]

@@ -11,7 +11,7 @@ import numpy as np
 
 from fta_porting.arrays import is_a, is_float, to_numpy
 from fta_porting.networks import layers as kinds
-from fta_porting.networks.base import Listener, Network
+from fta_porting.networks.base import Listener, Network, Options, Values
 from fta_porting.networks.layers import GATES, Layer, Roles, Variable, label_of, layer_of, with_the_rest
 
 _KINDS = {
@@ -120,13 +120,7 @@ class TorchNetwork(Network):
         if (weight := next(filter(is_float, model.parameters()), None)) is not None:
             self.dtype, self.device = weight.dtype, weight.device
 
-    def call(
-        self,
-        arguments: Sequence[Any],
-        options: Mapping[str, Any],
-        listener: Listener | None,
-        values: Mapping[Variable, Any],
-    ) -> Any:
+    def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         arguments, options = self._evaluating(arguments, options)
         with ExitStack() as undo:
             if listener and "torch._dynamo" in sys.modules:

@@ -18,6 +18,8 @@ class Job(NamedTuple):
     weigh: Callable[[list[Any]], list[Any]] | None
     """Gives each output's weights in the sum, in NumPy. None asks for no gradients."""
     variables: Sequence[Variable]
+    pullback: Callable[[Sequence[Any], Sequence[Any]], Sequence[Any] | None] = lambda *_: None
+    """NumPy has no autodiff, so the network itself turns the arrays and those weights into gradients."""
 
     def cast(self) -> list[Any]:
         return [x.astype(self.dtype if self.dtype and is_float(x) else x.dtype) for x in self.arrays]  # Always a copy.
@@ -32,7 +34,8 @@ Result = tuple[list[Any], Sequence[Any] | None]
 
 
 def _numpy(job: Job) -> Result:
-    return job.function(job.cast(), {}), None
+    outputs = job.function(job.cast(), {})
+    return outputs, job.pullback(job.cast(), job.weigh(outputs)) if job.weigh else None
 
 
 def _torch(job: Job) -> Result:

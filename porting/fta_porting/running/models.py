@@ -74,10 +74,17 @@ class Model:
             keys[:], outputs = flatten(result, self.network.output_names)
             return outputs
 
+        def pullback(given: Sequence[Any], cotangents: Sequence[Any]) -> list[Any] | None:
+            arguments = self.way(given)[0]
+            if (found := self.network.gradients(arguments, cotangents, variables)) is None:
+                return None
+            by_argument = dict(zip(map(id, arguments), found, strict=False))
+            return [*(by_argument[id(x)] for x in given if is_float(x)), *found[len(arguments) :]]
+
         given = [np.moveaxis(x, *move) for x, move in zip(arrays, self.moves, strict=True)]
         weigh = None if weights is None else lambda outputs: self._spread(weights, outputs, rows)
         with recording(rows) as calls:
-            job = Job(function, given, self.dtype, self.device, weigh, variables)
+            job = Job(function, given, self.dtype, self.device, weigh, variables, pullback)
             outputs, gradients = BACKENDS[self.framework](job)
         outputs = [to_numpy(each) for each in outputs]
         if not any(rows in each.shape[:2] for each in outputs) or any(
