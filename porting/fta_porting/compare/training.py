@@ -77,10 +77,9 @@ def of_weights(pair: Pair, layers: Counterparts, arrays: Sequence[Any]) -> Verdi
     same = {ours: [each for each in found if layers.same_weights(ours, each)] for ours, found in layers.alike.items()}
     pairs = {ours: found for ours, found in same.items() if found and (ours.weights or found[0].weights)}
     variables = [_trainable(layers.ours), _trainable(layers.theirs)]
-    if not any(variables) or any(
-        model.framework == "numpy" and not model.run(arrays, pair.weights, own).by_variable and own
-        for model, own in zip(pair.models, variables, strict=True)
-    ):
+    sides = zip(pair.models, variables, strict=True)
+    graphs = [(model, own) for model, own in sides if own and model.framework == "numpy"]
+    if not any(variables) or not all(model.run(arrays, pair.weights, own).by_variable for model, own in graphs):
         return Verdict(None, None)
     suspects: dict[Layer, str] = dict.fromkeys(pairs, "")
     for group in range(_GROUPS):
