@@ -10,23 +10,32 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-PYTHONS = {"oldest": "3.11", "pinned": "3.12", "newest": "3.13"}
-EXTRAS = "all,mlx,tf1,river,sklearn,control"
-"""All but those that bring a single study's rivals or environments."""
-TESTS = [
-    "tests/conformance/test_copy_weights.py",
+# These use the packages, and the parts of the frameworks, that the conformance suite does not.
+TESTS = (
     "tests/control/test_optimizer_studies.py",
     "tests/core/test_diagnosis.py",
     "tests/core/test_private_names.py",
     "tests/optimizers/test_optax_optimizers.py",
-    "tests/released/test_released_files.py",
-    "tests/streaming/test_river.py",
+    "tests/porting/test_copy_weights.py",
+    "tests/released/test_released_optimizers.py",
     "tests/streaming/test_sklearn.py",
+    "tests/tf1/test_port.py",
     "tests/tf1/test_run.py",
-]
-"""These use the packages, and the parts of the frameworks, that the conformance suite does not."""
+)
+RIVER_TESTS = ("tests/streaming/test_river.py",)
+EXTRAS = "all,mlx,tf1,sklearn,control"
+"""With `river`, these are all but the extras that serve only the studies."""
+
+
+class Environment(NamedTuple):
+    python: str
+    constraints: str
+    extras: str = f"{EXTRAS},river"
+    tests: tuple[str, ...] = TESTS + RIVER_TESTS
+    backends: str = "numpy,strict,torch,jax,tensorflow,mlx"
 
 
 def minimums() -> dict[str, str]:
@@ -36,19 +45,27 @@ def minimums() -> dict[str, str]:
     return {match[1]: match[2] for line in lines if (match := re.match(r"([\w-]+)(?:\[\w+\])?>=([\d.]+)", line))}
 
 
-def constraints_of(name: str) -> str:
-    if name == "oldest":
-        return "".join(f"{package}=={version}\n" for package, version in minimums().items())
-    return (ROOT / "constraints.txt").read_text(encoding="utf-8") if name == "pinned" else ""
+def oldest(*, but: str = "") -> str:
+    return "".join(f"{package}=={version}\n" for package, version in minimums().items() if package != but)
 
 
-def install(name: str, folder: Path) -> str:
+ENVIRONMENTS = {
+    "oldest": Environment("3.11", oldest(), EXTRAS, TESTS),
+    # River itself needs a NumPy that is newer than our oldest.
+    "oldest-river": Environment("3.11", oldest(but="numpy"), "river,sklearn,fast", RIVER_TESTS, "numpy"),
+    "pinned": Environment("3.12", (ROOT / "constraints.txt").read_text(encoding="utf-8")),
+    "newest": Environment("3.13", ""),
+}
+
+
+def install(environment: Environment, folder: Path) -> str:
     """Make or update an environment, and return the versions that it has of the packages with a lower bound."""
-    subprocess.run([f"python{PYTHONS[name]}", "-m", "venv", folder], check=True)
+    subprocess.run([f"python{environment.python}", "-m", "venv", folder], check=True)
     pip, constraints = folder / "bin" / "pip", folder / "constraints.txt"
-    constraints.write_text(constraints_of(name), encoding="utf-8")
+    constraints.write_text(environment.constraints, encoding="utf-8")
     options = ["--quiet", "--no-compile", "--upgrade", "--upgrade-strategy=eager", "--constraint", constraints]
-    subprocess.run([pip, "install", *options, f"{ROOT}[{EXTRAS}]", "equinox", "hypothesis", "pytest"], check=True)
+    wanted = [f"{ROOT}[{environment.extras}]", "equinox", "hypothesis", "pandas", "pytest"]
+    subprocess.run([pip, "install", *options, *wanted], check=True)
     installed = json.loads(subprocess.check_output([pip, "list", "--format=json"]))
     bounded = {package.replace("_", "-").lower() for package in minimums()}
     return ", ".join(
@@ -56,22 +73,23 @@ def install(name: str, folder: Path) -> str:
     )
 
 
-def passes(folder: Path) -> bool:
-    suite = [folder / "bin" / "fta-conform", "--backends", "numpy,strict,torch,jax,tensorflow,mlx"]
-    runs = subprocess.run(suite, cwd=folder), subprocess.run([folder / "bin" / "pytest", "--quiet", *TESTS], cwd=ROOT)
+def passes(environment: Environment, folder: Path) -> bool:
+    suite = [folder / "bin" / "fta-conform", "--backends", environment.backends]
+    tests = [folder / "bin" / "pytest", "--quiet", *environment.tests]
+    runs = subprocess.run(suite, cwd=folder), subprocess.run(tests, cwd=ROOT)
     return all(run.returncode == 0 for run in runs)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("versions", nargs="?", choices=PYTHONS, help="one environment; the default is all")
+    parser.add_argument("versions", nargs="?", choices=ENVIRONMENTS, help="one environment; the default is all")
     parser.add_argument("--folder", type=Path, default=ROOT / ".venv" / "compatibility", help="where they are kept")
     options = parser.parse_args()
     rows, failed = ["| versions | Python | packages | outcome |", "|---|---|---|---|"], False
-    for name in [options.versions] if options.versions else PYTHONS:
-        folder = options.folder.resolve() / name
-        packages, passed = install(name, folder), passes(folder)
-        rows.append(f"| {name} | {PYTHONS[name]} | {packages} | {'passes' if passed else '**fails**'} |")
+    for name in [options.versions] if options.versions else ENVIRONMENTS:
+        environment, folder = ENVIRONMENTS[name], options.folder.resolve() / name
+        packages, passed = install(environment, folder), passes(environment, folder)
+        rows.append(f"| {name} | {environment.python} | {packages} | {'passes' if passed else '**fails**'} |")
         failed |= not passed
     print("", *rows, sep="\n")
     return int(failed)

@@ -17,6 +17,7 @@ jobs:
       matrix:
         include:
           - { versions: oldest, python: "3.11" }
+          - { versions: oldest-river, python: "3.11" }
           - { versions: pinned, python: "3.12" }
           - { versions: newest, python: "3.13" }
     steps:
