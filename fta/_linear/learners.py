@@ -7,6 +7,7 @@ from fta._arrays.arguments import per_vector, same_rank
 from fta._arrays.sparse import Sparse, merge_repeats
 from fta._linear.direction import Direction, direction_of
 from fta._linear.reader import Reader, in_range
+from fta._rules import finite_beside_zero
 
 
 class Learners(Reader):
@@ -43,6 +44,20 @@ class Learners(Reader):
     def predict(self, x: Array | Sparse) -> Array:
         return self.dot(self.w, x)
 
+    def _unless_terminal(self, x_next: Array | Sparse, discount: Array) -> Array | Sparse:
+        """`x_next`, or zeros where the discount is 0. Multiplying by 0 would leave a NaN in values and gradients."""
+        if self.xp.known_to_hold(discount != 0):
+            return x_next
+        if isinstance(x_next, Sparse):
+            return Sparse(x_next.indices, self._unless_terminal(x_next.values, discount))
+        if len(discount.shape):
+            discount, x_next = same_rank(self.xp, discount[..., None], x_next)
+        return self.xp.where(discount == 0, 0.0, x_next)
+
+    def predict_next(self, x_next: Array | Sparse, discount: Array) -> Array:
+        """The next state's value. It is 0 where the discount is, even if a table has NaN for that state."""
+        return finite_beside_zero(self.xp, self.predict(self._unless_terminal(x_next, discount)), discount)
+
     def is_shared(self, x: Array | Sparse) -> bool:
         """Whether `x` is one dense example for several learners."""
         return len(self.shape) > 1 and not isinstance(x, Sparse) and len(x.shape) == 1
@@ -63,7 +78,7 @@ class Learners(Reader):
 
     def difference(self, x: Array | Sparse, discount: Array, x_next: Array | Sparse) -> Array | Sparse:
         """x - discount * x_next, which is sparse if both are."""
-        xp = self.xp
+        xp, x_next = self.xp, self._unless_terminal(x_next, discount)
         if isinstance(x, Sparse) and isinstance(x_next, Sparse):
             parts = (x.indices, x_next.indices), (x.values, per_vector(xp, -discount, x_next.values))
             return Sparse(*[xp.concat([self.for_each(each) for each in pair], axis=-1) for pair in parts])
@@ -84,5 +99,5 @@ class Learners(Reader):
         xp = self.xp
         if not isinstance(change, Sparse):
             return xp.cast(self._whole(change), self.dtype)
-        indices = xp.as_index(change.indices)  # In NumPy a copy, since a caller may refill its array.
+        indices = change.indices + 0  # A copy, since the caller may refill its array before it adds the step.
         return Sparse(self.for_each(indices), xp.cast(self.for_each(change.values), self.dtype))

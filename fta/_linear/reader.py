@@ -1,6 +1,7 @@
 """Reading the arguments of one call of an update."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,32 @@ def in_range(xp: Namespace, name: str, given: Any, array: Array, high: float = m
         if high < math.inf:
             check_range(name, array.item(array.argmax()), 0, high)
     return array
+
+
+def read_indices(xp: Namespace, name: str, given: Any, like: Array, size: int | None, why: Callable[[], str]) -> Array:
+    """Integers as indices on the device of `like`. Where their values can be read, they must be below `size`."""
+    given = xp.from_host(given, like) if xp.is_compiling() and not xp.owns(given) else given
+    on_host = xp.values_are_readable or not xp.owns(given)
+    library, array = (NUMPY, np.asarray(given)) if on_host else (xp, xp.as_array(given))
+    if (library.kind(array.dtype) != "integer" or library.is_boolean(array.dtype)) and 0 not in array.shape:
+        raise TypeError(f"{name} must hold integers, but it has dtype {array.dtype}.")
+    if not on_host:
+        return xp.as_index(array)
+    if array.size:
+        lowest, highest = array.item(array.argmin()), array.item(array.argmax())
+        if lowest < 0 or (size is not None and highest >= size):
+            raise IndexError(f"{name}={lowest if lowest < 0 else highest} is out of range: {why()}.")
+    return xp.from_host(array.astype(np.intp, copy=False), like)
+
+
+def nan_if_out_of_range(xp: Namespace, x: Sparse, size: Any) -> Sparse:
+    """Where nothing can raise an error, a bad index would read or move some other weight. It gets a NaN instead."""
+    if xp.values_are_readable or xp.refuses_bad_indices(x.indices):
+        return x
+    inside, one = (x.indices >= 0) & (x.indices < size), xp.like(1.0, x.values)
+    # The root of -1 makes a NaN only where one is needed. jax_debug_nans would object to a constant NaN.
+    factor = xp.sqrt(xp.where(inside, one, -one))
+    return Sparse(xp.where(inside, x.indices, xp.zeros_like(x.indices)), x.values * factor)
 
 
 class Reader:
@@ -103,34 +130,11 @@ class Reader:
         return self._only_if(fits, name, array, "Pass the state that the last call returned, or start a new one.")
 
     def _indices(self, name: str, given: Any) -> Array:
-        """Integers as indices. Where their values can be read, they are refused if out of range."""
-        xp = self.xp
-        given = xp.from_host(given, self.w) if xp.is_compiling() and not xp.owns(given) else given
-        on_host = xp.values_are_readable or not xp.owns(given)
-        library, array = (NUMPY, np.asarray(given)) if on_host else (xp, xp.as_array(given))
-        if (library.kind(array.dtype) != "integer" or library.is_boolean(array.dtype)) and 0 not in array.shape:
-            raise TypeError(f"{name} must hold integers, but it has dtype {array.dtype}.")
-        if not on_host:
-            return xp.as_index(array)
-        if array.size:
-            lowest, highest, size = array.item(array.argmin()), array.item(array.argmax()), self.shape[-1]
-            if lowest < 0 or (size is not None and highest >= size):
-                wrong = f"{name}={lowest if lowest < 0 else highest}"
-                raise IndexError(f"{wrong} is out of range: {self.name} has shape {self.shape}.")
-        return xp.from_host(array.astype(np.intp, copy=False), self.w)
+        return read_indices(self.xp, name, given, self.w, self.shape[-1], lambda: f"{self.name} has shape {self.shape}")
 
-    def _spoiled_if_out_of_range(self, x: Sparse) -> Sparse:
-        """Where nothing can raise an error, a bad index would read or move some other weight. It gets a NaN instead."""
-        xp = self.xp
-        if xp.values_are_readable or xp.refuses_bad_indices(x.indices):
-            return x
+    def _nan_if_out_of_range(self, x: Sparse) -> Sparse:
         size = self.sizes[-1]
-        inside = (x.indices >= 0) & (x.indices < (xp.as_index(size) if self.shape[-1] is None else size))
-        one = xp.like(1.0, x.values)
-        # The root of -1, since jax_debug_nans would object to a NaN that is only kept ready.
-        return Sparse(
-            xp.where(inside, x.indices, xp.zeros_like(x.indices)), x.values * xp.sqrt(xp.where(inside, one, -one))
-        )
+        return nan_if_out_of_range(self.xp, x, self.xp.as_index(size) if self.shape[-1] is None else size)
 
     def _sparse(self, name: str, x: Sparse) -> Sparse:
         xp = self.xp
@@ -146,7 +150,7 @@ class Reader:
             )
         if len(shape) > 1:
             indices, values = self._one_per_learner(name, indices, 1), self._one_per_learner(name, values, 1)
-        return self._spoiled_if_out_of_range(Sparse(indices, values))
+        return self._nan_if_out_of_range(Sparse(indices, values))
 
     def features(self, name: str, x: Any) -> Array | Sparse:
         """A feature vector for each learner, or for all."""
@@ -166,4 +170,4 @@ class Reader:
     def one_hot(self, name: str, state: Any) -> Sparse:
         """The features of a table's state."""
         index = self._one_per_learner(name, self._indices(name, state), 0)[..., None]
-        return self._spoiled_if_out_of_range(Sparse(index, self.xp.astype(index == index, self.w.dtype)))
+        return self._nan_if_out_of_range(Sparse(index, self.xp.astype(index == index, self.w.dtype)))

@@ -54,7 +54,8 @@ def sgd_update(
     x : array of shape (..., n), or Sparse
         One example for each learner, or one for all.
     y, alpha, importance : number, or array of shape (...)
-        The target, the step size, and the example's weight. The last two are 0 or more.
+        The target, the step size, and the example's weight. The last two are 0 or more. A sliding step counts an
+        importance to within 5% only while alpha * importance * (x · x) is at most 0.1, and as less beyond that.
     rule : function of (a, q)
         One of `fta.step_rules`, or your own.
     loss : "squared", "logistic", "hinge" or fta.quantile(tau)

@@ -30,7 +30,7 @@ class SparseTrace(NamedTuple):
     shares : array of shape (..., horizon)
         The eligibility of `Trace` is the sum of the directions times their shares.
     prediction : array of shape (...)
-        The last call's prediction for `x_next`, made before its step was added.
+        The last call's prediction for `x_next`, made before its step was added. It is 0 after a discount of 0.
 
     Examples
     --------

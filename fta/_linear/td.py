@@ -16,7 +16,7 @@ def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, 
     reward = learners.number("reward", reward)
     if learners.is_shared(x) and learners.is_shared(x_next) and not len(discount.shape):
         return reward - learners.predict(learners.difference(x, discount, x_next))  # One pass over a sweep's weights.
-    return reward + discount * learners.predict(x_next) - learners.predict(x)
+    return reward + discount * learners.predict_next(x_next, discount) - learners.predict(x)
 
 
 def _td(
@@ -108,9 +108,11 @@ def td_update(
     x, x_next : array of shape (..., n), or Sparse
         The features of the state and of the next one.
     reward, discount : number, or array of shape (...)
-        The discount is from 0 to 1, and 0 when the episode terminates. A time limit is no termination: keep it.
+        The discount is from 0 to 1. Pass 0 when the episode terminates: the values of `x_next` are then ignored, and
+        may be NaN. A time limit is no termination, so keep the discount there.
     alpha, importance : number, or array of shape (...)
         The step size, and the importance-sampling ratio. For emphatic TD (eq. 6.1), pass `follow_on(...) * rho`.
+        A sliding step counts an importance to within 5% only while alpha * importance * (x · x) is at most 0.1.
     rule : function of (a, q)
         One of `fta.step_rules`, or your own.
     rates : array that broadcasts to the shape of `w`, optional

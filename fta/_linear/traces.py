@@ -27,7 +27,7 @@ class Trace(NamedTuple):
     eligibility : array of shape (..., n)
         Each weight's share of the coming errors. It already holds the step sizes and the last discount.
     prediction : array of shape (...)
-        The last call's prediction for `x_next`, made before it changed the weights.
+        The last call's prediction for `x_next`, made before it changed the weights. It is 0 after a discount of 0.
 
     Examples
     --------
@@ -93,7 +93,7 @@ def read_transition(learners: Learners, earlier_prediction: Array, x: Any, x_nex
     decay = learners.bounded("lam", lam, 1) * rho
     a = at_most_largest(xp, product(xp, learners.weighted_alpha(alpha, importance), rho))
 
-    next_prediction = learners.predict(learners.features("x_next", x_next))
+    next_prediction = learners.predict_next(learners.features("x_next", x_next), discount)
     target = learners.number("reward", reward) + discount * next_prediction
     error = finite_beside_zero(xp, target - learners.predict(x), a)
     # The past λ-returns ended on the earlier prediction for x. Now they go on to the target.
@@ -134,7 +134,8 @@ def td_lambda_update(
         From 0 to 1: how much of this transition's error goes to the earlier ones. Pass 0 on the first step after a
         time limit, and in Q(λ) when the action of `x` was not greedy.
     rho : number, or array of shape (...)
-        The importance-sampling ratio of this transition's action. It weighs this step and the trace.
+        The importance-sampling ratio of this transition's action. It weighs this step, as `td_update`'s
+        `importance` does, and also the trace.
     importance : number, or array of shape (...)
         It weighs this step alone. For emphatic TD(λ), pass `lam * interest + (1 - lam) * follow_on(...)`.
 

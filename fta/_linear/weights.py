@@ -1,35 +1,64 @@
 """What a training loop does with its weights between updates."""
 
+import math
+
 from fta._arrays import NUMPY, Array, ArrayLike, ArrayT, Sparse, traceable
+from fta._arrays.arguments import broadcasts
 from fta._arrays.sparse import is_ready_for
 from fta._linear.kernels import kernels_for
 from fta._linear.learners import Learners
 
 
+class _Predictors(Learners):
+    """Learners whose features may have further axes in front, for many states."""
+
+    def _one_per_learner(self, name: str, x: Array, own_axes: int) -> Array:
+        fits = broadcasts(self.xp.shape(x)[-len(self.shape) : -1], self.sizes[:-1])
+        advice = "The states' axes come before the learners'. To give each state to all learners, add axes of size 1."
+        x = self._only_if(fits, name, x, advice)
+        return self.xp.with_rank(x, len(self.shape)) if len(x.shape) > 1 else x
+
+    def _gather(self, table: Array, indices: Array) -> Array:
+        xp, rank = self.xp, len(self.shape)
+        if rank == 1 or len(indices.shape) <= rank:
+            return super()._gather(table, indices)
+        # Each learner gathers all its states' entries at once. Broadcasting the weights would copy them for each state.
+        states, learners, entries = xp.shape(indices)[:-rank], self.sizes[:-1], xp.shape(indices)[-1]
+        count, shape = math.prod(states), (*states, *learners, entries)
+        by_state = xp.reshape(xp.broadcast_to(indices, shape), (count, *learners, entries))
+        gathered = super()._gather(table, xp.merge_last_axes(xp.moveaxis(by_state, 0, -2)))
+        return xp.reshape(xp.moveaxis(xp.reshape(gathered, (*learners, count, entries)), -2, 0), shape)
+
+
 @traceable
 def predict(w: ArrayLike[ArrayT], x: Array | Sparse) -> ArrayT:
-    """w · x, for each learner.
+    """w · x, for each state and each learner.
 
     Parameters
     ----------
-    w : array of shape (..., n)
-        Leading axes are independent learners.
-    x : array of shape (..., n), or Sparse
-        One example for each learner, or one for all.
+    w : array of shape (*learners, n)
+        Leading axes are independent learners. One learner has none.
+    x : array of shape (*states, *learners, n), or Sparse
+        Its axes broadcast to the learners', and any before those are states. A SciPy matrix of one row counts as a
+        single vector.
 
     Returns
     -------
-    array of shape (...)
+    array of shape (*states, *learners)
 
     Examples
     --------
+    One learner in three states, and then two learners in one:
+
     >>> import fta
+    >>> fta.predict([1.0, 2.0], [[1, 0], [0, 1], [1, 1]])
+    array([1., 2., 3.])
     >>> fta.predict([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], fta.Sparse([0, 2], [1.0, 1.0]))
     array([ 4., 10.])
     """
     if (kernels := kernels_for(w)) and (done := kernels.predict(w, x)) is not None:
         return done
-    learners = Learners({"w": w, "x": x})
+    learners = _Predictors({"w": w, "x": x})
     return learners.xp.cast(learners.predict(learners.features("x", x)), learners.dtype)
 
 

@@ -20,6 +20,10 @@ class Backend:
     def integers(self, values):
         return self(values, None)
 
+    def quick(self, function):
+        """Eager JAX compiles each operation by itself, which takes longer than compiling the whole."""
+        return sys.modules["jax"].jit(function) if self.name == "jax" else function
+
 
 @pytest.fixture(autouse=True)
 def _jax_optimizes():
@@ -30,6 +34,11 @@ def _jax_optimizes():
     yield
     if jax:
         jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture(params=["0", "1"], ids=["defined", "looped"])
+def both_paths(request, monkeypatch):
+    monkeypatch.setenv("FTA_KERNELS", request.param)
 
 
 @pytest.fixture(scope="session", params=list(_modes.MODES))

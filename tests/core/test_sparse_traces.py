@@ -18,11 +18,6 @@ STATES = [fta.Sparse(*each) for each in zip(INDICES, VALUES, strict=True)]
 TRANSITIONS = list(zip(STATES, REWARDS, STATES[1:], strict=False))
 
 
-@pytest.fixture(params=["0", "1"], ids=["defined", "looped"])
-def both_paths(request, monkeypatch):
-    monkeypatch.setenv("FTA_KERNELS", request.param)
-
-
 def learn(state, x, reward, x_next, discount=0.9, **options):
     step, trace = fta.td_lambda_step(*state, x, reward, discount, x_next, **{"alpha": 0.3, "lam": 0.8} | options)
     return fta.add_step(state[0], step), trace

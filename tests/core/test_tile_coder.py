@@ -1,5 +1,6 @@
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -142,7 +143,9 @@ def test_a_coder_can_be_saved_compared_and_compiled(size):
     ("arguments", "message"),
     [
         ((1, 0, 4, 4), "high must be above low"),
-        (([0, -math.inf], 1, 4, 4), "low must be finite"),
+        (([0, -math.inf], 1, 4, 4), r"low must be finite.* inputs \[1\] unbounded. Choose a bound"),
+        ((0, np.finfo(np.float32).max, 4, 4), "high must be finite.* Choose a bound"),
+        ((math.nan, 1, 4, 4), "low=nan"),
         ((0, 1, 0, 4), "tiles=0"),
         ((0, 1, 2.5, 4), "tiles must be an integer"),
         ((0, 1, 4, 0), "tilings=0"),
@@ -166,3 +169,76 @@ def test_a_bad_size_is_named(size):
 def test_points_of_the_wrong_shape_are_refused(x):
     with pytest.raises(ValueError, match=r"takes points of shape \(..., 2\)"):
         CODER(x)
+
+
+@pytest.mark.usefixtures("both_paths")
+def test_a_coder_of_one_input_takes_a_number(xp):
+    coder = fta.TileCoder(0, 10, 5, 1)
+    for x in 7, 7.5, np.float32(7):
+        assert coder(x).indices.tolist() == [3]
+    assert xp.numpy(coder(xp(7.5)).indices).tolist() == [3]
+
+
+def with_actions(size=None):
+    return fta.TileCoder(CODER.low, CODER.high, CODER.tiles, 8, size=size, actions=3)
+
+
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize(("size", "block"), [(None, None), (2**31 - 1, 715_827_882)])
+def test_each_action_has_its_own_block_of_features(xp, size, block):
+    coder, one = with_actions(size), fta.TileCoder(CODER.low, CODER.high, CODER.tiles, 8, size=block)
+    assert coder.size == (size or 3 * 8 * 9 * 6)
+    points = np.float32(POINTS[:3])
+    every = one(points).indices[:, None] + one.size * np.arange(3)[:, None]
+    for x, action, expected in [
+        (xp(points[:, None]), xp.integers([0, 1, 2]), every),
+        (xp(points[1]), [0, 1, 2], every[1]),
+        (points[1].tolist(), xp.integers([0, 1, 2]), every[1]),
+        (xp(points), np.int64(2), every[:, 2]),
+        (xp(points), xp.integers([2, 0, 1]), every[[0, 1, 2], [2, 0, 1]]),
+    ]:
+        indices, values = xp.quick(partial(coder, x, action))()
+        assert_array_equal(xp.numpy(indices), expected)
+        assert xp.numpy(values).tolist() == np.ones(expected.shape).tolist()
+
+
+@pytest.mark.parametrize("size", [None, 10_000])
+def test_learning_one_actions_value_leaves_the_others(size):
+    coder = with_actions(size)
+    w = fta.sgd_update(np.zeros(coder.size), coder(POINTS[0], 1), 5.0, alpha=1e6)
+    assert fta.predict(w, coder(POINTS[0], [0, 1, 2])).tolist() == pytest.approx([0, 5, 0])
+
+
+def test_a_coder_with_actions_can_be_saved_compared_and_compiled():
+    import jax
+    import torch
+
+    coder, point, actions = with_actions(1000), np.float32(POINTS[0]), np.array([2, 0, 3, -1])
+    assert pickle.loads(pickle.dumps(coder)) == coder == eval(repr(coder), vars(fta))
+    assert coder != fta.TileCoder(CODER.low, CODER.high, CODER.tiles, 8, size=1000)
+    compiled = torch.compile(lambda *given: coder(*given), fullgraph=True, backend="eager")
+    for indices, values in jax.jit(coder)(point, actions), compiled(torch.tensor(point), torch.tensor(actions)):
+        assert_array_equal(indices[:2], coder(point, actions[:2]).indices)
+        assert_array_equal(values[:, 0], [1, 1, math.nan, math.nan])
+    for bad in actions[2:]:
+        with pytest.raises((IndexError, RuntimeError), match="out of"):
+            coder(torch.tensor(point), torch.tensor(bad))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: with_actions()(POINTS), TypeError, "has actions=3, but got action=None"),
+        (lambda: CODER(POINTS, 0), TypeError, "has actions=None, but got action=0"),
+        (lambda: with_actions()(POINTS, 3), IndexError, "action=3 is out of range: actions=3"),
+        (lambda: with_actions()(POINTS[0], [0, -1]), IndexError, "action=-1"),
+        (lambda: with_actions()(POINTS, 1.0), TypeError, "action must hold integers"),
+        (lambda: with_actions()(POINTS, [0, 1, 2]), ValueError, r"action has shape \(3,\).* x\[..., None, :\]"),
+        (lambda: with_actions(2), ValueError, "size must be from 3"),
+        (lambda: fta.TileCoder(0, 1, 4, 4, actions=0), ValueError, "actions=0"),
+        (lambda: fta.TileCoder([0] * 9, 1, 9, 2, actions=2), ValueError, "more than the limit"),
+    ],
+)
+def test_bad_actions_are_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call()

@@ -1,5 +1,7 @@
 """Updates on sharded arrays, unknown sizes, bad indices, data frames and SciPy's arrays, and steps added in place."""
 
+import importlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,7 +11,7 @@ import fta
 RANDOM = np.random.default_rng(0)
 W, VALUES = (RANDOM.standard_normal((2, size)).astype(np.float32) for size in (20, 3))
 INDICES = np.int32([[3, 19, 3], [0, 7, 4]])
-CODER = fta.TileCoder([-2] * 3, 2, 1, 2)
+CODER = fta.TileCoder([-2] * 2, 2, 1, 2, actions=2)
 
 
 def everything(w, indices, values):
@@ -22,7 +24,8 @@ def everything(w, indices, values):
         fta.tabular_td_update(w, indices[:, 0], 1.0, 0.9, 2, alpha=[0.1, 1.0], kappa=dense),
         fta.td_lambda_update(traced, trace, dense, 1.0, 0.9, x, alpha=[0.1, 1.0], lam=[0.9, 0.5])[0],
         fta.tune_rates(fta.TunedRates.start(w, dense), x, 1.0, trace=trace, lam=0.9).memory,
-        fta.predict(w, CODER(values)),
+        fta.predict(w, CODER(values[:, :2], indices[:, 0] % 2)),
+        fta.predict(w, CODER(values[:, :2], [[0], [1], [0]])),
     )
 
 
@@ -46,7 +49,7 @@ def test_a_jax_mesh_with_explicit_axes(python):
             w = put(W, *of_weights)
             results = jax.jit(everything)(w, put(INDICES, *of_features), put(VALUES, *of_features))
             assert_as_in_numpy(results)
-            assert all(each.sharding.is_equivalent_to(w.sharding, 2) for each in results[:-1])
+            assert all(each.sharding.is_equivalent_to(w.sharding, 2) for each in results[:-2])
         many = fta.Sparse(np.tile(INDICES, 11), np.tile(VALUES, 11))  # Enough to be merged by sorting.
         update = jax.jit(lambda w, x: fta.sgd_update(w, x, 1.0, alpha=1.0))
         sharded = update(put(W, "d"), fta.Sparse(*(put(each, "d") for each in many)))
@@ -163,6 +166,17 @@ def test_eager_code_refuses_a_bad_index_and_changes_nothing(bad):
             assert_array_equal(w, W[rows])
 
 
+@pytest.mark.parametrize("bad", [20, -1])
+def test_a_bad_index_among_many_states_never_reads_another_weight(xp, bad):
+    x = fta.Sparse(xp.integers([[[3]], [[bad]]]), xp(np.ones((2, 1, 1))))
+    for w in W, W[0]:
+        if xp.name in ("numpy", "torch", "tensorflow"):
+            with pytest.raises(Exception, match=r"(?i)ind(ex|ices)"):
+                fta.predict(xp(w), x)
+        else:
+            assert_array_equal(xp.numpy(fta.predict(xp(w), x)), np.reshape([w[..., 3], w[..., 3] * np.nan], (2, -1)))
+
+
 def test_booleans_are_no_indices_and_a_list_is_always_checked(xp):
     with pytest.raises(TypeError, match=r"x\.indices must hold integers"):
         fta.predict(xp([1, 2]), fta.Sparse(xp.integers([True, False]), xp([1, 1])))
@@ -201,8 +215,9 @@ def test_scipy_rows_are_sparse_features(kind):
         assert step.indices.shape[-1] == np.count_nonzero(rows, axis=1).max()
         assert_allclose(fta.add_step(w.copy(), step), fta.sgd_update(w, x, 1.0, alpha=0.1), atol=1e-6)
     assert fta.predict(W[0], sparse.csr_array(dense)[0]) == pytest.approx(W[0] @ dense[0])
+    assert_allclose(fta.predict(W[0], make(dense)), dense @ W[0], rtol=1e-6)
     with pytest.raises(ValueError, match="one example per learner"):
-        fta.predict(W[0], make(dense))
+        fta.sgd_update(W[0], make(dense), 1.0, alpha=0.1)
     with pytest.raises(ValueError, match="last axes must agree"):
         fta.predict(W[0], make(dense[:1, :5]))
 
@@ -228,10 +243,47 @@ def test_a_step_is_added_in_place_where_that_is_possible(sparse):
     assert fta.add_step(copied[2], step).requires_grad
 
 
-def test_a_step_outlives_the_arrays_that_it_was_made_from():
-    x = fta.Sparse(np.array([1, 0]), np.ones(2))
-    step = fta.sgd_step(np.zeros(2), x, 1.0, alpha=1.0)
-    assert not any(np.shares_memory(*pair) for pair in zip(step, x, strict=True))
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize("library", ["numpy", "torch", "mlx.core"])
+@pytest.mark.parametrize(
+    "step_of",
+    [
+        lambda w, x, y: fta.sgd_step(w, x, y, alpha=1e6),
+        lambda w, x, y: fta.td_step(w, x, y, 0.5, x, alpha=1e6),
+        lambda w, x, y: fta.residual_gradient_step(w, x, y, 0.0, x, alpha=1e6),
+        lambda w, x, y: fta.tabular_td_step(w, x.indices.reshape(()), y, 0.0, 0, alpha=1e6),
+        lambda w, x, y: fta.td_lambda_step(w, None, x, y, 0.0, x, alpha=1e6, lam=0.5, horizon=1)[0],
+    ],
+    ids=["sgd", "td", "residual", "tabular", "trace"],
+)
+def test_steps_can_be_kept_while_their_features_are_refilled(library, step_of):
+    library = importlib.import_module(library)
+    w, x, steps = library.zeros(4), fta.Sparse(library.zeros(1, dtype=library.int64), library.ones(1)), []
+    for index, y in enumerate([2.0, 4.0, 8.0]):
+        x.indices[0] = index
+        steps.append(step_of(w, x, y))
+    x.values[0] = 0
+    for step in steps:
+        w = fta.add_step(w, step)
+    assert w.tolist() == [2, 4, 8, 0]
+
+
+@pytest.mark.usefixtures("both_paths")
+@pytest.mark.parametrize(
+    ("learners", "leading"),
+    [((), (5,)), ((), (4, 1)), ((), (0,)), ((2,), (5, 2)), ((2,), (3, 4, 1)), ((2, 3), (4, 1, 3))],
+)
+def test_predictions_for_many_states(xp, learners, leading):
+    w, values = RANDOM.integers(-9, 9, (*learners, 20)), RANDOM.integers(-9, 9, (*leading, 3))
+    indices = RANDOM.integers(20, size=values.shape)
+    dense = (np.eye(20)[indices] * values[..., None]).sum(-2)
+    for x in xp(dense), fta.Sparse(xp.integers(indices), xp(values)):
+        assert_array_equal(xp.numpy(xp.quick(fta.predict)(xp(w), x)), np.float32((w * dense).sum(-1)), strict=True)
+
+
+def test_states_in_place_of_the_learners_are_refused(xp):
+    with pytest.raises(ValueError, match=r"x has shape \(5, 20\).* states' axes come before the learners'"):
+        fta.predict(xp(W), xp(np.ones((5, 20))))
 
 
 def test_a_sparse_step_on_one_learner_allocates_nothing_of_its_size():

@@ -46,7 +46,11 @@ def _loss(loss: Any, rule: Any) -> tuple[int, tuple[int, float]]:
 
 def predict(w: Array, x: Any) -> Array | None:
     try:
-        (flat, n, _), x = arrays.weights(w), arrays.features(x, w)
+        flat, n, _ = arrays.weights(w)
+        values = x.values if type(x) is Sparse else x
+        if w.ndim == 1 and type(values) is np.ndarray and values.ndim > 1 and values.size:
+            w = np.broadcast_to(w, (*values.shape[:-1], n))  # Each state is a learner, and all share `flat`.
+        x = arrays.features(x, w)
     except Declined:
         return None
     predictions = np.empty(w.shape[:-1], w.dtype)
@@ -70,10 +74,10 @@ def one_step(
     w: Array, x: Any, x_next: Any, numbers: Any, rule: Any, loss: Any, rates: Any, method: str, as_update: bool
 ) -> Array | Sparse | None:
     """The `*_update` or `*_step` of "sgd", "td" or "residual". `numbers` is target, discount, alpha and importance."""
-    bootstraps, is_residual = method != "sgd", method == "residual"
+    is_residual = method == "residual"
     try:
         weights, x, (loss, rule) = arrays.weights(w, rates), arrays.features(x, w), _loss(loss, rule)
-        x_next, numbers = arrays.features(x_next, w) if bootstraps else x, arrays.numbers(w, *numbers)
+        x_next, numbers = x if method == "sgd" else arrays.features(x_next, w), arrays.numbers(w, *numbers)
     except Declined:
         return None
     is_dense = x[0] is NO_INDICES
@@ -82,7 +86,7 @@ def one_step(
     length = x[2] + x_next[2] if is_residual and not is_dense else x[2]
     out = np.empty(w.size // weights[1] * length, w.dtype)
     at, places = (NO_INDICES, NO_INDICES) if is_dense else (np.empty(len(out), INDEX), arrays.places(length))
-    choices = loss, bootstraps, is_residual, as_update and is_dense
+    choices = loss, is_residual, as_update and is_dense
     if not loops.one_step(weights, x, x_next, numbers, rule, choices, places, (at, out, length)):
         return None
     if is_dense:

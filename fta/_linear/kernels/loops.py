@@ -23,6 +23,11 @@ def _dot(table: Any, n: int, x: Any, learner: int) -> Any:
     return dot(row(table, learner, n), row(at, learner, m), row(values, learner, m))
 
 
+@inner
+def _next_value(w: Any, n: int, x_next: Any, learner: int, discount: float) -> Any:
+    return _dot(w, n, x_next, learner) if discount else 0.0
+
+
 @outer
 def predict(w: Any, n: int, x: Any, predictions: Any) -> bool:
     if not in_range(x[0], n):
@@ -55,9 +60,12 @@ def add_in_order(w: Any, n: int, at: Any, values: Any, order: Any) -> bool:
 
 @outer
 def one_step(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, choices: Any, places: Any, step: Any) -> bool:
-    """SGD, TD or residual gradient. With `adds_w`, the dense `step` gets the new weights instead."""
+    """TD, residual gradient, or SGD as TD with a discount of 0.
+
+    With `adds_w`, the dense `step` gets the new weights instead.
+    """
     (w, n, rates), (at, values, m), (at_next, following, m_next) = weights, x, x_next
-    (loss, bootstraps, is_residual, adds_w), length = choices, step[2]
+    (loss, is_residual, adds_w), length = choices, step[2]
     if not (in_range(at, n) and in_range(at_next, n)):
         return False
     for learner in range(len(w) // n):
@@ -68,11 +76,11 @@ def one_step(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, choices
             subtracted = out[length - m_next :]
             copy(row(at_next, learner, m_next), where[m:])
             for i, value in enumerate(row(following, learner, m_next)):
-                subtracted[i] = (0.0 if len(at) else subtracted[i]) - own[1] * value
+                subtracted[i] = (0.0 if len(at) else subtracted[i]) - (own[1] * value if own[1] else 0.0)
         merge_repeats(where, out, places)
         q, prediction = apply_rates(where, out, row(rates, learner, n)), _dot(w, n, x, learner)
         if loss == sizes.SQUARED:
-            move = sizes.move(rule, own, q, prediction, _dot(w, n, x_next, learner) if bootstraps else 0.0)
+            move = sizes.move(rule, own, q, prediction, _next_value(w, n, x_next, learner, own[1]))
         else:
             move = sizes.loss_move(loss, rule, own, q, prediction)
         if abs(move) == math.inf:
@@ -93,7 +101,8 @@ def dense_trace(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, scra
         own, where = row(numbers, learner, 7), row(at, learner, m)
         copy(row(values, learner, m), direction)
         merge_repeats(where, direction, places)
-        q, following = apply_rates(where, direction, row(rates, learner, n)), _dot(w, n, x_next, learner)
+        q = apply_rates(where, direction, row(rates, learner, n))
+        following = _next_value(w, n, x_next, learner, own[1])
         prediction, overlap = _dot(w, n, x, learner), _dot(eligibility, n, x, learner)
         move, credit, revision, kept = sizes.trace_moves(rule, own, q, prediction, following, overlap)
         if abs(move) == math.inf:
@@ -122,7 +131,7 @@ def sparse_trace(
             past_at, past = row(old[0], learner, length), row(old[1], learner, length)
             push(past_at, past, where, row(values, learner, m), places, indices, directions, overlaps)
             q = apply_rates(where, directions[length - m :], row(rates, learner, n))
-        shares, following = row(old[2], learner, horizon)[1:], _dot(w, n, x_next, learner)
+        shares, following = row(old[2], learner, horizon)[1:], _next_value(w, n, x_next, learner, own[1])
         prediction, overlap = _dot(w, n, x, learner), dense_dot(shares, overlaps)
         move, credit, revision, kept = sizes.trace_moves(rule, own, q, prediction, following, overlap)
         if abs(move) == math.inf:

@@ -1,6 +1,7 @@
 """The updates of one learner with dense features and no rates, which are so short that each argument and check counts.
 
-Whatever else comes is passed on to the general function of the same name.
+They take under half the time of the general loops, which are slower than the formula typed in NumPy. Any other call is
+passed on to the function of the same name in calls.py.
 """
 
 import math
@@ -20,24 +21,22 @@ _ndarray, _empty = np.ndarray, np.empty
 
 
 @compiled(**INNER, fastmath={"reassoc", "contract"})
-def _four_dots(w: Any, trace: Any, x: Any, x_next: Any) -> Any:
+def _four_dots(w: Any, trace: Any, x: Any, x_next: Any, discount: float) -> Any:
     q = prediction = following = overlap = 0.0
     for i in range(len(w)):
         weight, feature = np.float64(w[i]), np.float64(x[i])
         q, prediction = q + feature * feature, prediction + weight * feature
         following, overlap = following + weight * x_next[i], overlap + trace[i] * feature
-    return q, prediction, following, overlap
+    return q, prediction, following if discount else 0.0, overlap
 
 
 @outer
-def _update(
-    w: Any, x: Any, x_next: Any, new: Any, rule: int, bootstraps: bool, y: float, discount: float, a: float, h: float
-) -> bool:
+def _update(w: Any, x: Any, x_next: Any, new: Any, rule: int, y: float, discount: float, a: float, h: float) -> bool:
     if not len(w) == len(x) == len(x_next):
         return False
-    q, prediction, following, _ = _four_dots(w, w, x, x_next)  # The same sums as with a trace, so the same bits.
+    q, prediction, following, _ = _four_dots(w, w, x, x_next, discount)  # As with a trace, so the bits are the same.
     own = y, discount, a, h
-    move = sizes.move((rule, 0.0), own, ordinary_q(q, x), prediction, following if bootstraps else 0.0)
+    move = sizes.move((rule, 0.0), own, ordinary_q(q, x), prediction, following)
     for i in range(len(w)):
         new[i] = w[i] + move * x[i]
     return bool(abs(move) != math.inf)
@@ -55,8 +54,8 @@ def one_step(
         and x.dtype == x_next.dtype == (dtype := w.dtype) in FLOATS
         and {type(y), type(discount), type(alpha), type(importance)} <= NUMBER_TYPES
     ):
-        new, bootstraps = _empty(len(w), dtype), method == "td"
-        if _update(w, x, x_next, new, number, bootstraps, float(y), float(discount), float(alpha), float(importance)):
+        new = _empty(len(w), dtype)
+        if _update(w, x, x_next, new, number, float(y), float(discount), float(alpha), float(importance)):
             return new
     return calls.one_step(w, x, x_next, numbers, rule, loss, rates, method, as_update)
 
@@ -69,7 +68,7 @@ def _trace_update(
     """The result is the prediction for `x_next`, or NaN to decline."""
     if not len(w) == len(trace) == len(x) == len(x_next):
         return math.nan
-    q, prediction, following, overlap = _four_dots(w, trace, x, x_next)
+    q, prediction, following, overlap = _four_dots(w, trace, x, x_next, discount)
     own = reward, discount, alpha, importance, lam, rho, earlier
     move, credit, revision, kept = sizes.trace_moves((rule, 0.0), own, ordinary_q(q, x), prediction, following, overlap)
     for i in range(len(w)):

@@ -37,12 +37,12 @@ def _code(points: Any, scales: Any, grids: Any, hashed_size: int, indices: Any, 
             values[point * tilings + tiling] = value
 
 
-def code_tiles(x: Array, scales: dict[Any, Array], grids: Array, hashed_size: int | None) -> Sparse | None:
+def code_tiles(x: Array, scales: dict[Any, Array], grids: Array, hashed_size: int) -> Sparse | None:
     """`scales` has the low ends, cells per unit and last cells, by dtype. `grids` has the offsets, sides and keys."""
     _, tilings, inputs = grids.shape
     if x.dtype not in scales or x.shape[-1:] != (inputs,):
         return None
     shape = *x.shape[:-1], tilings
     indices, values = np.empty(shape, INDEX), np.empty(shape, x.dtype)
-    _code(x.ravel(), scales[x.dtype], grids, hashed_size or 0, indices.ravel(), values.ravel())
+    _code(x.ravel(), scales[x.dtype], grids, hashed_size, indices.ravel(), values.ravel())
     return Sparse(indices, values)
