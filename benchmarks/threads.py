@@ -1,4 +1,7 @@
-"""Eager PyTorch on two threads. The other benchmarks keep to one core, so this runs in a process of its own."""
+"""Eager PyTorch on two threads, of which the loops of `fast` use one.
+
+The other benchmarks keep to one core, so this runs in a process of its own.
+"""
 
 import os
 from collections.abc import Iterator
@@ -10,14 +13,14 @@ from benchmarks.timing import micros, print_table, race, times
 BATCH, UNITS = 1024, 512
 
 
-def _job(tiling: fta.Tiling, threads: int, *, kernel: bool, after_dense: bool) -> Job:
+def _job(tiling: fta.Tiling, *, kernel: bool, after_dense: bool) -> Job:
     runner = Runner("", "torch", None, kernel=kernel)
     front = runner.array(sample(64, UNITS, scale=1 / 8))
     z = inputs_for(tiling, BATCH, 64 if after_dense else UNITS)
     job = runner.job(
         lambda z: fta.activate(z @ front if after_dense else z, tiling), [z], sample(BATCH, UNITS * tiling.tiles)
     )
-    return lambda: (runner.reset(), runner.module.set_num_threads(threads), job())
+    return lambda: (runner.reset(), runner.module.set_num_threads(2), job())
 
 
 def _rows() -> Iterator[tuple[object, ...]]:
@@ -27,16 +30,13 @@ def _rows() -> Iterator[tuple[object, ...]]:
         "12 tiles, after a dense layer": (RECOMMENDED, True),
     }
     for name, (tiling, after_dense) in cases.items():
-        ways = {"one": (1, True), "two": (2, True), "plain": (2, False)}
-        jobs = {
-            way: _job(tiling, count, kernel=kernel, after_dense=after_dense) for way, (count, kernel) in ways.items()
-        }
-        one, two, plain = race(jobs, rounds=7).values()
-        yield name, micros(two), times(one / two), times(plain / two)
+        jobs = {way: _job(tiling, kernel=way == "fast", after_dense=after_dense) for way in ("fast", "plain")}
+        fast, plain = race(jobs, rounds=7).values()
+        yield name, micros(fast), times(plain / fast)
 
 
 if __name__ == "__main__":
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, range(os.cpu_count() or 1))
-    header = ["tiling", "µs", "over one thread", "over two threads without the kernel"]
-    print_table(f"Two threads, with the kernel, at {BATCH, UNITS}", header, _rows())
+    header = ["tiling", "µs", "over two threads without `fast`"]
+    print_table(f"Two threads, with `fast`, at {BATCH, UNITS}", header, _rows())

@@ -9,7 +9,7 @@ from fta._auto_scale import AUTO_BOUND, rescale_in_layer
 from fta._plumbing.arguments import check_range
 from fta._stored import tiling_from_json, tiling_to_json
 from fta._tiles import PerUnit, Tilings, feature_count, frozen
-from fta_keras._tiled import Activation, Shape, Tiled, spread_mask
+from fta_keras._tiled import Activation, Shape, Tiled, refuse_as_activation, spread_mask
 
 
 def _from_config(config: Any) -> Any:
@@ -144,6 +144,7 @@ class FTALinear(Tiled, keras.layers.Dense):  # type: ignore[misc]
         self, units: int, tiling: Tilings, use_bias: bool = True, *, penalty: float = 0.0, **kwargs: Any
     ) -> None:
         super().__init__(units, use_bias=use_bias, **kwargs)
+        refuse_as_activation(self.activation, self)
         self.tiling, self.penalty = frozen(tiling), _read_penalty(penalty)
 
     def build(self, input_shape: Shape) -> None:

@@ -1,5 +1,6 @@
 """How a layer that tiles its input meets Keras's dtype policies, masks and rematerialization."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ import keras
 from keras import ops
 
 import fta
+from fta._arrays import traceable
 from fta._tiles import Tilings, each_tiling, feature_count
 
 Shape = tuple[int | None, ...]
@@ -20,6 +22,15 @@ def spread_mask(mask: Any, z: Any) -> Any:
     return ops.cast(mask, "bool")[(..., *[None] * (len(z.shape) - len(mask.shape)))]
 
 
+def refuse_as_activation(activation: Any, owner: Any) -> None:
+    if isinstance(activation, Tiled):
+        name = type(activation).__name__
+        raise ValueError(
+            f"{name} cannot be the activation of {type(owner).__name__}, which takes for granted that an activation "
+            f"keeps its input's shape. Make it a layer of its own, as in Sequential([Dense(64), {name}(...)])."
+        )
+
+
 class Tiled(keras.layers.Layer):  # type: ignore[misc]
     tiling: Tilings
     axis = -1
@@ -28,6 +39,16 @@ class Tiled(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Under mixed precision Keras would round the inputs first, which moves them to other tiles.
         super().__init__(*args, **{"autocast": False} | kwargs)
+
+    @traceable
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Keras tells a layer nothing when it is made an activation. Only the caller shows it.
+        caller = inspect.currentframe().f_back  # type: ignore[union-attr]
+        if caller and caller.f_globals.get("__name__", "").startswith("keras."):
+            owner = caller.f_locals.get("self")
+            if getattr(owner, "activation", None) is self:
+                refuse_as_activation(self, owner)
+        return super().__call__(*args, **kwargs)
 
     @property
     def _wide_dtype(self) -> str:

@@ -12,6 +12,7 @@ from fta._tiles import PerUnit, Tilings, feature_count, frozen, keep_on_torch_de
 from fta_torch._foreign import take_foreign_edges
 from fta_torch._fx import as_one_node
 from fta_torch._stored_tiling import record_tiling, warn_of_another_tiling
+from fta_torch._transformers import InitializedWhenMissing
 
 
 class _Tiled(nn.Module):
@@ -96,7 +97,7 @@ class FTA(_Tiled):
         super()._load_from_state_dict(state_dict, prefix, *arguments)
 
 
-class AutoFTA(nn.Module):
+class AutoFTA(InitializedWhenMissing):
     """FTA whose bounds set themselves: `fta.rescale`, and then `FTA(-4, 4, tiles, eta)`.
 
     Training mode updates the buffer `running_state`, and `eval()` freezes it. No cast to half precision rounds it.
@@ -172,7 +173,7 @@ class AutoFTA(nn.Module):
         return out
 
 
-class FTALinear(_Tiled):
+class FTALinear(_Tiled, InitializedWhenMissing):
     """FTA, then a dense layer, through `fta.linear`: (..., in_features) gives (..., out_features).
 
     `weight` and `bias` have the shapes and initial values of `nn.Linear(in_features * tiles, out_features)`.
@@ -203,6 +204,10 @@ class FTALinear(_Tiled):
         self._prepare(self.weight.device)
 
     reset_parameters = nn.Linear.reset_parameters
+
+    def _initialize(self, tensor: Tensor) -> None:
+        bound = feature_count(self.tiling, self.in_features) ** -0.5  # nn.Linear's, for its weight and its bias.
+        nn.init.uniform_(tensor, -bound, bound)
 
     def forward(self, z: Tensor) -> Tensor:
         if isinstance(z, fx.Proxy):

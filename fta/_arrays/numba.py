@@ -24,6 +24,6 @@ def compiled(**options: Any) -> Decorator:
     jit: Decorator = numba.njit(**LEAN | options)
     if not private_names.has("keeping compiled loops on disk"):
         return jit
-    from fta._arrays.numba_cache import cached, named_apart
+    from fta._arrays.numba_cache import cached, uniquely_named
 
-    return lambda function: cached(jit(named_apart(function, options)))
+    return lambda function: cached(jit(uniquely_named(function, options)))

@@ -1,4 +1,4 @@
-"""Numba's cache on disk, with a seal on each entry.
+"""Numba's cache on disk, with a checksum on each entry.
 
 Numba chooses the folder and writes the files. Left at that, it would run the wrong machine code in three cases: when a
 constant or a loop in another file has changed, when two processes have given the same file name to different entries,
@@ -12,11 +12,13 @@ import inspect
 import pickle
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core import config
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.serialize import dumps
 from numba.core.types import BaseTuple
 
@@ -69,39 +71,61 @@ def _fingerprint(*values: Any) -> str:
     return hashlib.sha256(repr(list(_parts(values, [], set()))).encode()).hexdigest()
 
 
-class _SealedFiles:
+class _CheckedFiles:
     def __init__(self, files: Any, loop: Any) -> None:
         self._files, self._loop, self.flush = files, loop, files.flush
 
-    def _seal(self, key: Any, payload: bytes) -> str:
+    def _checksum(self, key: Any, payload: bytes) -> str:
         return _fingerprint(self._loop, key, np.__version__, hashlib.sha256(payload).digest())
 
     def save(self, key: Any, compiled: Any) -> None:
         payload = dumps(compiled)  # type: ignore[no-untyped-call]
-        with contextlib.suppress(Exception):  # A full disk or a damaged index only costs the next process its time.
-            self._files.save(key, (self._seal(key, payload), payload))
+        self._files.save(key, (self._checksum(key, payload), payload))
 
     def load(self, key: Any) -> Any:
         try:
-            seal, payload = self._files.load(key) or ("", b"")
+            checksum, payload = self._files.load(key) or ("", b"")
         except Exception:  # A damaged pickle can raise anything.
             with contextlib.suppress(OSError):
                 self.flush()
             return None
-        return pickle.loads(payload) if seal == self._seal(key, payload) else None
+        return pickle.loads(payload) if checksum == self._checksum(key, payload) else None
 
 
-class _SealedCache(FunctionCache):
+class _NotInWorkingFolder:
+    """Without a home folder, Numba would use "./~/.cache", and load whatever another user has left there."""
+
+    def get_cache_path(self) -> str:
+        path: str = super().get_cache_path()  # type: ignore[misc]
+        chosen = config.CACHE_DIR  # type: ignore[attr-defined]
+        if not (Path(path).is_absolute() or (chosen and path.startswith(chosen))):
+            raise OSError(f"{path} is relative to the working folder.")
+        return path
+
+
+class _Folders(CompileResultCacheImpl):
+    _locator_classes: Any = tuple(
+        type(each.__name__, (_NotInWorkingFolder, each), {}) for each in CompileResultCacheImpl._locator_classes
+    )
+
+
+class _CheckedCache(FunctionCache):
+    _impl_class: Any = _Folders
+
     def __init__(self, loop: Any) -> None:
         super().__init__(loop.py_func)  # type: ignore[no-untyped-call]
-        self._cache_file: Any = _SealedFiles(self._cache_file, loop)
+        self._cache_file: Any = _CheckedFiles(self._cache_file, loop)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):  # A full disk or a lost folder only costs the next process its time.
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         """Numba's key also hashes a closure's pickle, which for an enclosed loop differs in every process."""
         return signature, codegen.magic_tuple()
 
 
-def named_apart(function: Any, options: dict[str, Any]) -> Any:
+def uniquely_named(function: Any, options: dict[str, Any]) -> Any:
     """A copy whose name tells it from the other loops of the same code. Files and machine code go by that name."""
     copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
     copy.__qualname__ = f"{function.__qualname__}_{_fingerprint(_enclosed(function), options)[:8]}"
@@ -110,5 +134,5 @@ def named_apart(function: Any, options: dict[str, Any]) -> Any:
 
 def cached(loop: Any) -> Any:
     with contextlib.suppress(RuntimeError, OSError, AttributeError):  # No folder can be written, or Numba has changed.
-        loop._cache = _SealedCache(loop)
+        loop._cache = _CheckedCache(loop)
     return loop

@@ -13,6 +13,7 @@ from types import CodeType
 PRIVATE_NAMES = {
     "seeing torch.func's transforms": ("torch._C._are_functorch_transforms_active",),
     "reading a tensor's memory": (
+        "torch.Tensor._is_zerotensor",
         "torch._C._has_storage",
         "torch._C._len_torch_dispatch_stack",
         "torch.autograd.forward_ad._current_level",
@@ -45,7 +46,14 @@ PRIVATE_NAMES = {
         "torch.nn.parallel.DistributedDataParallel._active_ddp_module",
         "torch._dynamo.config.optimize_ddp",
     ),
-    "keeping compiled loops on disk": ("numba.core.caching.FunctionCache._index_key", "numba.core.serialize.dumps"),
+    "initializing a new layer under transformers": (
+        "transformers:PreTrainedModel._move_missing_keys_from_meta_to_device",
+    ),
+    "keeping compiled loops on disk": (
+        "numba.core.caching.CompileResultCacheImpl._locator_classes",
+        "numba.core.caching.FunctionCache._index_key",
+        "numba.core.serialize.dumps",
+    ),
     # What follows a slash is a function that is defined inside the one before it.
     "seeing tf.recompute_grad repeat a call": (
         "tensorflow.recompute_grad/inner",

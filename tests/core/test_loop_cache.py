@@ -101,6 +101,31 @@ def test_an_install_that_cannot_be_written_to(fresh, tmp_path, monkeypatch, home
     assert [result_and_hits(fresh().loop, 10) for _ in range(2)] == [(21, 0), (21, hits)]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="The user's cache is moved by a variable of Linux.")
+@pytest.mark.parametrize("cause", ["no home", "an empty variable"])
+def test_the_working_folder_is_never_the_cache(fresh, tmp_path, monkeypatch, cause):
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("XDG_CACHE_HOME", "")
+    if cause == "no home":
+        monkeypatch.delenv("XDG_CACHE_HOME")
+        monkeypatch.delenv("HOME", raising=False)
+        monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)  # A user with no name.
+    assert [result_and_hits(fresh().loop, 10) for _ in range(2)] == [(21, 0), (21, 0)]
+    assert list((tmp_path / "work").iterdir()) == []
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "chosen")
+    assert [result_and_hits(fresh().loop, 10) for _ in range(2)] == [(21, 0), (21, 1)]
+    assert (tmp_path / "work" / "chosen").is_dir()
+
+
+def test_a_folder_that_is_lost_after_the_import(fresh, tmp_path):
+    loop = fresh().loop
+    (tmp_path / "__pycache__").rmdir()
+    (tmp_path / "__pycache__").touch()
+    assert loop(10) == 21
+
+
 def test_processes_that_start_together_leave_a_cache_that_the_next_one_uses(tmp_path):
     source = """if True:
         import fta

@@ -1,5 +1,6 @@
 """The functions on PyTorch's less usual tensors, and in its less usual backward passes."""
 
+import threading
 import tracemalloc
 
 import numpy as np
@@ -107,6 +108,26 @@ def test_a_tensor_with_its_negative_bit_set():
     assert z.is_neg()
     assert_array_equal(fta.activate(z, USUAL), fta.activate(Z, USUAL))
     assert_allclose(fta.linear(z, USUAL, torch.tensor(WEIGHT)), fta.activate(Z, USUAL) @ WEIGHT, atol=1e-5)
+
+
+@EITHER_CALL
+def test_zeros_that_have_no_memory(call):
+    z, weight = torch.tensor(Z, requires_grad=True), torch.ones(1600, 2, requires_grad=True)
+    out = call(z, weight)
+    for loss in torch.sgn(out), torch.sgn(torch.cat([out.detach(), out])):  # The second makes a slice of such zeros.
+        assert_array_equal(torch.autograd.grad(loss.sum(), z, retain_graph=True)[0], np.zeros_like(Z))
+    no_z, no_weight = torch.autograd.grad(torch.sgn(z).sum() + torch.sgn(weight).sum(), (z, weight))
+    assert torch.equal(call(no_z[1:], no_weight), call(torch.zeros(5, 4), torch.zeros(1600, 2)))
+
+
+def test_a_large_input_starts_no_thread_that_an_interrupt_could_leave_waiting():
+    threads, before = torch.get_num_threads(), set(threading.enumerate())
+    torch.set_num_threads(2)
+    try:
+        fta.activate(torch.zeros(512, 256, requires_grad=True), USUAL).sum().backward()
+    finally:
+        torch.set_num_threads(threads)
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_subclass_stays_itself():

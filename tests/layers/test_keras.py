@@ -43,6 +43,35 @@ def dtype_of(x):
     return keras.backend.standardize_dtype(x.dtype)
 
 
+@pytest.mark.parametrize("activation", [lambda: FTA(-3, 3, 12), AutoFTA, lambda: FTALinear(3, USUAL)])
+@pytest.mark.parametrize(
+    "owner",
+    [
+        lambda activation: keras.layers.Dense(4, activation=activation),
+        lambda activation: keras.layers.Conv1D(4, 1, activation=activation),
+        keras.layers.Activation,
+        lambda activation: FTALinear(4, USUAL, activation=activation),
+    ],
+    ids=["Dense", "Conv1D", "Activation", "FTALinear"],
+)
+def test_use_as_another_layers_activation_is_refused(owner, activation):
+    with pytest.raises(ValueError, match=r"cannot be the activation of .* Make it a layer of its own"):
+        keras.Sequential([keras.Input((64, 4)), owner(activation()), keras.layers.Dense(1)]).predict(Z[None], verbose=0)
+
+
+def test_a_layer_of_ones_own_may_call_it_its_activation():
+    class Block(keras.Layer):
+        def __init__(self):
+            super().__init__()
+            self.activation = FTA(-3, 3, 12)
+
+        def call(self, z):
+            return self.activation(z)
+
+    model = keras.Sequential([keras.Input((4,)), Block()])
+    assert model.output_shape[1:] == model.predict(Z, verbose=0).shape[1:] == (48,)
+
+
 def test_outputs_and_static_shapes():
     layer = FTA(-20, 20, 20)
     assert_array_equal(keras.ops.convert_to_numpy(layer(Z)), fta.activate(Z, USUAL))

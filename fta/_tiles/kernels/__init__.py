@@ -1,7 +1,6 @@
 """Optional compiled loops for `activate` and `linear`, on NumPy arrays and on PyTorch tensors on the CPU.
 
 loops.py reads a tiling's own tables, numpy.py gives it arrays, and torch.py joins that to autograd.
-threads.py shares large inputs out.
 Nothing else depends on them, and `fta-conform` holds them to the same bits.
 """
 

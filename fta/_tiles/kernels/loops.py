@@ -95,12 +95,10 @@ def product_loops(outputs: int) -> tuple[Any, Any]:
         out_gradient: Array,
         z_gradient: Array,
         weight_gradient: Array,
-        first_unit: int,
-        past_last_unit: int,
     ) -> None:
         tiles = unsigned(len(weight) // max(z.shape[1], 1))
         for row in range(len(z)):
-            for unit in range(unsigned(first_unit), unsigned(past_last_unit)):
+            for unit in range(unsigned(z.shape[1])):
                 x, cell, total = z[row, unit], cells[row, unit], z_gradient[row, unit]
                 start = unit * tiles + unsigned(first[cell])
                 for i in range(unsigned(len(slope))):

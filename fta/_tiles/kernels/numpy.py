@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from fta._arrays import Array
 from fta._tiles.kernels import loops
-from fta._tiles.kernels.threads import by_rows, in_ranges
 from fta._tiles.tables import Tables
 
 
@@ -27,47 +25,42 @@ def _windows(tables: Tables) -> tuple[Array, Array, Array, Array]:
 
 
 def _forward(
-    loop: Callable[..., None], z: Array, tables: Tables, weights: tuple[Array, ...], out: Array, threads: int
+    loop: Callable[..., None], z: Array, tables: Tables, weights: tuple[Array, ...], out: Array
 ) -> tuple[Array, Array]:
     z = _as_rows(z)
     finite, cells = np.empty(z.shape, z.dtype), np.empty(z.shape, np.uint32)
     grid = tables.grid.host, tables.first_bucket.host, tables.earliest.host, tables.ends.host.ravel()
-
-    def work(z: Array, finite: Array, cells: Array, out: Array) -> None:
-        loops.find_cells(z, *grid, tables.cells_per_bucket, finite, cells)
-        loop(finite, cells, *_windows(tables), *weights, out)
-
-    by_rows(work, threads, z, finite, cells, _as_rows(out))
+    loops.find_cells(z, *grid, tables.cells_per_bucket, finite, cells)
+    loop(finite, cells, *_windows(tables), *weights, _as_rows(out))
     return finite, cells
 
 
-def outputs(z: Array, tables: Tables, out: Array, threads: int = 1) -> tuple[Array, Array]:
+def outputs(z: Array, tables: Tables, out: Array) -> tuple[Array, Array]:
     """Write the flattened outputs. It returns, as rows, a finite copy of `z` and its cells."""
-    return _forward(loops.write_windows, z, tables, (), out, threads)
+    return _forward(loops.write_windows, z, tables, (), out)
 
 
-def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array, threads: int) -> Array:
+def outputs_gradient(cells: Array, tables: Tables, out_gradient: Array) -> Array:
     first, _, slope, _ = _windows(tables)
     z_gradient = np.zeros(cells.shape, slope.dtype)
-    by_rows(partial(loops.sum_windows, first, slope), threads, cells, _as_rows(out_gradient), z_gradient)
+    loops.sum_windows(first, slope, cells, _as_rows(out_gradient), z_gradient)
     return _from_rows(z_gradient, out_gradient)
 
 
-def product(z: Array, weight: Array, tables: Tables, out: Array, threads: int = 1) -> tuple[Array, Array]:
+def product(z: Array, weight: Array, tables: Tables, out: Array) -> tuple[Array, Array]:
     """As `outputs`, with the outputs times `weight`."""
     sums = np.zeros(out.shape)  # A long sum, taken term by term, needs float64.
-    found = _forward(loops.product_loops(weight.shape[1])[0], z, tables, (weight,), sums, threads)
+    found = _forward(loops.product_loops(weight.shape[1])[0], z, tables, (weight,), sums)
     out[...] = sums
     return found
 
 
 def product_gradients(
-    finite: Array, cells: Array, tables: Tables, weight: Array, out_gradient: Array, threads: int
+    finite: Array, cells: Array, tables: Tables, weight: Array, out_gradient: Array
 ) -> tuple[Array, Array]:
     z_gradient, weight_gradient = np.zeros(cells.shape, finite.dtype), np.zeros_like(weight)
     arrays = finite, cells, *_windows(tables), weight, _as_rows(out_gradient), z_gradient, weight_gradient
-    # All rows add to the weight's gradient, so the threads share out the units, which keeps the order of each sum.
-    in_ranges(partial(loops.product_loops(weight.shape[1])[1], *arrays), cells.shape[1], cells.size, threads)
+    loops.product_loops(weight.shape[1])[1](*arrays)
     return _from_rows(z_gradient, out_gradient), weight_gradient
 
 

@@ -1,4 +1,4 @@
-"""The loops as steps of PyTorch's autograd, on as many threads as PyTorch has.
+"""The loops as steps of PyTorch's autograd.
 
 They give first derivatives. A backward pass that is itself differentiated, batched or traced uses array operations.
 Both steps keep a copy of `z`, since the caller may change it in place before the backward pass, as after a ReLU.
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, from_numpy, get_num_threads
+from torch import Tensor, from_numpy
 
 from fta._arrays import Array, Execution
 from fta._arrays.torch import TORCH, view_of
@@ -25,6 +25,11 @@ def _loops_suffice(gradient: Tensor) -> bool:
     return not torch.is_grad_enabled() and TORCH.execution(gradient) is Execution.HOST_MEMORY
 
 
+def _values(tensor: Tensor) -> Array:
+    """A NumPy view. Autograd gives some gradients, such as that of `torch.sgn`, as zeros that have no memory."""
+    return np.zeros(tensor.shape, f"f{tensor.itemsize}") if tensor._is_zerotensor() else view_of(tensor)
+
+
 def _zeros(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Array]:
     """A tensor of zeros and its view. It can be resized, as any other result can, unless it is huge."""
     if math.prod(shape) * like.itemsize >= _FRESH_PAGES:
@@ -37,9 +42,9 @@ def _zeros(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Array]:
 
 
 def _outputs(z: Tensor, tables: Tables) -> tuple[Tensor, Array, Array]:
-    given = view_of(z)
+    given = _values(z)
     out, view = _zeros((*given.shape[:-1], given.shape[-1] * tables.tiles), z)
-    return out, *on_host.outputs(given, tables, view, get_num_threads())
+    return out, *on_host.outputs(given, tables, view)
 
 
 class _Activate(torch.autograd.Function):
@@ -56,16 +61,16 @@ class _Activate(torch.autograd.Function):
         if not _loops_suffice(gradient):
             z = finite.view(*gradient.shape[:-1], finite.shape[1])
             return torch.func.vjp(lambda z: by_windows(TORCH, z, ctx.tables), z)[1](gradient)[0], None
-        of_z = on_host.outputs_gradient(cells.numpy(), ctx.tables, view_of(gradient), get_num_threads())
+        of_z = on_host.outputs_gradient(cells.numpy(), ctx.tables, _values(gradient))
         return from_numpy(of_z), None
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, weight: Tensor, tables: Tables) -> Tensor:
-        given, matrix = view_of(z), view_of(weight)
+        given, matrix = _values(z), _values(weight)
         out, view = _zeros((*given.shape[:-1], matrix.shape[1]), z)
-        finite, cells = on_host.product(given, matrix, tables, view, get_num_threads())
+        finite, cells = on_host.product(given, matrix, tables, view)
         ctx.save_for_backward(z, weight, from_numpy(finite), from_numpy(cells))
         ctx.tables = tables
         return out
@@ -75,7 +80,7 @@ class _Linear(torch.autograd.Function):
         z, weight, finite, cells = ctx.saved_tensors
         if not _loops_suffice(gradient):
             return *torch.func.vjp(lambda z, w: by_windows(TORCH, z, ctx.tables) @ w, z, weight)[1](gradient), None
-        arguments = finite.numpy(), cells.numpy(), ctx.tables, view_of(weight), view_of(gradient), get_num_threads()
+        arguments = finite.numpy(), cells.numpy(), ctx.tables, _values(weight), _values(gradient)
         return *map(from_numpy, on_host.product_gradients(*arguments)), None
 
 
