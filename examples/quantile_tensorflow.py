@@ -23,7 +23,7 @@ def main(steps=5000, seed=0):
     inputs = random.uniform(-3, 3, (2 * steps, 1)).astype(np.float32)
     targets = (np.sin(2 * inputs[:, 0]) + 0.3 * random.standard_normal(2 * steps)).astype(np.float32)
     w = learn(inputs[:steps], targets[:steps])
-    predictions = fta.linear(tf.constant(inputs[steps:]), TILING, w[:, None])[:, 0]
+    predictions = fta.predict(w, fta.active_tiles(tf.constant(inputs[steps:]), TILING))
     covered = float(np.mean(targets[steps:] <= predictions))
     print(f"{covered:.1%} of new targets lie below the prediction.")
     return covered

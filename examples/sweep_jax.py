@@ -21,7 +21,7 @@ def learn(rule, moves):
         return (w, jnp.where(ended, 3, following)), None
 
     (w, _), _ = jax.lax.scan(step, (jnp.zeros((len(ALPHAS), 5)), 3), moves)
-    return np.sqrt(np.mean((w @ FEATURES[1:-1].T - TRUE_VALUES) ** 2, axis=1))
+    return np.sqrt(np.mean((fta.predict(w, FEATURES[1:-1, None]) - TRUE_VALUES[:, None]) ** 2, axis=0))
 
 
 def main(steps=20_000, seed=0):

@@ -16,9 +16,9 @@ def test_sarsa_swings_the_acrobot_up_in_a_fraction_of_the_time_limit():
     assert np.mean(lengths[-10:]) < 200 < np.mean(lengths[:10])
 
 
-def test_sliding_steps_take_large_importances_better():
-    losses = run("weighted_torch")
-    assert losses["sliding"] < losses["plain"]
+def test_a_decaying_step_size_learns_the_probabilities_of_a_weighted_class():
+    fixed, decaying = run("weighted_torch")
+    assert decaying < 0.05 < fixed
 
 
 def test_a_sweep_survives_step_sizes_at_which_plain_td_diverges():

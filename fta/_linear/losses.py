@@ -82,7 +82,7 @@ def _logistic_size(xp: Namespace, a: Array, q: Array, scale: Array, margin: Arra
     and the size is gain / q. The closed form, Wright's omega function, loses small steps in rounding, so Newton's
     method solves it. Both sides are first multiplied by `wrong`, which keeps exp(margin) from overflowing:
 
-        gain * mean_cost(gain) = a * q * wrong
+        gain * mean_derivative(gain) = a * q * wrong
     """
     log_right, wrong = _class_weights(xp, margin)
     zero, one = xp.like(0.0, q), xp.like(1.0, q)
@@ -90,28 +90,28 @@ def _logistic_size(xp: Namespace, a: Array, q: Array, scale: Array, margin: Arra
     huge = scaled_a * q > (2.0**1000 if xp.is_double(q) else 2.0**100)
     aq = xp.where(huge, zero, scaled_a) * q
 
-    def cost(gain: Array) -> Array:
-        """What one more unit of margin takes from the right side, once `gain` has been made."""
+    def derivative(gain: Array) -> Array:
+        """The left side's derivative in `gain`."""
         return wrong + xp.exp(log_right + gain)
 
-    def mean_cost(gain: Array) -> Array:
-        """The mean of `cost` from 0 to `gain`. The sliding rule gives (1 - exp(-gain)) / gain without cancelling."""
+    def mean_derivative(gain: Array) -> Array:
+        """Its mean from 0 to `gain`. The sliding rule gives (1 - exp(-gain)) / gain without cancelling."""
         return wrong + xp.exp(log_right + gain) * sliding.size(xp, one, gain)
 
-    # One guess keeps the first cost throughout, and the other counts on the exponential. Both are too high, and the
+    # One guess linearizes the left side at 0, and the other keeps only its exponential. Both are too high, and the
     # left side is convex, so Newton's steps fall straight to the root.
-    at_first_cost = aq * wrong / cost(zero)
+    linearized = aq * wrong / derivative(zero)
     by_exponential = xp.log(xp.maximum((aq + margin) * wrong + xp.exp(log_right), one)) - log_right
-    gain = xp.minimum(at_first_cost, by_exponential)
+    gain = xp.minimum(linearized, by_exponential)
     for _ in range(NEWTON_STEPS):
-        gain = gain - (gain * mean_cost(gain) - aq * wrong) / cost(gain)
+        gain = gain - (gain * mean_derivative(gain) - aq * wrong) / derivative(gain)
 
     # Beside a huge a * q the linear term is lost, and gain = log(1 + a * q / exp(margin)).
     log_ratio = xp.log(xp.where(huge, a, one)) + xp.log(xp.where(huge, q, one)) + 2 * xp.log(scale) - margin
     gain = xp.where(huge, xp.maximum(log_ratio, zero) + xp.log1p(xp.exp(-xp.abs(log_ratio))), gain)
     # For a small gain, the equation itself gives gain / q without dividing by a q that may be 0.
     far = huge | (gain > 1)
-    return xp.where(far, gain, scaled_a * wrong) / xp.where(far, q, mean_cost(xp.where(far, zero, gain)))
+    return xp.where(far, gain, scaled_a * wrong) / xp.where(far, q, mean_derivative(xp.where(far, zero, gain)))
 
 
 def loss_change(

@@ -19,24 +19,12 @@ def _error(learners: Learners, x: Array | Sparse, reward: Any, discount: Array, 
     return reward + discount * learners.predict_next(x_next, discount) - learners.predict(x)
 
 
-def _td(
-    w: Any,
-    x: Any,
-    reward: Any,
-    discount: Any,
-    x_next: Any,
-    alpha: Any,
-    importance: Any,
-    rule: StepRule,
-    rates: Any,
-    method: str,
-    as_update: bool,
-) -> Array:
+def _td(w: Any, x: Any, x_next: Any, numbers: Any, rule: StepRule, rates: Any, method: str, as_update: bool) -> Array:
     if kernels := kernels_for(w):
-        numbers = reward, discount, alpha, importance
         done = kernels.one_step(w, x, x_next, numbers, rule, "squared", rates, method, as_update)
         if done is not None:
             return done
+    reward, discount, alpha, importance = numbers
     learners = Learners(
         {"w": w, "x": x, "reward": reward, "discount": discount, "x_next": x_next}
         | {"alpha": alpha, "importance": importance, "rates": rates}
@@ -129,7 +117,7 @@ def td_update(
     >>> fta.td_update([1.0, 4.0], [1.0, 0.0], 1.0, 0.5, [0.0, 1.0], alpha=1e6)
     array([3., 4.])
     """
-    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "td", as_update=True)
+    return _td(w, x, x_next, (reward, discount, alpha, importance), rule, rates, "td", as_update=True)
 
 
 @traceable
@@ -153,7 +141,7 @@ def td_step(
     >>> fta.td_step([1.0, 4.0], fta.Sparse([0], [1.0]), 1.0, 0.5, fta.Sparse([1], [1.0]), alpha=1e6)
     Sparse(indices=array([0]), values=array([2.]))
     """
-    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "td", as_update=False)
+    return _td(w, x, x_next, (reward, discount, alpha, importance), rule, rates, "td", as_update=False)
 
 
 @traceable
@@ -177,7 +165,7 @@ def residual_gradient_update(
     >>> fta.residual_gradient_update([0.0, 0.0], [1.0, 0.0], 1.0, 1.0, [0.0, 1.0], alpha=1e6)
     array([ 0.5, -0.5])
     """
-    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "residual", as_update=True)
+    return _td(w, x, x_next, (reward, discount, alpha, importance), rule, rates, "residual", as_update=True)
 
 
 @traceable
@@ -201,7 +189,7 @@ def residual_gradient_step(
     >>> fta.residual_gradient_step([0.0, 0.0], fta.Sparse([0], [1.0]), 1.0, 1.0, fta.Sparse([1], [1.0]), alpha=1e6)
     Sparse(indices=array([0, 1]), values=array([ 0.5, -0.5]))
     """
-    return _td(w, x, reward, discount, x_next, alpha, importance, rule, rates, "residual", as_update=False)
+    return _td(w, x, x_next, (reward, discount, alpha, importance), rule, rates, "residual", as_update=False)
 
 
 @traceable

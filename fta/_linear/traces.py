@@ -25,7 +25,7 @@ class Trace(NamedTuple):
     Attributes
     ----------
     eligibility : array of shape (..., n)
-        Each weight's share of the coming errors. It already holds the step sizes and the last discount.
+        The dutch trace. It already holds the step sizes and the last discount.
     prediction : array of shape (...)
         The last call's prediction for `x_next`, made before it changed the weights. It is 0 after a discount of 0.
 
@@ -68,7 +68,7 @@ def credit(xp: Namespace, trace: Array, step: Array, overlap: Array, *, past: Ar
 
 
 class Transition(NamedTuple):
-    """The single numbers of one step of TD(λ). `decay` is λ ρ, and `revision` is how far the past targets rise."""
+    """The scalars of one step of TD(λ). `decay` is λ ρ, and `revision` is the change in the last step's λ-return."""
 
     a: Array
     discount: Array

@@ -1,8 +1,8 @@
 """Rates that tune themselves: Autostep (Mahmood, Sutton, Degris and Pilarski 2012), for sliding steps and traces.
 
-A rate should rise if a higher one would have made the present error smaller. To first order that is so when
-error * x * memory is positive, where `memory` is how far the weight moves with the logarithm of its rate: a fading
-sum of its recent changes. That product is divided by its own recent peak, so the data's units do not matter.
+A rate should rise if a higher one would have made the present error smaller. To first order that is so when the
+meta-gradient error * x * h is positive. h, the field `memory`, is the weight's derivative in the logarithm of its rate:
+a decaying sum of its recent changes. The meta-gradient is divided by its running maximum, so units do not matter.
 """
 
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from fta._linear.traces import Trace, credit, trace_arguments
 from fta._rules import StepRule, at_most_largest, product
 from fta.step_rules import sliding
 
-_FORGETTING = 0.01  # The normalizer fades this much more slowly than its weight learns.
-_SATURATED = 16.0  # Once rate * x**2 is this large, a sliding step already ends on the target: no more growth.
+_FORGETTING = 0.01  # The normalizer's decay as a share of the effective rate: Autostep's 1 / tau.
+_SATURATED = 16.0  # Once rate * x**2 is this large, a sliding step already ends on the target: the rate stops rising.
 
 
 class TunedRates(NamedTuple):
@@ -104,16 +104,16 @@ def tune_rates(
         rho, zero, one = learners.bounded("rho", rho), xp.like(0.0, rates), xp.like(1.0, rates)
         a = learners.weighted_alpha(rho, importance)
 
-        evidence = per_vector(xp, product(xp, a, error), x * memory)
-        strength, reach = at_most_largest(xp, xp.abs(evidence)), at_most_largest(xp, rates * x * x)
-        fading = xp.minimum(per_vector(xp, _FORGETTING * a, reach), one)
-        normalizer = xp.maximum(strength, normalizer + fading * (strength - normalizer))
-        growth = xp.clip(evidence / xp.where(normalizer > 0, normalizer, one), -1.0, 1.0)
-        growth = xp.where(reach > _SATURATED, xp.minimum(growth, zero), growth)
-        growth = per_vector(xp, learners.bounded("meta_rate", meta_rate), growth)
-        rates = at_most_largest(xp, rates * xp.exp(growth))
+        meta_gradient = per_vector(xp, product(xp, a, error), x * memory)
+        magnitude, effective_rate = at_most_largest(xp, xp.abs(meta_gradient)), at_most_largest(xp, rates * x * x)
+        decay = xp.minimum(per_vector(xp, _FORGETTING * a, effective_rate), one)
+        normalizer = xp.maximum(magnitude, normalizer + decay * (magnitude - normalizer))
+        log_change = xp.clip(meta_gradient / xp.where(normalizer > 0, normalizer, one), -1.0, 1.0)
+        log_change = xp.where(effective_rate > _SATURATED, xp.minimum(log_change, zero), log_change)
+        log_change = per_vector(xp, learners.bounded("meta_rate", meta_rate), log_change)
+        rates = at_most_largest(xp, rates * xp.exp(log_change))
 
-        # The update that follows moves each weight by error * step, and wears its memory down by its own share.
+        # The update that follows moves each weight by error * step, and multiplies its h by 1 - step * x.
         step = squared_error_change(xp, rule, a, one, direction_of(xp, x, rates))
         memory = memory * (1 - step * x)
         if trace is not None:

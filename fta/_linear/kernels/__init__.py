@@ -4,7 +4,7 @@ They take the ordinary case. Anything else, such as a bad argument or a q that o
 anything. The definition then takes the step or raises the error, so each message and each guard is written once.
 
 - calls.py has a function for each public one, which returns None to decline. arrays.py flattens its arguments.
-- loops.py has the loops over the learners, and vectors.py their parts. single.py is a short cut for one dense learner.
+- loops.py has the loops over the learners, and vectors.py their parts. single.py is a fast path for one dense learner.
 - shared.py has the arithmetic of one learner, which the streaming package uses too. sizes.py has the rules and losses.
 - tiles.py has the tile coder's loop.
 """

@@ -85,6 +85,6 @@ def numbers(w: Array, *given: Any) -> Array:
     return table.ravel()
 
 
-def places(entries: int) -> Array:
-    """Room for a hash table of this many indices. It is mostly free, so that a search seldom takes a second look."""
+def slots(entries: int) -> Array:
+    """Room for a hash table of this many indices. Its load factor is at most 1/8, so collisions are rare."""
     return np.empty(8 << entries.bit_length(), INDEX)

@@ -47,9 +47,8 @@ def _loss(loss: Any, rule: Any) -> tuple[int, tuple[int, float]]:
 def predict(w: Array, x: Any) -> Array | None:
     try:
         flat, n, _ = arrays.weights(w)
-        values = x.values if type(x) is Sparse else x
-        if w.ndim == 1 and type(values) is np.ndarray and values.ndim > 1 and values.size:
-            w = np.broadcast_to(w, (*values.shape[:-1], n))  # Each state is a learner, and all share `flat`.
+        if w.ndim == 1 and type(x) is Sparse and type(x.values) is np.ndarray and x.values.ndim > 1 and x.values.size:
+            w = np.empty((*x.values.shape[:-1], 0), w.dtype)  # Only its axes count: the states, as learners of one w.
         x = arrays.features(x, w)
     except Declined:
         return None
@@ -85,9 +84,9 @@ def one_step(
         return None
     length = x[2] + x_next[2] if is_residual and not is_dense else x[2]
     out = np.empty(w.size // weights[1] * length, w.dtype)
-    at, places = (NO_INDICES, NO_INDICES) if is_dense else (np.empty(len(out), INDEX), arrays.places(length))
+    at, slots = (NO_INDICES, NO_INDICES) if is_dense else (np.empty(len(out), INDEX), arrays.slots(length))
     choices = loss, is_residual, as_update and is_dense
-    if not loops.one_step(weights, x, x_next, numbers, rule, choices, places, (at, out, length)):
+    if not loops.one_step(weights, x, x_next, numbers, rule, choices, slots, (at, out, length)):
         return None
     if is_dense:
         return out.reshape(w.shape)
@@ -114,7 +113,7 @@ def td_lambda_update(w: Array, trace: Any, x: Any, x_next: Any, numbers: Any, ru
     except Declined:
         return None
     new, eligibility = w.copy(), eligibility.copy()
-    scratch = NO_INDICES if x[0] is NO_INDICES else arrays.places(x[2]), np.empty(x[2], w.dtype)
+    scratch = NO_INDICES if x[0] is NO_INDICES else arrays.slots(x[2]), np.empty(x[2], w.dtype)
     if not loops.dense_trace((new.ravel(), n, rates), x, x_next, numbers, rule, scratch, eligibility.ravel()):
         return None
     return new, (eligibility, _new_predictions(numbers, w))
@@ -152,7 +151,7 @@ def td_lambda_step(w: Array, trace: Any, x: Any, x_next: Any, numbers: Any, rule
     count, dtype = w.size // n, w.dtype
     stored = length if is_shared else count * length
     new = at, directions, shares = np.empty(stored, INDEX), np.empty(stored, dtype), np.empty(count * horizon, dtype)
-    scratch, step = (arrays.places(m), np.empty(horizon - 1, dtype)), np.empty(count * length, dtype)
+    scratch, step = (arrays.slots(m), np.empty(horizon - 1, dtype)), np.empty(count * length, dtype)
     if not loops.sparse_trace(weights, x, x_next, numbers, rule, scratch, old, new, step):
         return None
     fields = _for_each(at, w, horizon, m), _for_each(directions, w, horizon, m), _for_each(shares, w, horizon)

@@ -24,7 +24,7 @@ def _dot(table: Any, n: int, x: Any, learner: int) -> Any:
 
 
 @inner
-def _next_value(w: Any, n: int, x_next: Any, learner: int, discount: float) -> Any:
+def _predict_next(w: Any, n: int, x_next: Any, learner: int, discount: float) -> Any:
     return _dot(w, n, x_next, learner) if discount else 0.0
 
 
@@ -52,37 +52,37 @@ def add_in_order(w: Any, n: int, at: Any, values: Any, order: Any) -> bool:
     if not in_range(at, n):
         return False
     for learner in range(len(w) // n):
-        weights, own = row(w, learner, n), row(values, learner, len(at))
+        weights, step = row(w, learner, n), row(values, learner, len(at))
         for i in range(len(at)):
-            weights[unsigned(at[i])] += own[unsigned(order[i])]
+            weights[unsigned(at[i])] += step[unsigned(order[i])]
     return True
 
 
 @outer
-def one_step(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, choices: Any, places: Any, step: Any) -> bool:
+def one_step(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, choices: Any, slots: Any, step: Any) -> bool:
     """TD, residual gradient, or SGD as TD with a discount of 0.
 
     With `adds_w`, the dense `step` gets the new weights instead.
     """
-    (w, n, rates), (at, values, m), (at_next, following, m_next) = weights, x, x_next
+    (w, n, rates), (at, values, m), (at_next, values_next, m_next) = weights, x, x_next
     (loss, is_residual, adds_w), length = choices, step[2]
     if not (in_range(at, n) and in_range(at_next, n)):
         return False
     for learner in range(len(w) // n):
-        own, where, out = row(numbers, learner, 4), row(step[0], learner, length), row(step[1], learner, length)
+        scalars, where, out = row(numbers, learner, 4), row(step[0], learner, length), row(step[1], learner, length)
         copy(row(at, learner, m), where)
         copy(row(values, learner, m), out)
         if is_residual:  # A sparse x_next follows x, and a dense one is added to it.
             subtracted = out[length - m_next :]
             copy(row(at_next, learner, m_next), where[m:])
-            for i, value in enumerate(row(following, learner, m_next)):
-                subtracted[i] = (0.0 if len(at) else subtracted[i]) - (own[1] * value if own[1] else 0.0)
-        merge_repeats(where, out, places)
+            for i, value in enumerate(row(values_next, learner, m_next)):
+                subtracted[i] = (0.0 if len(at) else subtracted[i]) - (scalars[1] * value if scalars[1] else 0.0)
+        merge_repeats(where, out, slots)
         q, prediction = apply_rates(where, out, row(rates, learner, n)), _dot(w, n, x, learner)
         if loss == sizes.SQUARED:
-            move = sizes.move(rule, own, q, prediction, _next_value(w, n, x_next, learner, own[1]))
+            move = sizes.move(rule, scalars, q, prediction, _predict_next(w, n, x_next, learner, scalars[1]))
         else:
-            move = sizes.loss_move(loss, rule, own, q, prediction)
+            move = sizes.loss_move(loss, rule, scalars, q, prediction)
         if abs(move) == math.inf:
             return False
         old = row(w, learner, n)
@@ -94,20 +94,20 @@ def one_step(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, choices
 @outer
 def dense_trace(weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, scratch: Any, eligibility: Any) -> bool:
     """TD(λ), in place on copies of the weights and the trace. Each learner's last number gets its new prediction."""
-    (w, n, rates), (at, values, m), (places, direction) = weights, x, scratch
+    (w, n, rates), (at, values, m), (slots, direction) = weights, x, scratch
     if not (in_range(at, n) and in_range(x_next[0], n)):
         return False
     for learner in range(len(w) // n):
-        own, where = row(numbers, learner, 7), row(at, learner, m)
+        scalars, where = row(numbers, learner, 7), row(at, learner, m)
         copy(row(values, learner, m), direction)
-        merge_repeats(where, direction, places)
+        merge_repeats(where, direction, slots)
         q = apply_rates(where, direction, row(rates, learner, n))
-        following = _next_value(w, n, x_next, learner, own[1])
+        next_value = _predict_next(w, n, x_next, learner, scalars[1])
         prediction, overlap = _dot(w, n, x, learner), _dot(eligibility, n, x, learner)
-        move, credit, revision, kept = sizes.trace_moves(rule, own, q, prediction, following, overlap)
+        move, credit, revision, kept = sizes.trace_moves(rule, scalars, q, prediction, next_value, overlap)
         if abs(move) == math.inf:
             return False
-        own[6], new, trace = following, row(w, learner, n), row(eligibility, learner, n)
+        scalars[6], new, trace = next_value, row(w, learner, n), row(eligibility, learner, n)
         follow_trace(new, trace, revision, kept)
         add(new, move, where, direction)
         add(trace, credit, where, direction)
@@ -119,24 +119,24 @@ def sparse_trace(
     weights: Any, x: Any, x_next: Any, numbers: Any, rule: Any, scratch: Any, old: Any, new: Any, step: Any
 ) -> bool:
     """As `dense_trace`, over a horizon. The `old` and the `new` trace are each indices, directions and shares."""
-    (w, n, rates), (at, values, m), (places, overlaps) = weights, x, scratch
+    (w, n, rates), (at, values, m), (slots, overlaps) = weights, x, scratch
     if not (in_range(at, n) and in_range(x_next[0], n) and in_range(old[0], n)):
         return False
     horizon, q = len(overlaps) + 1, 0.0
     length = horizon * m
     for learner in range(len(w) // n):
-        own, directions = row(numbers, learner, 7), row(new[1], learner, length)
+        scalars, directions = row(numbers, learner, 7), row(new[1], learner, length)
         if not learner or len(new[1]) > length:  # Learners that share their features share this work.
             where, indices = row(at, learner, m), row(new[0], learner, length)
             past_at, past = row(old[0], learner, length), row(old[1], learner, length)
-            push(past_at, past, where, row(values, learner, m), places, indices, directions, overlaps)
+            push(past_at, past, where, row(values, learner, m), slots, indices, directions, overlaps)
             q = apply_rates(where, directions[length - m :], row(rates, learner, n))
-        shares, following = row(old[2], learner, horizon)[1:], _next_value(w, n, x_next, learner, own[1])
+        shares, next_value = row(old[2], learner, horizon)[1:], _predict_next(w, n, x_next, learner, scalars[1])
         prediction, overlap = _dot(w, n, x, learner), dense_dot(shares, overlaps)
-        move, credit, revision, kept = sizes.trace_moves(rule, own, q, prediction, following, overlap)
+        move, credit, revision, kept = sizes.trace_moves(rule, scalars, q, prediction, next_value, overlap)
         if abs(move) == math.inf:
             return False
-        own[6], out, faded = following, row(step, learner, length), row(new[2], learner, horizon)
+        scalars[6], out, faded = next_value, row(step, learner, length), row(new[2], learner, horizon)
         for age in range(horizon):
             factor, faded[age] = (revision * shares[age], kept * shares[age]) if age < horizon - 1 else (move, credit)
             for i in range(unsigned(age * m), unsigned(age * m + m)):

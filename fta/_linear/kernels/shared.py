@@ -1,6 +1,6 @@
 """The arithmetic of one learner's step, for other loops to call. Sums and single numbers are in float64.
 
-A vector is two arrays, `at` and `values`. It is dense if `at` is empty. No index is checked here.
+A vector is two arrays: its indices `at`, and its `values`. It is dense if `at` is empty. No index is checked here.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from fta._arrays.numba import LEAN, compiled, unsigned
 
-# They keep the interpreter's lock, so that threads cannot meet in a learner's weights or scratch arrays.
+# They hold the GIL, so that two threads never write a learner's weights or scratch arrays at once.
 INNER = LEAN | {"error_model": "numpy", "no_cpython_wrapper": True}
 inner = compiled(**INNER)
 outer = compiled(error_model="numpy")
@@ -52,7 +52,7 @@ def add(table: Any, factor: float, at: Any, values: Any) -> None:
 
 @inner
 def credits(size: float, error: float, revision: float, overlap: float, discount: float, decay: float) -> Any:
-    """How far this step's direction goes into the weights and into the trace. `traces.credit` has the reasons."""
+    """The coefficients of this step's direction in the weights and in the trace. `traces.credit` derives them."""
     return (error - revision * overlap) * size, (discount - discount * decay * overlap) * size
 
 
@@ -65,7 +65,7 @@ def faded(eligibility: Any, i: int, kept: float) -> Any:
 
 @inner
 def follow_trace(w: Any, eligibility: Any, revision: float, kept: float) -> None:
-    """Pass `revision` back to the past steps, and let their trace fade."""
+    """Add `revision` times the trace to the weights, and multiply the trace by `kept`."""
     for i in range(len(eligibility)):
         w[i] += revision * eligibility[i]
         eligibility[i] = faded(eligibility, i, kept)

@@ -1,8 +1,8 @@
-"""How many directions a learner's weights move: `fta.step_rules` and losses.py, for single numbers.
+"""The multiple of the direction that a step adds to the weights: `fta.step_rules` and losses.py, for scalars.
 
-`rule` is a rule's number and its parameter, which for the quantile loss is tau. `own` is the learner's target or
-reward, discount, alpha and importance, and for a trace also lam, rho and the earlier prediction.
-A move of inf declines.
+`rule` is a rule's number and its parameter, which for the quantile loss is tau. `numbers` holds the learner's target or
+reward, discount, alpha and importance, and for a trace also lam, rho and the previous step's prediction for x.
+A result of inf means that the definition has to take the step.
 """
 
 import math
@@ -51,38 +51,39 @@ def _size(rule: int, parameter: float, a: float, q: float) -> Any:
 
 
 @inner
-def _is_ordinary(own: Any, a: float, q: float) -> Any:
-    return 0 <= own[1] <= 1 and own[2] >= 0 and own[3] >= 0 and a < ORDINARY_A and q < math.inf
+def _is_ordinary(numbers: Any, a: float, q: float) -> Any:
+    discount, alpha, importance = numbers[1], numbers[2], numbers[3]
+    return 0 <= discount <= 1 and alpha >= 0 and importance >= 0 and a < ORDINARY_A and q < math.inf
 
 
 @inner
-def move(rule: Any, own: Any, q: float, prediction: float, following: float) -> Any:
-    a = own[2] * own[3]
-    error = own[0] + own[1] * following - prediction if a else 0.0
-    return error * _size(rule[0], rule[1], a, q) if _is_ordinary(own, a, q) else math.inf
+def move(rule: Any, numbers: Any, q: float, prediction: float, next_value: float) -> Any:
+    reward, discount, a = numbers[0], numbers[1], numbers[2] * numbers[3]
+    error = reward + discount * next_value - prediction if a else 0.0
+    return error * _size(rule[0], rule[1], a, q) if _is_ordinary(numbers, a, q) else math.inf
 
 
 @inner
-def trace_moves(rule: Any, own: Any, q: float, prediction: float, following: float, overlap: float) -> Any:
-    """The move of the weights and of the trace along the direction, and the old trace's factor in each."""
-    discount, lam, rho, earlier = own[1], own[4], own[5], own[6]
-    a, decay, target = own[2] * own[3] * rho, lam * rho, own[0] + discount * following
-    revision, overlap = (decay * (target - earlier), overlap) if decay else (0.0, 0.0)
+def trace_moves(rule: Any, numbers: Any, q: float, prediction: float, next_value: float, overlap: float) -> Any:
+    """The direction's coefficients in the new weights and the new trace, and then the old trace's in each."""
+    discount, lam, rho, old_value = numbers[1], numbers[4], numbers[5], numbers[6]
+    a, decay, target = numbers[2] * numbers[3] * rho, lam * rho, numbers[0] + discount * next_value
+    revision, overlap = (decay * (target - old_value), overlap) if decay else (0.0, 0.0)
     error = target - prediction if a else 0.0
     change, credit = credits(_size(rule[0], rule[1], a, q), error, revision, overlap, discount, decay)
-    is_ordinary = _is_ordinary(own, a, q) and 0 <= lam <= 1 and rho >= 0
+    is_ordinary = _is_ordinary(numbers, a, q) and 0 <= lam <= 1 and rho >= 0
     return change if is_ordinary else math.inf, credit, revision, discount * decay
 
 
 @inner
 def _logistic_size(rule: int, a: float, q: float, margin: float) -> Any:
     log_right, wrong = (0.0, math.exp(-margin)) if margin > 0 else (margin, 1.0)
-    first_cost, goal = wrong + math.exp(log_right), a * q * wrong
+    slope_at_zero, goal = wrong + math.exp(log_right), a * q * wrong
     if rule == PLAIN:
-        return a * wrong / first_cost
+        return a * wrong / slope_at_zero
     by_exponential = (a * q + margin) * wrong + math.exp(log_right)
     gain = (math.log(by_exponential) if by_exponential > 1 else 0.0) - log_right
-    gain = goal / first_cost if goal / first_cost < gain else gain
+    gain = goal / slope_at_zero if goal / slope_at_zero < gain else gain
     for _ in range(NEWTON_STEPS):
         right = math.exp(log_right + gain)
         gain -= (gain * (wrong + right * sliding(1.0, gain)) - goal) / (wrong + right)
@@ -90,16 +91,16 @@ def _logistic_size(rule: int, a: float, q: float, margin: float) -> Any:
 
 
 @inner
-def loss_move(loss: int, rule: Any, own: Any, q: float, prediction: float) -> Any:
+def loss_move(loss: int, rule: Any, numbers: Any, q: float, prediction: float) -> Any:
     """As `move`, for a loss other than squared error."""
-    y, a, tau = own[0], own[2] * own[3], rule[1]
+    y, a, tau = numbers[0], numbers[2] * numbers[3], rule[1]
     if loss == QUANTILE:
         sign, slope = (1.0, tau) if y > prediction else (-1.0, 1 - tau)
         gap = abs(y - prediction)
     else:
         sign, slope = y if y else -1.0, 1.0
         gap = 1 - sign * prediction
-    if abs(sign) != 1 or not abs(gap) < math.inf or not _is_ordinary(own, a, q):
+    if abs(sign) != 1 or not abs(gap) < math.inf or not _is_ordinary(numbers, a, q):
         return math.inf
     if loss == LOGISTIC:
         return sign * _logistic_size(rule[0], a, q, sign * prediction)

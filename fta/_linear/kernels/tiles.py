@@ -16,9 +16,9 @@ _scramble = inner(hashing.scramble)
 def _code(points: Any, scales: Any, grids: Any, hashed_size: int, indices: Any, values: Any) -> None:
     (tilings, inputs), offsets, sides, keys = grids.shape[1:], grids[0], grids[1], grids[2]
     for point in range(len(points) // inputs):
-        places, value = indices[point * tilings : (point + 1) * tilings], 1.0
+        found, value = indices[point * tilings : (point + 1) * tilings], 1.0
         for tiling in range(tilings):
-            places[tiling] = 0
+            found[tiling] = 0
         for i in range(inputs):
             x = points[point * inputs + i]
             position = (x - scales[0, i]) * scales[1, i]
@@ -28,12 +28,12 @@ def _code(points: Any, scales: Any, grids: Any, hashed_size: int, indices: Any, 
             for tiling in range(tilings):
                 tile = whole + (rest + offsets[tiling, i] >= tilings)
                 if hashed_size:
-                    places[tiling] += _scramble(tile + keys[tiling, i])
+                    found[tiling] += _scramble(tile + keys[tiling, i])
                 else:
-                    places[tiling] = places[tiling] * sides[tiling, i] + tile
+                    found[tiling] = found[tiling] * sides[tiling, i] + tile
         for tiling in range(tilings):
-            place = places[tiling]
-            places[tiling] = _scramble(place) % hashed_size if hashed_size else place * tilings + tiling
+            index = found[tiling]
+            found[tiling] = _scramble(index) % hashed_size if hashed_size else index * tilings + tiling
             values[point * tilings + tiling] = value
 
 

@@ -1,6 +1,6 @@
 """What the loops do with one learner's features.
 
-`places` is scratch for a hash table, which finds an index among the entries of a sparse vector.
+`slots` is a hash table with linear probing, which finds an index among the entries of a sparse vector.
 """
 
 import math
@@ -10,7 +10,7 @@ from fta._arrays.numba import compiled, unsigned
 from fta._linear.direction import LARGEST_Q_DOUBLE, LARGEST_Q_SINGLE
 from fta._linear.kernels.shared import dense_dot, inner
 
-_NOWHERE = -1
+_EMPTY = -1
 
 
 @compiled(inline="always")  # Only a loop that may allocate can return a view.
@@ -34,25 +34,25 @@ def copy(source: Any, target: Any) -> None:
 
 
 @inner
-def _slot(places: Any, at: Any, index: int) -> Any:
+def _slot(slots: Any, at: Any, index: int) -> Any:
     """The slot of the hash table that has this index's place in `at`, or else the free slot where that would go."""
-    last = unsigned(len(places) - 1)  # The length is a power of 2.
+    last = unsigned(len(slots) - 1)  # The length is a power of 2.
     slot = (unsigned(index) * unsigned(0x9E3779B97F4A7C15) >> unsigned(32)) & last
-    while places[slot] != _NOWHERE and at[unsigned(places[slot])] != index:
+    while slots[slot] != _EMPTY and at[unsigned(slots[slot])] != index:
         slot = (slot + unsigned(1)) & last
     return slot
 
 
 @inner
-def merge_repeats(at: Any, values: Any, places: Any) -> None:
-    for slot in range(len(places)):
-        places[slot] = _NOWHERE
+def merge_repeats(at: Any, values: Any, slots: Any) -> None:
+    for slot in range(len(slots)):
+        slots[slot] = _EMPTY
     for i in range(len(at)):
-        slot = _slot(places, at, at[i])
-        if places[slot] == _NOWHERE:
-            places[slot] = i
+        slot = _slot(slots, at, at[i])
+        if slots[slot] == _EMPTY:
+            slots[slot] = i
         else:
-            values[places[slot]] += values[i]
+            values[slots[slot]] += values[i]
             values[i] = 0
 
 
@@ -74,7 +74,7 @@ def apply_rates(at: Any, values: Any, rates: Any) -> Any:
 
 
 @inner
-def push(old_at: Any, old: Any, at: Any, x: Any, places: Any, new_at: Any, new: Any, overlaps: Any) -> None:
+def push(old_at: Any, old: Any, at: Any, x: Any, slots: Any, new_at: Any, new: Any, overlaps: Any) -> None:
     """Drop a trace's oldest features and append these, merged. `overlaps` gets their product with each that stays."""
     m, staying = len(at), len(old) - len(at)
     copy(old_at[m:], new_at)
@@ -82,11 +82,11 @@ def push(old_at: Any, old: Any, at: Any, x: Any, places: Any, new_at: Any, new: 
     copy(at, new_at[staying:])
     copy(x, new[staying:])
     merged = new[staying:]
-    merge_repeats(at, merged, places)
+    merge_repeats(at, merged, slots)
     for age in range(len(overlaps)):
         total = 0.0
         for i in range(unsigned(age * m), unsigned(age * m + m)):
-            place = places[_slot(places, at, new_at[i])]
-            if place != _NOWHERE:
+            place = slots[_slot(slots, at, new_at[i])]
+            if place != _EMPTY:
                 total += new[i] * merged[unsigned(place)]
         overlaps[age] = total

@@ -18,7 +18,7 @@ from fta._tiles.kernels import numpy as on_host
 from fta._tiles.methods import by_windows
 from fta._tiles.tables import Tables
 
-_FRESH_PAGES = 2**25  # Bytes. From here on each allocation faults its pages in, which NumPy's huge pages do far sooner.
+_FRESH_PAGES = 2**25  # Bytes. Larger arrays get new pages each time, and NumPy's huge pages fault in far sooner.
 
 
 def _loops_suffice(gradient: Tensor) -> bool:
