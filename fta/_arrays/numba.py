@@ -16,6 +16,13 @@ unsigned = np.uintp  # As an index, it spares the check for a negative one.
 LEAN: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
+def _compiling_once(loop: Any) -> Any:
+    """Numba's `compile` takes the compiler's lock even for types that it has compiled, and Ctrl-C can leave it held."""
+    compile_anew = loop.compile
+    loop.compile = lambda types: loop.overloads[types].entry_point if types in loop.overloads else compile_anew(types)
+    return loop
+
+
 def compiled(**options: Any) -> Decorator:
     """A decorator for a loop that allocates nothing, with these further options of `numba.njit`.
 
@@ -23,7 +30,7 @@ def compiled(**options: Any) -> Decorator:
     """
     jit: Decorator = numba.njit(**LEAN | options)
     if not private_names.has("keeping compiled loops on disk"):
-        return jit
+        return lambda function: _compiling_once(jit(function))
     from fta._arrays.numba_cache import cached, uniquely_named
 
-    return lambda function: cached(jit(uniquely_named(function, options)))
+    return lambda function: _compiling_once(cached(jit(uniquely_named(function, options))))

@@ -59,6 +59,18 @@ def test_a_loop_is_compiled_once(fresh):
     assert [result_and_hits(fresh().loop, 10) for _ in range(2)] == [(21, 0), (21, 1)]
 
 
+def test_a_compiled_loop_does_not_take_the_compilers_lock_again(fresh):
+    from numba.core import event
+
+    loop = fresh().loop
+    loop(10)
+    with event.install_recorder("numba:compiler_lock") as locks:
+        assert loop(10) == loop.compile((numba.typeof(10),))(10) == 21
+        assert not locks.buffer
+        assert loop.compile((numba.float64,))(0.25) == 1.5
+        assert locks.buffer
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "expected"),
     [("settings", "= 2", "= 3", 31), ("settings", "= 1", "= 5", 25), ("inner", "SCALE * x", "SCALE + x", 13)],
