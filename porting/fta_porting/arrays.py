@@ -21,7 +21,7 @@ def to_numpy(array: Any) -> Any:
     """Half precision is widened to float32."""
     if framework_of(array) == "torch":
         narrow = array.is_floating_point() and array.element_size() < 4
-        return (array.float() if narrow else array).numpy(force=True)
+        return (array.float() if narrow else array).to_dense().numpy(force=True)
     array = np.asarray(array)
     return array.astype(np.float32) if array.dtype.name in ("float16", "bfloat16") else array
 

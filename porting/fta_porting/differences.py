@@ -1,6 +1,6 @@
 """How two layers that should be the same differ, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,21 @@ from fta_porting.running.calls import tiling_difference
 Names = tuple[str, str]
 """What the two models are called."""
 
-_NOT_IN_THE_OUTPUTS = "channels_first", "momentum"
+_NOT_IN_THE_OUTPUTS = "channels_first", "momentum", "batch momentum"
+
+
+def listed(labels: Iterable[str], most: int = 4) -> str:
+    distinct = list(dict.fromkeys(labels))
+    return ", ".join(distinct[:most]) + f" and {len(distinct) - most} more" * (len(distinct) > most)
+
+
+def holds(holders: Iterable[Layer], layers: Iterable[Layer]) -> bool:
+    """Whether every number in these layers' weights is also in the holders', in whatever layout."""
+    pool, numbers = (
+        np.concatenate([np.ravel(each).astype(np.float32) for layer in side for each in layer.read().values()] or [[]])
+        for side in (holders, layers)
+    )
+    return bool(np.isin(numbers, pool).all())
 
 
 def with_weights(layers: Sequence[Layer]) -> list[Layer]:
@@ -26,9 +40,18 @@ def namesakes(ours: Sequence[Layer], theirs: Sequence[Layer]) -> dict[Layer, Lay
 
 
 def setting_difference(a: Layer, b: Layer, key: str, names: Names) -> str | None:
-    if key not in a.settings or key not in b.settings or a.settings[key] == b.settings[key]:
+    if key not in a.settings or key not in b.settings:
         return None
-    return f"{key} is {a.settings[key]} in {names[0]} and {b.settings[key]} in {names[1]}"
+    values = [each.settings[key] for each in (a, b)]
+    windows = [each.settings.get("window", ()) for each in (a, b)]
+    if len(windows[0]) != len(windows[1]):  # One convolution has a further axis, of size 1.
+        values = [
+            tuple(item for item, size in zip(value, window, strict=False) if size > 1)
+            if isinstance(value, tuple)
+            else value
+            for value, window in zip(values, windows, strict=True)
+        ]
+    return None if values[0] == values[1] else f"{key} is {values[0]} in {names[0]} and {values[1]} in {names[1]}"
 
 
 def other_tiling(a: Layer, b: Layer, names: Names) -> str | None:
@@ -75,7 +98,7 @@ def other_weights(a: Layer, b: Layer, share: float, *, in_any_order: bool = Fals
             zeros = np.zeros_like(ours.get(role, theirs.get(role)))
             x, y = ours.get(role, zeros), theirs.get(role, zeros)
         elif role in ours and role in theirs:
-            x, y = ours[role], theirs[role]
+            x, y = ours[role], theirs[role].reshape(ours[role].shape) if a.form == b.form else theirs[role]
         else:
             continue
         if (alike_in_any_order if in_any_order else alike)(x, y, share):

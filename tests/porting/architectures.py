@@ -15,6 +15,7 @@ from torch import nn
 
 WIDTH, ACTIONS, IDS = 8, 3, 5
 ZEROS = nnx.initializers.zeros
+BOXED = linen.with_partitioning(ZEROS, (None, "model"))
 
 
 class Node(NamedTuple):
@@ -26,7 +27,7 @@ class Node(NamedTuple):
     epsilon: float = 1e-5
 
 
-def plan(seed, blocks=2):
+def plan(seed, blocks=2, *, softmax=False):
     """The nodes, and the positions of the outputs."""
     random, nodes = np.random.default_rng(seed), []
 
@@ -49,6 +50,8 @@ def plan(seed, blocks=2):
         else:
             trunk = add("sum" if shape == "branches" else "product", layer(layer(trunk)), layer(trunk))
     heads = [add("dense", layer(trunk) if random.random() < 0.5 else trunk, size=ACTIONS) for _ in range(3)]
+    if softmax:
+        heads = [add("softmax", each) for each in heads]
     return nodes, [add("mask", heads[0], 2), add("large", heads[1]), heads[2]]
 
 
@@ -66,6 +69,9 @@ def run(plan, layer_at, xp, inputs):
         "large": lambda value: 5000 * value,
         "relu": lambda z: xp.where(z > 0, z, 0.0),
         "tanh": xp.tanh,
+        "nearly tanh": lambda z: xp.tanh(1.001 * z),
+        "softmax": lambda z: xp.exp(z) / xp.sum(xp.exp(z), 1)[:, None],
+        "nothing": lambda z: z,
     }
     values = list(inputs)
     for at, node in enumerate(plan[0]):
@@ -111,6 +117,18 @@ def trained(model, seed=0):
     return model
 
 
+def fresh(model, seed=0):
+    """As a policy starts: orthogonal kernels, zero biases, norms that do nothing yet, and heads of gain 0.01."""
+    torch.manual_seed(seed)
+    for layer in model.children():
+        if isinstance(layer, nn.Linear):
+            nn.init.orthogonal_(layer.weight, 0.01 if layer.out_features == ACTIONS else 2**0.5)
+            nn.init.zeros_(layer.bias)
+        elif isinstance(layer, nn.Embedding):
+            layer.reset_parameters()
+    return model
+
+
 def in_keras(plan):
     make = {
         "dense": lambda node: keras.layers.Dense(node.size, use_bias=node.bias, kernel_initializer="zeros"),
@@ -151,7 +169,7 @@ class InLinen(linen.Module):
     @linen.compact
     def __call__(self, state, ids, legal, train):
         make = {
-            "dense": lambda node: linen.Dense(node.size, node.bias, kernel_init=ZEROS),
+            "dense": lambda node: linen.Dense(node.size, node.bias, kernel_init=BOXED),
             "embedding": lambda _: linen.Embed(IDS, WIDTH, embedding_init=ZEROS),
             "layer norm": lambda node: linen.LayerNorm(node.epsilon),
             "batch norm": lambda node: linen.BatchNorm(not train, epsilon=node.epsilon),

@@ -21,65 +21,24 @@ import fta_keras
 import fta_torch
 from fta_conformance import compare, copy_weights
 from tests.porting.architectures import trained
+from tests.porting.models import (
+    ACTION,
+    BOARDS,
+    NNX,
+    SEQUENCES,
+    ZEROS,
+    Torch,
+    X,
+    assert_same,
+    bound,
+    called,
+    functional,
+    linear,
+)
 
 pytestmark = pytest.mark.filterwarnings("error:The target's:UserWarning")
 
-RANDOM = np.random.default_rng(0)
-X, ACTION = RANDOM.standard_normal((23, 4), np.float32), RANDOM.standard_normal((23, 2), np.float32)
-BOARDS = np.float32(RANDOM.random((23, 4, 10, 10)) < 0.1)
-SEQUENCES = RANDOM.standard_normal((23, 3, 4), np.float32)
-ZEROS = {"kernel_init": nnx.initializers.zeros}
-
-
-class Torch(nn.Module):
-    def __init__(self, function, **parts):
-        super().__init__()
-        self.function = function
-        for name, part in parts.items():
-            setattr(self, name, part)
-        trained(self).eval()
-
-    def forward(self, *inputs):
-        return self.function(self, *inputs)
-
-
-class NNX(nnx.Module):
-    def __init__(self, function, **parts):
-        self.function = function
-        for name, part in parts.items():
-            setattr(self, name, part)
-
-    def __call__(self, *inputs):
-        return self.function(self, *inputs)
-
-
-def linear(inputs, outputs):
-    return nnx.Linear(inputs, outputs, rngs=nnx.Rngs(0), **ZEROS)
-
-
-def functional(function, *shapes):
-    inputs = [keras.Input(shape) for shape in shapes]
-    return keras.Model(inputs if len(inputs) > 1 else inputs[0], function(*inputs))
-
-
-def bound(function, *inputs):
-    module = type("Net", (linen.Module,), {"__call__": linen.compact(function)})()
-    return module.bind(module.init(nnx.Rngs(0)(), *inputs))
-
-
-def called(model, *inputs):
-    if isinstance(model, nn.Module):
-        with torch.no_grad():
-            outputs = model(*map(torch.tensor, inputs))
-    elif isinstance(model, linen.Module):
-        outputs = model.unbind()[0].apply(model.variables, *inputs)
-    else:
-        outputs = model(list(inputs)) if isinstance(model, keras.Model) and len(inputs) > 1 else model(*inputs)
-    return np.concatenate(outputs, axis=1) if isinstance(outputs, tuple | list) else np.asarray(outputs)
-
-
-def assert_same(a, b, *inputs):
-    assert_allclose(called(a, *inputs), called(b, *inputs), atol=2e-5)
+RANDOM = np.random.default_rng(1)
 
 
 def policy():
@@ -238,7 +197,7 @@ def test_a_flatten_comes_out_right_even_for_features_that_the_example_leaves_off
     result = compare(chain[0], chain[1], BOARDS)
     assert result.passed, result
     assert "given to b with their channels last" in str(result)
-    assert "momentum is 0.9 in a and 0.99 in b" in str(result)
+    assert "momentum is 0.1 in a and 0.99 in b" in str(result)
     chain[1].layers[-1].kernel.assign(chain[0][4].weight.detach().T)
     assert "Linear '4'" in str(compare(chain[0], chain[1], BOARDS)).splitlines()[1]
 

@@ -1,6 +1,7 @@
 """On seeded random architectures, each faithful copy passes, and each seeded fault fails and is located."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -8,9 +9,14 @@ import torch
 from numpy.testing import assert_allclose
 
 from fta_conformance import compare, copy_weights
-from tests.porting.architectures import BUILDERS, WIDTH, InTorch, plan, rows, trained
+from tests.porting.architectures import BUILDERS, WIDTH, InTorch, fresh, plan, rows, trained
 
 ROWS = rows()
+SOURCES = {
+    "trained": lambda seed: trained(InTorch(plan(seed)), seed),
+    "fresh": lambda seed: fresh(InTorch(plan(seed, softmax=True)), seed),
+}
+WEIGHTS = pytest.mark.parametrize("weights", SOURCES)
 
 
 def outputs(model):
@@ -25,7 +31,7 @@ def test_a_model_goes_round_the_frameworks():
     for result in (compare(*chain[1:3], ROWS), compare(*chain[3:], ROWS)):
         assert result.passed, result
         assert "gradients agree in" in str(result)
-        assert "not compared" not in str(result)
+        assert "could not be paired" not in str(result)
     for found, expected in zip(outputs(chain[-1]), outputs(source), strict=True):
         assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 
@@ -37,10 +43,11 @@ def twin(source, nodes=None):
     return model
 
 
+@WEIGHTS
 @pytest.mark.parametrize("seed", range(4, 10))
-def test_a_faithful_copy_passes(seed):
-    source, target = trained(InTorch(plan(seed)), seed), InTorch(plan(seed), "u")
-    copy_weights(source, target, ROWS)
+def test_a_faithful_copy_passes(seed, weights):
+    source = SOURCES[weights](seed)
+    copy_weights(source, target := InTorch(source.plan, "u"), ROWS)
     torch.testing.assert_close(outputs(target), outputs(source), rtol=1e-5, atol=1e-5)
     assert (result := compare(source, target.double(), ROWS)).passed, result
 
@@ -76,24 +83,57 @@ def frozen(source, random):
     return model, [at]
 
 
+def unregistered(source, random):
+    model, (at,) = squares(source, random, 1)
+    vars(model)[f"u{at}"] = model._modules.pop(f"u{at}")
+    return model, [at]
+
+
+def wrapped(source, random):
+    model, (at,) = squares(source, random, 1)
+    torch.nn.utils.parametrizations.weight_norm(getattr(model, f"u{at}"))
+    return model, [at]
+
+
 NORMS = "layer norm", "batch norm", "rms norm", "group norm"
 FAULTS = {
     "swapped": (swapped, "'"),
     "transposed": (transposed, "kernel is transposed"),
     "frozen": (frozen, "frozen in b"),
-    "lost bias": (lambda *given: changed(*given, ["dense"], bias=False), "no bias in b"),
+    "unregistered": (unregistered, "unregistered Linear"),
+    "wrapped": (wrapped, "Only . has"),
+    "lost norm": (lambda *given: changed(*given, NORMS, kind="nothing"), "Norm"),
+    "lost bias": (lambda *given: changed(*given, ["dense"], bias=False), r"no bias in b|Only a has.*\(bias\)"),
     "activation": (lambda *given: changed(*given, ["relu", "tanh"]), "first layer whose outputs differ"),
     "epsilon": (lambda *given: changed(*given, NORMS, epsilon=1e-6), "epsilon is 1e-05 in a and 1e-06 in b"),
 }
 
 
+@WEIGHTS
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("seed", range(4))
-def test_a_fault_fails_and_is_located(seed, fault):
-    source, (make, reason) = trained(InTorch(plan(seed)), seed), FAULTS[fault]
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_fails_and_is_located(seed, fault, weights):
+    source, (make, reason) = SOURCES[weights](seed), FAULTS[fault]
     faulty, places = make(source, np.random.default_rng(seed))
     result = compare(source, faulty, ROWS)
     assert not result.passed
     line = str(result).splitlines()[1].partition(", between")[0]
-    assert reason in line, result
-    assert any(f"'t{at}'" in line for at in places), result
+    assert re.search(reason, line), result
+    assert any(f"'{prefix}{at}" in line for at in places for prefix in "tu"), result
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_head_hides_no_small_fault(seed):
+    source = SOURCES["fresh"](seed)
+    faulty, _ = changed(source, np.random.default_rng(seed), ["tanh"], kind="nearly tanh")
+    assert not compare(source, faulty, ROWS).passed
+
+
+@pytest.mark.parametrize("make", [unregistered, wrapped])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_copy_passes_over_a_layer(seed, make):
+    source = SOURCES["fresh"](seed)
+    other, (at,) = make(source, np.random.default_rng(seed))
+    for models in ((source, other), (other, source), (other, other)):
+        with pytest.raises(ValueError, match=f"Linear 'u{at}'"):
+            copy_weights(*models)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -11,8 +12,10 @@ import numpy as np
 from fta_porting.arrays import is_float
 from fta_porting.compare import jumps, origin, training
 from fta_porting.compare.counterparts import Counterparts
+from fta_porting.compare.hidden import HiddenLayers
 from fta_porting.compare.pair import Difference, Pair
 from fta_porting.compare.rounding import gap
+from fta_porting.differences import listed
 from fta_porting.networks import network_of
 from fta_porting.running.calls import tiling_difference
 from fta_porting.running.inputs import read_inputs
@@ -23,6 +26,7 @@ _SAMPLE = len(jumps.NUDGES)  # As many rows as a row has neighbours, so a model 
 _BATCH, _BATCH_NUMBERS = 2048, 2**20
 _MOST_UNCONFIRMED = 0.01  # Of the rows. The others must vouch for what comes after the jump.
 _LISTED = 3
+_ELSEWHERE = "but would not on others"
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,9 +35,9 @@ class Comparison:
 
     passed: bool
     largest: float
-    """The largest difference between the outputs, outside `jump_rows`."""
+    """The largest difference between the outputs, apart from those that met a jump."""
     jump_rows: list[int]
-    """The rows that differ only because an input lay within rounding of a jump."""
+    """The rows that differ only because an input lay within rounding of a jump, or on a kink."""
     fault_rows: list[int]
     """The other rows that differ by more than rounding."""
     _account: tuple[str, ...]
@@ -50,20 +54,29 @@ class _Rows(NamedTuple):
     """Each row's largest difference, in its outputs and perhaps in its gradients."""
     jumped: list[Difference]
     faults: list[Difference]
+    on_kinks: Sequence[int] = ()
+    """Rows whose gradients agree only close by."""
+
+    def ordinary(self, field: str) -> Any:
+        """The rows on which the outputs, or the gradients, met no jump."""
+        return np.delete(
+            np.arange(len(self.gaps[field])),
+            [each.row for each in self.jumped if field == "gradients" or each.column is not None],
+        )
 
     def largest(self, field: str) -> float:
-        return float(np.delete(self.gaps[field], [jump.row for jump in self.jumped]).max(initial=0))
+        return float(self.gaps[field][self.ordinary(field)].max(initial=0))
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+def _count(count: int, noun: str = "row") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _spaced(rows: Any, count: int = _SAMPLE) -> Any:
     return np.asarray(rows)[np.linspace(0, len(rows) - 1, count).round().astype(int)]
 
 
-def _sample(arrays: Sequence[Any], rows: Sequence[int]) -> list[Any]:
+def _sample(arrays: Sequence[Any], rows: Any) -> list[Any]:
     """The first ROWS of it, which a trace keeps, are spread over all of `rows` too."""
     chosen = np.concatenate([_spaced(rows, ROWS), _spaced(rows, _SAMPLE - ROWS)])
     return [x[chosen] for x in arrays]
@@ -80,7 +93,8 @@ def _judge_rows(pair: Pair, arrays: Sequence[Any]) -> _Rows:
         a, b = pair.run(batch)
         for field, each in gaps.items():
             each[rows] = gap(getattr(a, field), getattr(b, field)).max(axis=1)[: len(rows)]
-        found += [each._replace(row=start + each.row) for each in pair.differences(batch, a, b, len(rows))]
+        faults = sum(each.kind == "fault" for each in found)
+        found += [each._replace(row=start + each.row) for each in pair.differences(batch, a, b, len(rows), faults)]
         any_finite |= bool(np.isfinite(a.outputs).any() or np.isfinite(b.outputs).any())
     if not any_finite:
         raise ValueError("Every output of both models is NaN or infinite, so there is nothing to compare.")
@@ -90,23 +104,24 @@ def _judge_rows(pair: Pair, arrays: Sequence[Any]) -> _Rows:
     return _Rows(gaps, jumped, [each for each in found if each.kind not in excused])
 
 
-def _counterparts(pair: Pair, sample: Sequence[Any]) -> Counterparts | None:
-    has_layers = all(model.network.has_layers for model in pair.models)
-    return Counterparts(*pair.models, sample, pair.tolerance) if has_layers else None
+def _off_kinks(pair: Pair, arrays: Sequence[Any], rows: _Rows) -> _Rows:
+    """Where only gradients differ, judge the outputs on the rows themselves, and the gradients close by."""
+    if any(fault.column is None for fault in rows.faults) and np.isfinite(rows.gaps["gradients"]).all():
+        for moved in list(pair.on_and_off_kinks(arrays))[1:]:
+            forward = copy(pair)
+            forward.fields = ["outputs"]
+            if not (nearby := _judge_rows(pair, moved)).faults and not (own := _judge_rows(forward, arrays)).faults:
+                jumped = [*own.jumped, *(each._replace(column=None) for each in nearby.jumped)]
+                return _Rows(nearby.gaps | own.gaps, jumped, [], [fault.row for fault in rows.faults])
+    return rows
 
 
-def _failure(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) -> list[str]:
-    """For rows that differ."""
-    worst = max(rows.faults, key=lambda fault: [each[fault.row] for each in rows.gaps.values()]).row
-    counts = f"{len(rows.faults):,} of {_rows(len(arrays[0]))}"
-    lines = [f"FAILED: {' and '.join(pair.names)} differ on {counts}, most on row {worst}."]
-    in_outputs = [fault for fault in rows.faults if fault.column is not None]
-    sample = _sample(arrays, [fault.row for fault in in_outputs or rows.faults])
-    by_calls, is_cause = origin.by_calls(pair, rows.faults)
-    layers = _counterparts(pair, sample)
-    if not in_outputs:
-        fault = layers and learning and training.of_weights(pair, layers, sample).fault
-        return [*lines, by_calls, *([fault] if fault else [])]
+def _other_outputs(pair: Pair, arrays: Sequence[Any], faults: Sequence[Difference]) -> list[str]:
+    """Where the difference begins."""
+    in_outputs = [fault for fault in faults if fault.column is not None]
+    sample, lines = _sample(arrays, [fault.row for fault in in_outputs]), []
+    by_calls, is_cause = origin.by_calls(pair, faults)
+    layers = Counterparts(*pair.models, sample, pair.tolerance) if pair.has_layers else None
     ends = np.cumsum([part[0].size for part in pair.sample[0].parts])
     outputs = Counter(int(np.searchsorted(ends, fault.column or 0, "right")) for fault in in_outputs)
     output = outputs.most_common(1)[0][0]
@@ -121,26 +136,90 @@ def _failure(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) 
     return lines
 
 
-def _beyond_the_rows(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) -> tuple[bool, list[str]]:
-    """The verdict on models that agree on the rows."""
-    count, both = len(arrays[0]), " and ".join(pair.names)
-    elsewhere = f"FAILED: {both} agree on these {_rows(count)}, but would not on others."
+class _Findings(NamedTuple):
+    """Lines of the verdict."""
+
+    faults: list[str]
+    checked: list[str]
+    unchecked: list[str]
+
+
+def _inside(pair: Pair, arrays: Sequence[Any], sample: Sequence[Any], found: _Findings) -> str | None:
+    """Add what two models' layers show. It gives the end of the verdict's first line, where that is special."""
+    layers = Counterparts(*pair.models, sample, pair.tolerance)
+    for ours, theirs in layers.pairs.items():
+        if texts := layers.latent_differences(ours):
+            found.faults.append(f"The first layer that differs is {layers.label(ours, theirs)}: {'; '.join(texts)}.")
+            return _ELSEWHERE
+    learns = all(model.framework != "numpy" or "gradients" in vars(type(model.network)) for model in pair.models)
+    found.faults.extend([*training.untrained(layers)][:8] if learns else [])
+    hidden, has_gradients = HiddenLayers(pair, layers), False
+    if learns and not (pair.gradient_errors or found.faults):
+        faults, has_gradients = training.of_weights(pair, layers, sample)
+        found.faults.extend(faults)
+    if not pair.gradient_errors and (difference := hidden.first_difference(arrays)):
+        found.faults[:0] = difference
+        return "but their hidden layers differ"
+    found.checked.append(f"The inputs of {_count(len(hidden.compared), 'paired layer')} agree.")
+    trained = [each for each in layers.pairs if each.is_trainable]
+    if has_gradients:
+        rows = _count(min(len(arrays[0]), _SAMPLE // training.GROUPS))
+        found.checked.append(
+            f"The weights' gradients agree in {_count(len(trained), 'layer')}. They were summed over up to {rows}."
+        )
+    else:
+        found.unchecked.append("the weights' gradients, since there are none")
+    unpaired = [listed(each.label for each in layers.unpaired(side) if each.is_trainable) for side in (0, 1)]
+    if names := "; ".join(f"{name}'s {each}" for name, each in zip(pair.names, unpaired, strict=True) if each):
+        found.checked.append(
+            f"These could not be paired, and were matched number by number without their inputs: {names}."
+        )
+    if unseen := [each.label for each in layers.pairs if each not in hidden.compared]:
+        found.unchecked.append(f"the inputs of {pair.names[0]}'s {listed(unseen)}, which cannot be seen or lined up")
+    found.checked.extend(layers.remarks())
+    return None
+
+
+def _beyond_the_outputs(pair: Pair, arrays: Sequence[Any], rows: _Rows) -> tuple[bool, list[str]]:
+    """The verdict on models whose outputs agree."""
+    both, agreeing = " and ".join(pair.names), rows.ordinary("outputs")
+    failed = f"FAILED: {both} agree on the outputs of {_count(len(arrays[0]))}"
     if pair.tiles_same_inputs_differently():
-        return False, [elsewhere, *pair.tiling_remark()]
-    agreeing = np.delete(np.arange(count), [jump.row for jump in rows.jumped]).tolist()
-    sample, verdicts = _sample(arrays, agreeing or [0]), []
-    layers = _counterparts(pair, sample) if agreeing else None
-    if layers and (hidden := next(layers.hidden_differences(), None)):
-        return False, [elsewhere, f"The first layer that differs is {hidden[1]}."]
-    if layers and learning and any(map(is_float, pair.sample[0].parts)):
-        verdicts.append(training.of_weights(pair, layers, sample))
+        return False, [f"{failed}, {_ELSEWHERE}.", *pair.tiling_remark()]
+    smooth = rows.ordinary(pair.fields[-1])
+    sample = _sample(arrays, [fault.row for fault in rows.faults] or (smooth if len(smooth) else range(len(arrays[0]))))
+    found, ending = (
+        _Findings(
+            [], pair.tiling_remark(), ["training mode (dropout, noise, batch statistics), regularizers and constraints"]
+        ),
+        None,
+    )
+    errors = [f"gradients of {name} could not be computed: {text}" for name, text in pair.gradient_errors.items()]
+    if pair.has_layers:
+        found.faults.extend(f"The {each}" for each in errors)
+        ending = _inside(pair, [x[agreeing] if len(agreeing) else x for x in arrays], sample, found)
+        ending = ending or ("but their gradients are unknown" if errors else None)
+    else:
+        opaque = " or ".join(model.name for model in pair.models if not model.network.has_layers)
+        found.unchecked.append(f"hidden layers and weights, since none can be seen in {opaque}")
+        found.checked.extend(f"The {each}" for each in errors)
     if pair.tolerance and not pair.without_gradients:
-        verdicts.append(training.of_inputs(pair, sample))
-    if faults := [each.fault for each in verdicts if each.fault]:
-        return False, [f"FAILED: {both} agree on the outputs of {_rows(count)}, but would not train alike.", *faults]
+        text, agree = training.of_inputs(pair, sample)
+        (found.checked if agree else found.faults).insert(0, text)
+    if rows.faults:
+        hint = "The outputs agree, and only the gradients differ. Look for a detach or a custom gradient."
+        return False, [_differ_on(pair, rows), *([] if ending else pair.tiling_remark() or [hint]), *found.faults]
+    if found.faults:
+        return False, [f"{failed}, {ending or 'but would not train alike'}.", *found.faults]
     within = f"a tolerance of {pair.tolerance:g}" if pair.tolerance else "rounding"
-    lines = [f"PASSED: {both} agree to {within} on {_rows(len(agreeing))}.", *pair.tiling_remark()]
-    return True, [*lines, *(each.summary for each in verdicts if each.summary), *(layers.remarks() if layers else ())]
+    passed = f"PASSED: {both} agree to {within} on {_count(len(agreeing))}, in evaluation mode."
+    return True, [passed, *found.checked, f"Not checked: {'; '.join(found.unchecked)}."]
+
+
+def _differ_on(pair: Pair, rows: _Rows) -> str:
+    worst = max(rows.faults, key=lambda fault: [each[fault.row] for each in rows.gaps.values()]).row
+    counts = f"{len(rows.faults):,} of {_count(len(rows.gaps['outputs']))}"
+    return f"FAILED: {' and '.join(pair.names)} differ on {counts}, most on row {worst}."
 
 
 def _figures(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) -> Iterator[str]:
@@ -156,8 +235,12 @@ def _figures(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) 
         for move, place in ((TO_FIRST, "first"), (TO_LAST, "last")):
             if move in model.moves:
                 yield f"The inputs were given to {model.name} with their channels {place}."
+            if any(own == move for _, own in model.layout):
+                yield f"The outputs of {model.name} were compared with their channels moved {place}."
+    if rows.on_kinks:
+        yield f"The gradients were taken close by, because {_count(len(rows.on_kinks))} lay exactly on a kink."
     if rows.jumped:
-        count = _rows(len(rows.jumped))
+        count = _count(len(rows.jumped))
         yield f"Set apart, because an input lay within rounding of a jump, which is no fault: {count}."
     for jump in rows.jumped[:_LISTED]:
         field = "gradients" if jump.column is None else "outputs"
@@ -166,25 +249,31 @@ def _figures(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) 
 
 
 def judge(a: Model, b: Model, arrays: Sequence[Any], tolerance: float | None, *, learning: bool) -> Comparison:
-    """For models whose outputs are aligned. Without `learning`, no gradient is compared."""
+    """For models whose outputs are aligned. Without `learning`, only outputs and tilings are compared."""
     pair = Pair(a, b, [x[_spaced(range(len(x)))] for x in arrays], tolerance, gradients=learning)
-    rows = _judge_rows(pair, arrays)
-    if rows.faults:
-        passed, lines = False, _failure(pair, arrays, rows, learning=learning)
+    rows = _off_kinks(pair, arrays, _judge_rows(pair, arrays))
+    if any(fault.column is not None for fault in rows.faults):
+        passed, lines = False, [_differ_on(pair, rows), *_other_outputs(pair, arrays, rows.faults)]
+    elif learning:
+        passed, lines = _beyond_the_outputs(pair, arrays, rows)
     else:
-        passed, lines = _beyond_the_rows(pair, arrays, rows, learning=learning)
+        passed, lines = not pair.tiles_same_inputs_differently(), pair.tiling_remark()
     figures = list(_figures(pair, arrays, rows, learning=learning))
     lines = [*lines[:1], *figures, *lines[1:]] if passed else [*lines, *figures]
-    jump_rows, fault_rows = ([each.row for each in side] for side in (rows.jumped, rows.faults))
+    jump_rows, fault_rows = (
+        sorted({*rows.on_kinks, *(each.row for each in rows.jumped)}),
+        [each.row for each in rows.faults],
+    )
     return Comparison(passed, rows.largest("outputs"), jump_rows, fault_rows, tuple(lines))
 
 
 def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> Comparison:
-    """Check that two models compute the same function and would train alike, in any two frameworks.
+    """Check that two models agree on some rows in evaluation mode, in any two frameworks.
 
-    It compares the outputs and, where both models give them, the gradients of the inputs and of the weights. FTA jumps
-    at the end of a ramp, so two right models can differ widely on a row whose input lay within rounding of one. Such
-    rows are set apart. For a real difference, the result names the first layer or FTA call that differs.
+    It compares the outputs and, where both give them, the inputs of hidden layers, which arrays are trainable, and the
+    gradients of inputs and weights. FTA jumps at the end of a ramp, so two right models can differ widely on a row
+    whose input lay within rounding of one. Such rows are set apart. The result names the first layer or FTA call that
+    differs, or else says what was checked and what was not.
 
     Parameters
     ----------
@@ -201,8 +290,8 @@ def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> C
     Returns
     -------
     result
-        Print it for an account. `passed` is the verdict. `largest` is the largest difference in the outputs outside
-        `jump_rows`, and `fault_rows` are the rows that fail.
+        Print it for an account. `passed` is the verdict. `largest` is the largest difference in the outputs apart
+        from jumps, and `fault_rows` are the rows that fail.
 
     Examples
     --------

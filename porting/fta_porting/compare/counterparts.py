@@ -1,18 +1,29 @@
-"""Which layers of two models are the same layer: those that give the same values on the same rows."""
+"""Which layers of two models are the same layer: those of one kind with the same weights, or the same inputs."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from fta_porting import differences
-from fta_porting.networks.layers import CONVOLUTION, DENSE, EMBEDDING, GATES, Layer
+from fta_porting.networks.layers import CONVOLUTION, DENSE, EMBEDDING, GATES, PARAMETER, Layer
 from fta_porting.running.models import Model
-from fta_porting.running.traces import Trace, distances
+from fta_porting.running.traces import Trace, distances, fingerprint
 
 _ROUNDING = 1e-5  # Of a fingerprint, or of a weight.
 _GROWTH = 8  # How much one layer may magnify the rounding of those before it.
 _UNMISTAKABLE = 1e-3
+
+
+def _nearest(ours: Sequence[Any], theirs: Sequence[Any]) -> float:
+    return min((distances(each, theirs).min(initial=np.inf) for each in ours), default=np.inf)
+
+
+def frozen_roles(ours: Layer, theirs: Layer) -> list[str]:
+    """The weights that both layers have, and only one trains."""
+    shared = sorted(ours.weights.keys() & theirs.weights.keys())
+    return [role for role in shared if ours.weights[role].variable.trainable != theirs.weights[role].variable.trainable]
 
 
 class Counterparts:
@@ -25,63 +36,90 @@ class Counterparts:
         """In the order in which they ran, and then those that were not seen to."""
         self.namesakes = differences.namesakes(self.ours, self.theirs)
         self.limit = self.share = max(_ROUNDING, tolerance or 0)
-        self.alike: dict[Layer, list[Layer]] = {}
-        """For each of our layers, theirs that give the same values. Two copies of one network give several."""
-        for layer in self.ours:
-            if found := self._find(layer):
-                self.alike[layer] = [self.namesakes[layer]] if self.namesakes.get(layer) in found else found
+        self.pairs = self._paired()
+        self.agreeing: list[Layer] = []
+        """Our layers whose outputs are not seen to differ from their counterparts'."""
+        for ours, theirs in self.pairs.items():
+            own, others = self.traces[0].of(ours), [each for use in self.traces[1].of(theirs) for each in use.outputs]
+            apart = _nearest([*own[0].outputs, *own[-1].outputs], others) if own and others else 0
+            if apart <= self.limit:
+                self.limit = max(self.limit, min(_GROWTH * apart, _UNMISTAKABLE))
+                self.agreeing.append(ours)
 
-    def _find(self, layer: Layer) -> list[Layer]:
-        others, uses = [each for each in self.theirs if each.kind == layer.kind], self.traces[0].of(layer)
-        seen = [(other, output) for other in others for use in self.traces[1].of(other) for output in use.outputs]
-        if uses and seen:
-            prints = [output for _, output in seen]
-            apart = np.min([distances(own, prints) for use in (uses[0], uses[-1]) for own in use.outputs], axis=0)
-            if (least := float(apart.min())) <= self.limit:
-                near = apart <= min(self.limit, max(_ROUNDING, 2 * least))
-                self.limit = max(self.limit, min(_GROWTH * least, _UNMISTAKABLE))
-                return list(dict.fromkeys(seen[at][0] for at in np.flatnonzero(near)))
-        unseen = [other for other in others if not (uses and self.traces[1].of(other)) and other.form == layer.form]
-        return [
-            other for other in unseen if layer.weights and not any(differences.other_weights(layer, other, self.share))
-        ]
+    def _paired(self) -> dict[Layer, Layer]:
+        """One to one, the closest first. Fresh norms all have the same weights, and two heads the same inputs."""
+        prints = {
+            layer: {
+                role: fingerprint(np.ravel(each)[None])
+                for role, each in differences.biases_joined(layer.kind, layer.read()).items()
+            }
+            for layer in (*self.ours, *self.theirs)
+            if layer.kind != PARAMETER
+        }
+        ranks = {}
+        for ours, theirs in product(self.ours, self.theirs):
+            if ours.kind == theirs.kind != PARAMETER:
+                roles = (prints[ours].keys() & prints[theirs].keys()) - {"count"}
+                weights = max((_nearest([prints[ours][role]], [prints[theirs][role]]) for role in roles), default=0)
+                inputs, named = self._between_inputs(ours, theirs), self.namesakes.get(ours) is theirs
+                other_weights, other_inputs = weights > self.share, inputs > max(self.share, _UNMISTAKABLE)
+                if not other_weights or (not other_inputs and (named or ours.form == theirs.form)):
+                    frozen = bool(frozen_roles(ours, theirs))
+                    ranks[ours, theirs] = (
+                        other_inputs,
+                        other_weights,
+                        frozen,
+                        inputs + weights * (not other_weights),
+                        not named,
+                    )
+        found: dict[Layer, Layer] = {}
+        for ours, theirs in sorted(ranks, key=ranks.__getitem__):
+            if theirs not in found.values():
+                found.setdefault(ours, theirs)
+        return {ours: found[ours] for ours in self.ours if ours in found}
+
+    def _between_inputs(self, ours: Layer, theirs: Layer) -> float:
+        own, others = self.traces[0].inputs_of(ours)[:1], self.traces[1].inputs_of(theirs)
+        return _nearest([use.input for use in own], [use.input for use in others])
 
     def same_inputs(self, ours: Layer, theirs: Layer) -> bool:
-        own, others = self.traces[0].inputs_of(ours), [use.input for use in self.traces[1].inputs_of(theirs)]
-        return bool(own and others and distances(own[0].input, others).min() <= self.limit)
+        return self._between_inputs(ours, theirs) <= self.limit
 
-    def same_weights(self, ours: Layer, theirs: Layer) -> bool:
-        """In any order, since a flatten may reorder them."""
-        return not any(differences.other_weights(ours, theirs, self.share, in_any_order=True))
+    def unpaired(self, side: int) -> list[Layer]:
+        paired = {*self.pairs, *self.pairs.values()}
+        return [each for each in (self.ours, self.theirs)[side] if each not in paired]
 
     def label(self, ours: Layer, theirs: Layer) -> str:
         return f"{self.names[0]}'s {ours.label} ({self.names[1]}'s {theirs.label})"
 
-    def _hidden(self, ours: Layer, theirs: Layer) -> list[str]:
-        if not self.same_inputs(ours, theirs):  # Then a factor may have moved from one layer to the next.
-            return []
+    def latent_differences(self, ours: Layer) -> list[str]:
+        """Another epsilon or weight, which these rows need not show. A flatten may have reordered the weights."""
+        theirs = self.pairs[ours]
         found = [text] if (text := differences.setting_difference(ours, theirs, "epsilon", self.names)) else []
         if ours.kind in (DENSE, CONVOLUTION, EMBEDDING, *GATES) and ours.form == theirs.form:
             found += differences.other_weights(ours, theirs, self.share, in_any_order=True)
         return found
 
-    def hidden_differences(self) -> Iterator[tuple[Layer, str]]:
-        """Of layers that agree on these rows, and would not on others."""
-        for layer, others in self.alike.items():
-            found = [self._hidden(layer, other) for other in others]
-            if all(found):
-                yield layer, f"{self.label(layer, others[0])}: {'; '.join(found[0])}"
-
     def remarks(self) -> Iterator[str]:
-        networks = [trace.model.network for trace in self.traces]
-        ours, theirs = (network.dropout_rates() for network in networks)
-        if ours != theirs and all(network.modules() for network in networks):
-            rates = [", ".join(map(str, each)) or "none" for each in (ours, theirs)]
-            yield (
-                "Dropout was off. In training, its layers have other rates: "
-                f"{rates[0]} in {self.names[0]}, and {rates[1]} in {self.names[1]}."
-            )
-        for layer, others in self.alike.items():
-            if text := differences.setting_difference(layer, others[0], "momentum", self.names):
-                yield f"The running statistics of {self.label(layer, others[0])} will drift apart in training: {text}."
+        """On settings that act only in training. PyTorch calls a dropout rate p."""
+        modules, rates = [trace.model.network.modules() for trace in self.traces], []
+        for side in modules:
+            found = (getattr(each, "rate", getattr(each, "p", 0)) for each in side if "Dropout" in type(each).__name__)
+            rates.append(", ".join(sorted({str(rate) for rate in found if isinstance(rate, float) and rate})) or "none")
+        if rates[0] != rates[1] and all(modules):
+            yield f"In training, the dropout layers have other rates: {rates[0]} in a, and {rates[1]} in b."
+        for both in self.pairs.items():
+            keys = [key for layer in both for key in layer.settings if key.endswith("momentum")]
+            if len(keys) < 2:
+                continue
+            x, y = (layer.settings[key] for layer, key in zip(both, keys, strict=True))
+            opposite = keys[0] != keys[1]
+            if not (abs(x + y - 1) < 1e-9 if opposite and None not in (x, y) else x == y):
+                yield (
+                    (
+                        f"The running statistics of {self.label(*both)} will drift apart: momentum is {x} in "
+                        f"{self.names[0]} and {y} in {self.names[1]}."
+                    )
+                    + " These mean opposite things, since only PyTorch's weighs the new batch." * opposite
+                )
                 return

@@ -10,7 +10,7 @@ from fta_porting.compare import rounding
 from fta_porting.compare.rounding import UNMEASURED, Nudger, OutputTolerance, Tolerance, either, gap
 from fta_porting.running.models import Run
 
-_GENERIC = 1e-3  # A nudge that takes round inputs, which may all lie on breakpoints, to ordinary ones.
+GENERIC = 1e-3  # A nudge that takes round inputs, which may all lie on breakpoints, to ordinary ones.
 _LARGER_NUDGES = 32, 1024  # In epsilons, for outputs that hardly depend on the inputs.
 
 
@@ -38,7 +38,7 @@ class Measured:
         tolerance: float,
     ) -> None:
         """`run` runs both models, and `plain` is what they gave on the sample. `tolerance` is the user's."""
-        generic = nudge(sample, _GENERIC)
+        generic = nudge(sample, GENERIC)
         self.runs = run(generic)
         own_eps = [_eps([*each.parts, *(call.z for call in each.calls)]) for each in self.runs]
         self.eps = max(_eps(sample), *own_eps) or float(np.finfo(np.float32).eps)

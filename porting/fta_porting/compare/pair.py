@@ -1,18 +1,19 @@
 """Two models side by side: which rows differ, and why."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fta_porting.arrays import is_float
 from fta_porting.compare import jumps
 from fta_porting.compare.measuring import Measured, weights_of_the_sum
-from fta_porting.compare.rounding import MARGIN, Nudger, gap
+from fta_porting.compare.rounding import MARGIN, Nudger, gap, typical_sizes
 from fta_porting.running.calls import tiling_difference
 from fta_porting.running.models import Model, Run
 
 _ENOUGH_FAULTS = 16  # Examining a row takes hundreds of evaluations, and by now the verdict is known.
+_OFF_KINKS = 0.01  # Of an input's size.
 
 
 class Difference(NamedTuple):
@@ -33,26 +34,61 @@ class Pair:
 
     def __init__(self, a: Model, b: Model, sample: Sequence[Any], tolerance: float | None, *, gradients: bool) -> None:
         self.models, self.names, self.tolerance = (a, b), (a.name, b.name), tolerance
-        self._nudge, self._faults = Nudger(sample), 0
+        self.has_layers = a.network.has_layers and b.network.has_layers
+        self.nudge = Nudger(sample)
         plain = [model.run(sample) for model in self.models]
         self.weights = weights_of_the_sum(plain[0].outputs)
-        self.without_gradients = [
-            model.name for model in self.models if not (gradients and self._differentiates(model, sample))
-        ]
+        self.has_float_outputs = any(map(is_float, plain[0].parts))
+        self.gradient_errors: dict[str, str] = {}
+        wanted = gradients and self.has_float_outputs
+        slopes = [self._slopes(model, sample) if wanted else None for model in self.models]
+        self.without_gradients = [name for name, each in zip(self.names, slopes, strict=True) if each is None]
+        # The gradient by a mask that is multiplied by -1e9 would hide those by the other inputs.
+        self._scales = (
+            1 if slopes[0] is None else np.where(self.nudge.free, 1, 1 / np.abs(slopes[0]).max(axis=0).clip(1))
+        )
         # In half precision the slope of some unit jumps on most rows, so training.py judges all rows together.
         self.fields = ["outputs"] if self.without_gradients or tolerance else ["outputs", "gradients"]
-        self._rounding = Measured(self.run, sample, plain, self._nudge, tolerance or 0)
+        self._rounding = Measured(self.run, sample, plain, self.nudge, tolerance or 0)
         self.sample, self.eps = self._rounding.runs, self._rounding.eps
         self._watched, self._call_tolerances = self._rounding.watched, self._rounding.of_calls
         self.other_tiling = next(self._tiling_differences(), None)
 
-    def _differentiates(self, model: Model, sample: Sequence[Any]) -> bool:
-        with suppress(Exception):  # Each framework has its own errors for a function that cannot be differentiated.
-            return model.run(sample, self.weights).gradients is not None
-        return False
+    def _slopes(self, model: Model, sample: Sequence[Any]) -> Any:
+        variables = {each.variable: None for layer in model.network.layers for each in layer.weights.values()}
+        try:
+            return model.run(sample, self.weights, [each for each in variables if each.trainable]).gradients
+        except Exception as error:  # Each framework has its own errors for a function that cannot be differentiated.
+            self.gradient_errors[model.name] = f"{type(error).__name__}: {error}"
+            return None
+
+    def on_and_off_kinks(self, arrays: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        """The rows, and then rows close by if zeros or flat regions may have put them exactly on a kink.
+
+        There each framework takes its own slope: for leaky ReLU at 0, or for a tie in a max pool.
+        """
+        yield arrays
+        floats = [x.reshape(len(x), -1) for x in arrays if is_float(x)]
+        if not any((x == 0).any() or (x[:, 1:] == x[:, :-1]).any() for x in floats):
+            return
+        random = np.random.default_rng(0)
+        moved = [
+            x + (_OFF_KINKS * (np.nanmean(np.abs(x)) or 1) * random.uniform(-1, 1, x.shape)).astype(x.dtype)
+            if is_float(x)
+            else x
+            for x in arrays
+        ]
+        # Moving a mask would saturate the model, and flat gradients agree whatever is wrong.
+        before, after = (self.models[0].run([x[: len(jumps.NUDGES)] for x in each]) for each in (arrays, moved))
+        sizes, moves = typical_sizes(before.parts), gap(before.outputs, after.outputs)
+        if np.median((moves / np.where(sizes > 0, sizes, np.abs(before.outputs)))[moves > 0].tolist() or [0]) < 0.25:
+            yield moved
 
     def run(self, arrays: Sequence[Any]) -> list[Run]:
-        return [model.run(arrays, self.weights if "gradients" in self.fields else None) for model in self.models]
+        if "gradients" not in self.fields:
+            return [model.run(arrays) for model in self.models]
+        runs = [model.run(arrays, self.weights) for model in self.models]
+        return [run._replace(gradients=run.gradients * self._scales) for run in runs]
 
     def _tiling_differences(self) -> Iterator[tuple[int, str]]:
         if len(self.sample[0].calls) == len(self.sample[1].calls):
@@ -77,8 +113,8 @@ class Pair:
             first = dict.fromkeys(np.flatnonzero(differs).tolist(), number) | first
         return first
 
-    def differences(self, arrays: Sequence[Any], a: Run, b: Run, count: int) -> Iterator[Difference]:
-        """Among the first `count` rows. `a` and `b` are the models' runs on this batch."""
+    def differences(self, arrays: Sequence[Any], a: Run, b: Run, count: int, faults: int) -> Iterator[Difference]:
+        """Among the first `count` rows. `a` and `b` are the runs on this batch, and `faults` those found so far."""
         allowed = {field: self._rounding.allowed(field, a, b) for field in self.fields}
         gaps = {field: gap(getattr(a, field), getattr(b, field)) for field in self.fields}
         excess = {field: np.where(gaps[field] > allowed[field], gaps[field] / allowed[field], 0) for field in gaps}
@@ -86,9 +122,9 @@ class Pair:
         first_calls = self._first_calls(a, b)
         for row in np.flatnonzero(worst[:count]).tolist():
             kind, breakpoint = "fault", None
-            if self._faults < _ENOUGH_FAULTS and not self.other_tiling:
+            if faults < _ENOUGH_FAULTS and not self.other_tiling:
                 kind, breakpoint = self._examine(arrays, a, b, row, {field: allowed[field][row] for field in allowed})
-            self._faults += kind == "fault"
+            faults += kind == "fault"
             if kind != "rounding" and (kind != "jump" or self.tolerance or worst[row] > jumps.LEAST_JUMP):
                 column = int(excess["outputs"][row].argmax()) if excess["outputs"][row].any() else None
                 yield Difference(row, kind, column, breakpoint, first_calls.get(row))
@@ -97,7 +133,7 @@ class Pair:
         self, arrays: Sequence[Any], a: Run, b: Run, row: int, allowed: dict[str, Any]
     ) -> tuple[str, str | None]:
         copies = [np.repeat(x[row, None], len(jumps.NUDGES), axis=0) for x in arrays]
-        nudged = self.run(self._nudge(copies, jumps.NUDGES * max(self.eps, (self.tolerance or 0) / MARGIN**2)))
+        nudged = self.run(self.nudge(copies, jumps.NUDGES * max(self.eps, (self.tolerance or 0) / MARGIN**2)))
         here = {field: [getattr(run, field)[row] for run in (a, b)] for field in self.fields}
         for field in () if self.tolerance else self.fields:  # This row may be steeper than those of the sample.
             local = jumps.local_rounding(*(getattr(run, field) for run in nudged))

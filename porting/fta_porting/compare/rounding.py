@@ -139,6 +139,10 @@ class Nudger:
         self._free = [is_float(x) & ~_is_mask(x) for x in sample]
         if not any(free.any() for free in self._free):
             self._free = [~free for free in self._free]
+        self.free = np.concatenate(
+            [[], *(free.ravel() for x, free in zip(sample, self._free, strict=True) if is_float(x))]
+        )
+        """For each floating-point number of a row, whether it moves."""
 
     @staticmethod
     def _typical_sizes(x: Any) -> Any:

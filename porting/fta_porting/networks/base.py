@@ -1,13 +1,13 @@
 """What the rest of the package may ask of a model."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from fta_porting.arrays import is_a
-from fta_porting.networks.layers import Layer, Variable
+from fta_porting.networks.layers import CONVOLUTION, Layer, Variable
 
 Listener = Callable[[str, str, Any, Any], None]
 """Takes a layer's name, its label, its input and its outputs, each time that a layer has run."""
@@ -38,6 +38,12 @@ class Network:
     output_names: Sequence[str | None] = ()
     """For outputs that come as a plain sequence."""
     has_layers = False
+    channels_first = False
+    """Where its framework puts an image's channels by default."""
+    evaluation_advice = (
+        "Put its dropout, AutoFTA and batch normalization in evaluation mode, or pass the model itself in place of a "
+        "function that calls it."
+    )
 
     def __init__(self, model: Any, method: Any = None) -> None:
         self.model = model
@@ -48,6 +54,10 @@ class Network:
     def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         """Run it in evaluation mode. JAX passes `values` in place of the variables, to differentiate by them."""
         return self.model(*arguments, **options)
+
+    def snapshot(self) -> Callable[[], None]:
+        """A function that undoes whatever `call` does to the model from now on. It may be called again."""
+        return lambda: None
 
     def gradients(self, arguments: Sequence[Any], cotangents: Sequence[Any], variables: Sequence[Variable]) -> Any:
         """For a network of NumPy arrays: the gradients of the sum of each output times its cotangent, or None.
@@ -68,15 +78,8 @@ class Network:
         """The framework's own objects, with or without weights. A function or a graph has none."""
         return []
 
-    def dropout_rates(self) -> list[float]:
-        """The different rates of its dropout layers, which evaluation mode hides. PyTorch calls the rate p."""
-        layers = [each for each in self.modules() if "Dropout" in type(each).__name__]
-        rates = [getattr(each, "rate", getattr(each, "p", None)) for each in layers]
-        return sorted({rate for rate in rates if isinstance(rate, float) and rate})
-
-    def sequence(self) -> bool:
-        """Whether its layers are sure to run in the order in which they are listed."""
-        return False
+    def is_convolutional(self) -> bool:
+        return any(layer.kind == CONVOLUTION or "Transpose" in layer.label for layer in self.layers)
 
     def keeps_order(self, layers: Sequence[Layer]) -> bool:
         """Whether these of its layers are listed in the order in which the user wrote them."""
@@ -96,6 +99,31 @@ class Network:
             elif name in _EVALUATION:
                 options.setdefault(name, _EVALUATION[name])
         return arguments, options
+
+
+def restoring(action: Callable[[], Any], restore: Callable[[], None]) -> Any:
+    """Run `action` and then `restore`. Unlike the cleanup of a `with` block, that is repeated if Ctrl-C stops it."""
+    try:
+        try:
+            return action()
+        finally:
+            restore()
+    except BaseException:
+        restore()
+        raise
+
+
+def saved_attributes(owners: Iterable[Any], *names: str) -> Callable[[], None]:
+    """A function that gives these instance attributes their present values, or removes those that are absent now."""
+    saved = [(vars(owner), name, vars(owner).get(name), name in vars(owner)) for owner in owners for name in names]
+
+    def restore() -> None:
+        for own, name, value, present in saved:
+            own[name] = value
+            if not present:
+                del own[name]
+
+    return restore
 
 
 def attributes(owner: Any) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,5 @@
 """The modules of Flax NNX and Flax Linen."""
 
-import operator
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +7,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 from fta_porting.arrays import is_a
 from fta_porting.networks.base import Listener, Network, Options, Values, attributes
@@ -47,6 +48,19 @@ def _walk(module: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from _walk(child, f"{path}.{name}".lstrip("."))
 
 
+def _outside_the_modules(name: str, variable: Variable) -> Iterator[Layer]:
+    for layer in with_the_rest(None, "", {name: variable}, []):
+        layer.obstacle = f"The {layer.label} belongs to no module that is called, so its kind is unknown."
+        yield layer
+
+
+def _holds_weights(node: Any) -> bool:
+    """Every variable or array does, but for random keys and for values that a call has recorded."""
+    if is_a(node, "flax.nnx", "Variable"):
+        return not is_a(node, "flax.nnx", "RngState", "Intermediate") and node.get_value() is not None
+    return (is_a(node, "jax", "Array") or is_a(node, "numpy", "ndarray")) and not str(node.dtype).startswith("key")
+
+
 class NNXNetwork(Network):
     framework, has_layers = "jax", True
 
@@ -78,12 +92,23 @@ class NNXNetwork(Network):
         finally:
             _watching.reset(token)
 
+    def _variable(self, node: Any, owner: Any, name: str) -> Variable:
+        if is_a(node, "flax.nnx", "Variable"):
+            if not np.isscalar(value := node.get_value()) and not hasattr(value, "dtype"):
+                raise ValueError(
+                    f"The NNX variable {name!r} must hold an array, but it holds a {type(value).__name__}."
+                )
+            variable = jax_variable(node.get_value, node.set_value, trainable=is_a(node, "flax.nnx", "Param"))
+        elif vars(owner).get(name) is node:
+            variable = jax_variable(partial(getattr, owner, name), partial(setattr, owner, name), trainable=False)
+        else:
+            variable = Variable(lambda: node, None, False)
+        return self._variables.setdefault(id(node), variable)
+
     def _own(self, module: Any) -> Iterator[tuple[str, Variable]]:
-        for name, each in attributes(module):
-            if is_a(each, "flax.nnx", "Variable") and not is_a(each, "flax.nnx", "RngState", "Intermediate"):
-                get, put = partial(each.__getitem__, ...), partial(each.__setitem__, ...)
-                variable = jax_variable(get, put, trainable=is_a(each, "flax.nnx", "Param"))
-                yield name, self._variables.setdefault(id(each), variable)
+        yield from (
+            (name, self._variable(each, module, name)) for name, each in attributes(module) if _holds_weights(each)
+        )
         for name, child in _submodules(module) if kind_of(module) else ():
             yield from ((f"{name}.{key}", variable) for key, variable in self._own(child))
 
@@ -94,13 +119,13 @@ class NNXNetwork(Network):
                 for layer in with_the_rest(module, name, own, known_layers(module, name, own)):
                     layer.set_epsilon = partial(setattr, module, "epsilon")
                     yield layer
+        for path, node in sys.modules["flax.nnx"].iter_graph(self.model):
+            if _holds_weights(node) and id(node) not in self._variables:
+                name = ".".join(map(str, path))
+                yield from _outside_the_modules(name, self._variable(node, self.model, name))
 
     def modules(self) -> list[Any]:
         return [module for _, module in self._modules.values()]
-
-    def sequence(self) -> bool:
-        parents = [module for module in self.modules() if _submodules(module) and not kind_of(module)]
-        return all(type(module) is sys.modules["flax.nnx"].Sequential for module in parents)
 
     def keeps_order(self, layers: Sequence[Layer]) -> bool:
         # `merge` and `clone` sort the attributes. Names that differ only in their numbers are safe from that.
@@ -115,6 +140,35 @@ def row_widths(arrays: Sequence[Any]) -> list[int]:
     return [*sorted(sizes), *sorted(divisors - sizes)]
 
 
+def _leaf_paths(item: Any, path: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """A Linen variable is an array, a box around one as `with_partitioning` makes, or any other pytree."""
+    count = len(sys.modules["jax"].tree.leaves(item))
+    return [path] if count == 1 else [(*path[:-1], f"{path[-1]}.{at}") for at in range(count)]
+
+
+def _with_leaves(item: Any, new: Mapping[int, Any]) -> Any:
+    leaves, structure = sys.modules["jax"].tree.flatten(item)
+    return structure.unflatten([new.get(at, leaf) for at, leaf in enumerate(leaves)])
+
+
+def _gather(tree: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Variable]]:
+    def variable(name: str, at: int) -> Variable:
+        put = (
+            (lambda array: tree.update({name: _with_leaves(tree[name], {at: array})}))
+            if isinstance(tree, dict)
+            else None
+        )
+        return jax_variable(
+            lambda: sys.modules["jax"].tree.leaves(tree[name])[at], put, trainable=path[:1] == ("params",)
+        )
+
+    for name, item in tree.items():
+        if isinstance(item, Mapping):
+            yield from _gather(item, (*path, name))
+        else:
+            yield from ((key, variable(name, at)) for at, key in enumerate(_leaf_paths(item, (*path, name))))
+
+
 class LinenNetwork(Network):
     """A compact module makes its layers while it runs, so they are known only after a call."""
 
@@ -124,20 +178,15 @@ class LinenNetwork(Network):
         super().__init__(bound.unbind()[0], getattr(bound, "__call__", None))  # noqa: B004
         self._tree = bound.variables
         self._modules: dict[tuple[str, ...], Any] = {}
-        self._variables = dict(self._gather(self._tree, ()))
+        self._variables = dict(_gather(self._tree, ()))
 
-    def _gather(self, tree: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Variable]]:
-        for name, item in tree.items():
-            if isinstance(item, Mapping):
-                yield from self._gather(item, (*path, name))
-            elif hasattr(item, "dtype"):
-                put = partial(operator.setitem, tree, name) if isinstance(tree, dict) else None
-                yield (*path, name), jax_variable(partial(tree.get, name), put, trainable=path[:1] == ("params",))
-
-    def _with(self, values: Mapping[Variable, Any], tree: Any, path: tuple[str, ...]) -> Any:
+    def _with(self, values: Values, tree: Any, path: tuple[str, ...]) -> Any:
         if isinstance(tree, Mapping):
             return {name: self._with(values, item, (*path, name)) for name, item in tree.items()}
-        return values.get(self._variables[path], tree) if path in self._variables else tree
+        keys = _leaf_paths(tree, path)
+        return _with_leaves(
+            tree, {at: values[each] for at, key in enumerate(keys) if (each := self._variables[key]) in values}
+        )
 
     def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         arguments, options = self._evaluating(arguments, options)
@@ -177,24 +226,20 @@ class LinenNetwork(Network):
     def _layers(self) -> Iterator[Layer]:
         if not self._modules:
             self._find_modules()
-        left = dict(self._variables)
+        left = {key: each for key, each in self._variables.items() if key[0] != "intermediates"}
         cells = [path for path, module in self._modules.items() if kind_of(module) in GATES]
         for path, module in self._modules.items():
             if any(path != cell and path[: len(cell)] == cell for cell in cells):
                 continue
             keys = [key for key in left if (key[1 : 1 + len(path)] if path in cells else key[1:-1]) == path]
-            name, own = "/".join(path), {".".join(key[1 + len(path) :]): left.pop(key) for key in keys}
+            named = {".".join(key[1 + len(path) :]): key for key in keys}
+            name, own = "/".join(path), {within: left.pop(key) for within, key in named.items()}
             for layer in with_the_rest(module, name, own, known_layers(module, name, own)):
                 if layer.name == name and re.search(rf"{type(module).__name__}_\d+$", name):
                     layer.chosen_names = []
                 yield layer
         for key, variable in left.items():
-            for layer in with_the_rest(self.model, "/".join(key[1:-1]), {key[-1]: variable}, []):
-                layer.obstacle = f"The {layer.label} belongs to a module that is never called, so its kind is unknown."
-                yield layer
+            yield from _outside_the_modules("/".join(key[1:]), variable)
 
     def modules(self) -> list[Any]:
         return list(self._modules.values())
-
-    def sequence(self) -> bool:
-        return type(self.model) is sys.modules["flax.linen"].Sequential and all(len(path) < 2 for path in self._modules)

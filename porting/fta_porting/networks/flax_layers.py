@@ -8,7 +8,7 @@ import numpy as np
 
 from fta_porting.arrays import is_a
 from fta_porting.networks import layers as kinds
-from fta_porting.networks.layers import GATES, Layer, Roles, Variable, gate_roles, layer_of
+from fta_porting.networks.layers import GATES, Layer, Roles, Variable, gate_roles, layer_of, unreadable
 
 _KINDS = {
     kinds.DENSE: ["Linear", "Dense"],
@@ -21,7 +21,7 @@ _KINDS = {
     kinds.GRU: ["GRUCell"],
     kinds.LSTM: ["LSTMCell", "OptimizedLSTMCell"],
 }
-kind_of = kinds.Classes(["flax.nnx", "flax.linen"], _KINDS).kind
+kind_of = kinds.classifier(["flax.nnx", "flax.linen"], _KINDS)
 _GATE_LETTERS = {kinds.GRU: "rzn", kinds.LSTM: "ifgo"}
 
 
@@ -33,7 +33,11 @@ def jax_variable(get: Callable[[], Any], put: Callable[[Any], object] | None, *,
     def put_alike(values: Any) -> None:
         assert put is not None
         array = get()
-        put(sys.modules["jax"].device_put(values.astype(array.dtype), getattr(array, "sharding", None)))
+        put(
+            sys.modules["jax"].device_put(
+                values.astype(getattr(array, "dtype", type(array))), getattr(array, "sharding", None)
+            )
+        )
 
     return Variable(get, put_alike if put else None, trainable)
 
@@ -56,12 +60,10 @@ def _fused_gates(kind: str) -> Roles:
     return roles | gate_roles(GATES[kind], "bias", "dense_h.bias" if kind == kinds.LSTM else "dense_i.bias")
 
 
-def _axes(axes: Any) -> tuple[int, ...]:
-    return tuple(sorted(np.ravel(axes).tolist()))
-
-
 def known_layers(module: Any, name: str, own: Mapping[str, Variable]) -> list[Layer]:
     """`own` has a cell's variables by their paths within it."""
+    if is_flax(module, "WeightNorm", "SpectralNorm"):
+        return [unreadable(module, name, "computes its weights from others, so they cannot be copied")]
     kind, settings = kind_of(module), dict[str, Any]()
     roles = kinds.as_they_are(kernel="kernel", bias="bias", table="embedding", state="state")
     match kind:
@@ -77,7 +79,8 @@ def known_layers(module: Any, name: str, own: Mapping[str, Variable]) -> list[La
         case kinds.CONVOLUTION:
             window = np.ravel(module.kernel_size).tolist()
             settings = kinds.convolution_settings(window, module.strides, module.kernel_dilation, module.padding)
-            settings |= {"channels_first": False, "padding mode": "zeros"}
+            mode = str(module.padding).lower()
+            settings |= {"channels_first": False, "padding mode": mode if mode in ("circular", "reflect") else "zeros"}
             if module.mask is not None or np.any(np.not_equal(module.input_dilation or 1, 1)):
                 return []
         case kinds.LAYER_NORM | kinds.BATCH_NORM | kinds.GROUP_NORM | kinds.RMS_NORM:
@@ -86,7 +89,7 @@ def known_layers(module: Any, name: str, own: Mapping[str, Variable]) -> list[La
             if kind == kinds.BATCH_NORM:
                 settings["momentum"] = module.momentum
             elif kind != kinds.GROUP_NORM:
-                settings["axes"] = _axes(module.reduction_axes)
+                settings["axes"] = tuple(sorted(np.ravel(module.reduction_axes).tolist()))
             elif module.num_groups or "scale" in own:
                 settings["groups"] = module.num_groups or own["scale"].read().size // module.group_size
     return [layer_of(module, name, kind, own, roles, settings)]

@@ -2,15 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from fta_porting.arrays import is_a
+from fta_porting.arrays import is_a, to_numpy
 from fta_porting.networks import layers as kinds
-from fta_porting.networks.base import Listener, Network, Options, Values, attributes
+from fta_porting.networks.base import Listener, Network, Options, Values, attributes, saved_attributes
 from fta_porting.networks.layers import GATES, Layer, Roles, Variable, label_of, layer_of, with_the_rest
 
 _KINDS = {
@@ -24,7 +24,7 @@ _KINDS = {
     kinds.GRU: ["GRUCell"],
     kinds.LSTM: ["LSTMCell"],
 }
-_CLASSES = kinds.Classes(["keras.layers"], _KINDS)
+_kind_by_class = kinds.classifier(["keras.layers"], _KINDS)
 
 
 def _cell(layer: Any) -> Any:
@@ -34,7 +34,7 @@ def _cell(layer: Any) -> Any:
 def _kind(layer: Any) -> str | None:
     if getattr(layer, "rms_scaling", False):  # It divides by the standard deviation, so it is no RMS norm.
         return None
-    return _CLASSES.kind(_cell(layer))
+    return _kind_by_class(_cell(layer))
 
 
 def _chosen(named: Any) -> bool:
@@ -116,17 +116,10 @@ def _roles_and_settings(layer: Any, kind: str) -> tuple[Roles, dict[str, Any]]:
     return roles, {}
 
 
-def _watch(layer: Any, name: str, listener: Listener, undo: ExitStack) -> None:
+def _watch(layer: Any, name: str, listener: Listener) -> None:
     """Keras has no hooks. A layer's own activation is reported as a layer that follows it."""
     call, label, activation = layer.call, label_of(layer, name), vars(layer).get("activation")
     before_activation: list[Any] = []
-
-    def replace(attribute: str, value: Any) -> None:
-        own = vars(layer)
-        undo.callback(
-            partial(own.__setitem__, attribute, own[attribute]) if attribute in own else partial(own.pop, attribute)
-        )
-        own[attribute] = value
 
     def watched_activation(z: Any) -> Any:
         before_activation.append(z)
@@ -142,9 +135,9 @@ def _watch(layer: Any, name: str, listener: Listener, undo: ExitStack) -> None:
             listener(name, label, given, outputs)
         return outputs
 
-    replace("call", watched_call)
+    vars(layer)["call"] = watched_call
     if _kind(layer) in (kinds.DENSE, kinds.CONVOLUTION) and activation:
-        replace("activation", watched_activation)
+        vars(layer)["activation"] = watched_activation
 
 
 class KerasNetwork(Network):
@@ -167,18 +160,32 @@ class KerasNetwork(Network):
             name_of = {id(each.output): each.name for each in model.layers if _chosen(each)}
             self.output_names = [name_of.get(id(tensor)) for tensor in outputs]
 
+    def snapshot(self) -> Callable[[], None]:
+        restore_methods = saved_attributes(self.modules(), "call", "activation")
+        held = (each for layer in self.modules() for _, each in attributes(layer) if is_a(each, "keras", "Variable"))
+        state = {id(each): (each, to_numpy(each.value).copy()) for each in held if not each.trainable}
+
+        def restore() -> None:
+            restore_methods()
+            for variable, values in state.values():
+                variable.assign(values)
+
+        return restore
+
     def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         keras = sys.modules["keras"]
         if self._structure is not None:
             arguments = [keras.tree.pack_sequence_as(self._structure, list(arguments))]
         arguments, options = self._evaluating(arguments, options)
-        with ExitStack() as undo:
-            if listener:
-                for layer, name in self._leaves:
-                    _watch(layer, name, listener, undo)
-            if values:
-                ours = [(each, self._variables[id(each)]) for each in self.model.weights]
-                undo.enter_context(keras.StatelessScope([(each, values[key]) for each, key in ours if key in values]))
+        if listener:
+            for layer, name in self._leaves:
+                _watch(layer, name, listener)
+        ours = [(each, self._variables[id(each)]) for each in self.model.weights if values]
+        with (
+            keras.StatelessScope([(each, values[key]) for each, key in ours if key in values])
+            if values
+            else nullcontext()
+        ):
             return self.model(*arguments, **options | {"training": False})
 
     def _own(self, layer: Any) -> dict[str, Variable]:
@@ -219,18 +226,11 @@ class KerasNetwork(Network):
     def modules(self) -> list[Any]:
         return [layer for layer, _, _ in self._parts]
 
-    def sequence(self) -> bool:
-        return all(_is_chain(layer) for layer, _, _ in self._parts if _children(layer))
-
     def keeps_order(self, layers: Sequence[Layer]) -> bool:
-        # Keras lists a functional model's layers by their distance from the outputs.
-        return all(_is_chain(layer) for layer, _, _ in self._parts if hasattr(layer, "operations"))
-
-
-def _is_chain(model: Any) -> bool:
-    if is_a(model, "keras", "Sequential"):
-        return True
-    try:
-        return all(later.input is earlier.output for earlier, later in pairwise(model.operations))
-    except (AttributeError, ValueError):
+        # Keras lists a functional model's layers by their distance from the outputs, so it must be a chain.
+        graphs = [
+            each for each in self.modules() if hasattr(each, "operations") and not is_a(each, "keras", "Sequential")
+        ]
+        with suppress(AttributeError, ValueError):
+            return all(later.input is earlier.output for each in graphs for earlier, later in pairwise(each.operations))
         return False

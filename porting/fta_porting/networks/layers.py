@@ -65,6 +65,10 @@ class Layer:
     def read(self) -> dict[str, Any]:
         return {role: weight.read() for role, weight in self.weights.items()}
 
+    @property
+    def is_trainable(self) -> bool:
+        return any(weight.variable.trainable for weight in self.weights.values())
+
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of the weights that a counterpart must have too."""
@@ -72,7 +76,9 @@ class Layer:
 
     @cached_property
     def form(self) -> tuple[Any, ...]:
-        """Equal for two layers if one can take the other's weights."""
+        """Equal for two layers if one can take the other's weights. A 1-D convolution is often stored as a 2-D one."""
+        if self.kind == CONVOLUTION:
+            return self.kind, *((role, tuple(n for n in shape if n != 1)) for role, shape in self.shapes.items())
         return self.kind, *self.shapes.items()
 
 
@@ -108,28 +114,27 @@ def convolution_settings(window: Sequence[int], strides: Any, dilation: Any, pad
     totals = [(size - 1) * step for size, step in zip(window, dilation, strict=True)]
     if isinstance(padding, str):
         known = {"valid": [0] * len(window), "causal": [(total, 0) for total in totals]}
-        if set(strides) == {1}:
-            known["same"] = [(total // 2, total - total // 2) for total in totals]
+        for name in ("circular", "reflect", *["same"] * (set(strides) == {1})):
+            known[name] = [(total // 2, total - total // 2) for total in totals]
         padding = known.get(padding.lower(), padding.lower())
     if not isinstance(padding, str):
         axes = [padding] * len(window) if isinstance(padding, int) else padding
         padding = tuple(tuple(np.broadcast_to(each, 2).tolist()) for each in axes)
-    return {"strides": strides, "dilation": dilation, "padding": padding}
+    return {"window": tuple(window), "strides": strides, "dilation": dilation, "padding": padding}
 
 
-class Classes:
-    """The kinds of a framework's layers and of ours, by the names of their classes."""
+def classifier(packages: Sequence[str], names: Mapping[str, Sequence[str]]) -> Callable[[Any], str | None]:
+    """A function that gives the kind of a framework's layer or of ours, by the names of their classes."""
+    classes = [(kind, package, own) for kind, own in names.items() for package in packages]
+    classes += [(kind, package, [name]) for name, kind in _OUR_KINDS.items() for package in _OURS]
+    known: dict[type, str | None] = {}
 
-    def __init__(self, packages: Sequence[str], names: Mapping[str, Sequence[str]]) -> None:
-        self._classes = [(kind, package, own) for kind, own in names.items() for package in packages]
-        self._classes += [(kind, package, [name]) for name, kind in _OUR_KINDS.items() for package in _OURS]
-        self._known: dict[type, str | None] = {}
+    def kind_of(owner: Any) -> str | None:
+        if type(owner) not in known:
+            known[type(owner)] = next((kind for kind, package, own in classes if is_a(owner, package, *own)), None)
+        return known[type(owner)]
 
-    def kind(self, owner: Any) -> str | None:
-        if type(owner) not in self._known:
-            found = (kind for kind, package, names in self._classes if is_a(owner, package, *names))
-            self._known[type(owner)] = next(found, None)
-        return self._known[type(owner)]
+    return kind_of
 
 
 def label_of(owner: Any, name: str) -> str:
@@ -144,15 +149,21 @@ def layer_of(
     return Layer(name, label_of(owner, name), kind, weights, settings, [name], tiling=tiling)
 
 
+def unreadable(owner: Any, name: str, reason: str) -> Layer:
+    """It stands for weights that are no plain arrays, so that a copy cannot pass them over."""
+    return Layer(name, label_of(owner, name), PARAMETER, {}, obstacle=f"{label_of(owner, name)} {reason}.")
+
+
 def with_the_rest(owner: Any, name: str, own: Mapping[str, Variable], known: Sequence[Layer]) -> Iterator[Layer]:
     """The owner's known layers, and then each of its other variables as a bare parameter."""
     yield from known
     used = {weight.variable for layer in known for weight in layer.weights.values()}
     rest = [key for key, variable in own.items() if variable not in used]
-    # What a framework's own layer does with its weights is its secret. In the user's class, the user decides.
+    # Frameworks lay out the weights of their own layers differently. A user's class is taken to keep its layout.
     foreign = known or (type(owner).__module__.startswith(_FRAMEWORKS) and type(owner).__name__ not in _CONTAINERS)
     obstacle = f"{label_of(owner, name)} has weights that cannot be copied: {', '.join(rest)}." if foreign else None
     for key in rest:
         path = f"{name}.{key}".lstrip(".")
         weights = {"value": Weight(own[key], np.squeeze)}
-        yield Layer(path, f"parameter {path!r}", PARAMETER, weights, chosen_names=[path], obstacle=obstacle)
+        label = f"{key} of {label_of(owner, name)}" if foreign else f"parameter {path!r}"
+        yield Layer(path, label, PARAMETER, weights, chosen_names=[path], obstacle=obstacle)

@@ -79,8 +79,8 @@ def _tensorflow(job: Job) -> Result:
     with tf.GradientTape() as tape:
         tape.watch(leaves)
         outputs = job.function(given, {})
-        total = sum(tf.reduce_sum(each * tf.cast(weights, each.dtype)) for each, weights in job.weighted(outputs))
-    has_weights, gradients = bool(tape.watched_variables()), tape.gradient(total, leaves)
+        terms = [tf.reduce_sum(each * tf.cast(weights, each.dtype)) for each, weights in job.weighted(outputs)]
+    has_weights, gradients = bool(tape.watched_variables()), tape.gradient(terms, leaves)
     # With no path from an input or from a weight, the function has left TensorFlow on the way.
     if all(each is None for each in gradients) and not has_weights:
         return outputs, None

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fta_porting.arrays import ARRAY_TYPES, framework_of, is_float, to_numpy
-from fta_porting.networks.base import Listener, Network
-from fta_porting.networks.layers import CONVOLUTION, Variable
+from fta_porting.networks.base import Listener, Network, restoring
+from fta_porting.networks.layers import Variable
 from fta_porting.running.backends import BACKENDS, Job
 from fta_porting.running.calls import Call, recording
 from fta_porting.running.inputs import Inputs, Way, ways_to_call
@@ -34,6 +34,8 @@ class Run(NamedTuple):
     parts: list[Any]
     """Each output in its own shape and dtype."""
     calls: list[Call]
+    framework: str
+    """Whose arrays it returned."""
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -85,8 +87,10 @@ class Model:
         weigh = None if weights is None else lambda outputs: self._spread(weights, outputs, rows)
         with recording(rows) as calls:
             job = Job(function, given, self.dtype, self.device, weigh, variables, pullback)
-            outputs, gradients = BACKENDS[self.framework](job)
-        outputs = [to_numpy(each) for each in outputs]
+            outputs, gradients = restoring(lambda: BACKENDS[self.framework](job), self.network.snapshot())
+        if gradients is None and weigh and self.network.has_layers and self.framework != "numpy":
+            gradients = [np.zeros_like(x) for x in given if is_float(x)]  # Every path to the outputs is detached.
+        framework, outputs = framework_of(next(iter(outputs), None)), [to_numpy(each) for each in outputs]
         if not any(rows in each.shape[:2] for each in outputs) or any(
             each.dtype.kind not in "biuf" for each in outputs
         ):
@@ -97,7 +101,7 @@ class Model:
         by_input = [np.moveaxis(each, *move[::-1]) for each, move in zip(gradients, moves, strict=False)]
         by_variable = dict(zip(variables, gradients[len(moves) :], strict=False))
         keys = [keys[at] for at, _ in self.layout] or keys
-        return Run(_by_row(parts), _by_row(by_input) if by_input else None, by_variable, keys, parts, calls)
+        return Run(_by_row(parts), _by_row(by_input) if by_input else None, by_variable, keys, parts, calls, framework)
 
     def _arranged(self, outputs: Sequence[Any], rows: int) -> list[Any]:
         layout = self.layout or [(at, _STAY) for at in range(len(outputs))]
@@ -145,42 +149,24 @@ def _first_that_runs(name: str, network: Network, inputs: Inputs, sample: Sequen
         except Exception as error:
             errors.setdefault(model.framework, error)
             continue
-        if set(model.moves) == {_STAY} or any(layer.kind == CONVOLUTION for layer in network.layers):
+        if set(model.moves) == {_STAY} or network.is_convolutional():
             return model, run
     tried = "".join(f"\n  {framework}: {type(error).__name__}: {error}" for framework, error in errors.items())
     raise ValueError(f"{name} fails on the inputs.{tried}") from next(iter(errors.values()))
-
-
-def _on_its_own_arrays(model: Model, sample: Sequence[Any]) -> Model:
-    """A function may take NumPy's arrays, yet give gradients only for those of the framework that it returns."""
-    with suppress(Exception):
-        job = Job(
-            lambda given, _: flatten(model.network.call(*model.way(given), None, {}))[1],
-            sample,
-            model.dtype,
-            model.device,
-            None,
-            (),
-        )
-        own = replace(model, framework=framework_of(BACKENDS[model.framework](job)[0][0]))
-        own.run(sample)
-        return own
-    return model
 
 
 def prepare(name: str, network: Network, inputs: Inputs, sample: Sequence[Any]) -> tuple[Model, Run]:
     """The model and its run on `sample`, which is some of the rows."""
     model, first = _first_that_runs(name, network, inputs, sample)
     if network.framework is None:
-        model = _on_its_own_arrays(model, sample)
-        first = model.run(sample)
+        # A function may take NumPy's arrays, yet give gradients only for those of the framework that it returns.
+        with suppress(Exception):
+            own = replace(model, framework=first.framework)
+            model, first = own, own.run(sample)
     # Other rows come between, since a running mean stays where it is while it sees the same batch.
     model.run([x[[0] * len(x)] for x in sample])
     if not np.array_equal(first.outputs, model.run(sample).outputs, equal_nan=True):
-        raise ValueError(
-            f"{name} gives other outputs each time that it is called. Put its dropout, AutoFTA and batch "
-            "normalization in evaluation mode, or pass the model itself in place of a function that calls it."
-        )
+        raise ValueError(f"{name} gives other outputs each time that it is called. {network.evaluation_advice}")
     return model, first
 
 
@@ -196,17 +182,31 @@ def with_input_order(model: Model, other: Model, inputs: Inputs, sample: Sequenc
     return replace(model, way=ways[min(misfit, key=misfit.__getitem__)]) if misfit else model
 
 
+def _output_move(ours: Any, theirs: Any) -> Move:
+    """Where an image has as many channels as rows and columns, only its values can tell."""
+    moved = {move: np.moveaxis(theirs, *move) for move in (_STAY, TO_LAST, TO_FIRST) if theirs.ndim > 2}
+    fitting = [move for move, each in moved.items() if each.shape == ours.shape] or [_STAY]
+    close = (
+        move for move in fitting[1:] if np.std(ours - 1.0 * moved[move]) < 0.1 * np.std(ours - 1.0 * moved[fitting[0]])
+    )
+    return next(close, fitting[0])
+
+
 def aligned(a: Model, ours: Run, b: Model, theirs: Run) -> Model | str:
     """`b` with its outputs arranged as those of `a`, or else what stands in the way."""
     order = pair_outputs(ours.keys, theirs.keys)
     if order is None:
         found = [", ".join(key.label for key in run.keys) for run in (ours, theirs)]
         return f"{a.name} has the outputs {found[0]}, and {b.name} has {found[1]}"
-    layout = []
-    for shape, at in zip(ours.shapes, order, strict=True):
-        part = theirs.parts[at]
-        moves = [_STAY, TO_LAST, TO_FIRST] if a.moves != b.moves and part.ndim > 2 else [_STAY]
-        layout.append((at, next((move for move in moves if np.moveaxis(part, *move).shape[1:] == shape), _STAY)))
+    first, second = a.network, b.network
+    other_layout = (
+        first.channels_first != second.channels_first and first.is_convolutional() and second.is_convolutional()
+    )
+    movable = other_layout or a.moves != b.moves
+    layout = [
+        (at, _output_move(own, theirs.parts[at]) if movable else _STAY)
+        for own, at in zip(ours.parts, order, strict=True)
+    ]
     shapes = [np.moveaxis(theirs.parts[at], *move).shape[1:] for at, move in layout]
     if shapes != ours.shapes:
         found = [", ".join(map(str, each)) for each in (ours.shapes, shapes)]

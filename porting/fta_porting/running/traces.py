@@ -22,23 +22,23 @@ ROWS = 23
 
 
 def fingerprint(values: Any) -> Any:
-    """The sum, the sum of sizes and the length of each row, with shape (ROWS, 3)."""
-    rows = values.reshape(len(values), -1).astype(float)
+    """The sum, the 1-norm and the 2-norm of each of the first ROWS rows."""
+    rows = values[:ROWS].reshape(min(len(values), ROWS), -1).astype(float)
     rows[~np.isfinite(rows)] = 0
     return np.stack([rows.sum(axis=1), np.abs(rows).sum(axis=1), np.linalg.norm(rows, axis=1)], axis=1)
 
 
 def distances(ours: Any, theirs: Sequence[Any]) -> Any:
     """From one fingerprint to each of several, as a share of their size. A few rows may have met a jump."""
-    others = np.reshape(theirs, (-1, ROWS, 3))
+    others = np.reshape(theirs, (-1, len(ours), 3))
     sizes = np.maximum(ours, others)[..., [1, 1, 2]]
     shares = (np.abs(ours - others) / np.where(sizes > 0, sizes, 1)).max(axis=2)
-    return np.sort(shares, axis=1)[:, ROWS * 3 // 4]
+    return np.sort(shares, axis=1)[:, len(ours) * 3 // 4]
 
 
 @dataclass(eq=False)
 class Use:
-    """One run of a layer. The arrays have ROWS rows."""
+    """One call of a layer. The arrays have their rows first."""
 
     name: str
     label: str
@@ -55,7 +55,7 @@ class Use:
         return [fingerprint(each) for each in self.results]
 
 
-def _kept_rows(array: Any, rows: int) -> Any:
+def _kept_rows(array: Any, rows: int, keep: int = ROWS) -> Any:
     if is_a(array, "jax.core", "Tracer") or (framework_of(array) == "tensorflow" and not hasattr(array, "numpy")):
         return None
     if not hasattr(array, "shape") or (values := to_numpy(array)).dtype.kind not in "biuf" or not values.size:
@@ -65,8 +65,8 @@ def _kept_rows(array: Any, rows: int) -> Any:
     elif values.ndim and len(values) % rows == 0:
         values = values.reshape(rows, -1, *values.shape[1:])
     else:
-        values = np.broadcast_to(values, (ROWS, *values.shape))
-    return values[:ROWS].copy()
+        values = np.broadcast_to(values, (keep, *values.shape))
+    return values[:keep].copy()
 
 
 def _as_others_see_it(use: Use, layer: Layer) -> None:
@@ -79,7 +79,8 @@ def _as_others_see_it(use: Use, layer: Layer) -> None:
 
 
 class Trace:
-    def __init__(self, model: Model, arrays: Sequence[Any]) -> None:
+    def __init__(self, model: Model, arrays: Sequence[Any], keep: int = ROWS) -> None:
+        """It keeps that many rows of each input, and ROWS of each output."""
         self.model, self.uses, rows = model, list[Use](), len(arrays[0])
         layers = {layer.name: layer for layer in model.network.layers}
         self._by_layer: dict[Layer, list[Use]] = defaultdict(list)
@@ -88,7 +89,7 @@ class Trace:
             results = [kept for each in flatten(outputs)[1] if (kept := _kept_rows(each, rows)) is not None]
             if results:
                 first = next(iter(flatten(given)[1]), None)
-                self.uses.append(Use(name, label, _kept_rows(first, rows), results))
+                self.uses.append(Use(name, label, _kept_rows(first, rows, keep), results))
 
         self.run: Run = model.run(arrays, listener=listener)
         for use in self.uses:

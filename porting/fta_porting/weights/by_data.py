@@ -19,9 +19,12 @@ from fta_porting.networks.layers import CONVOLUTION, Layer
 from fta_porting.running.models import Model
 from fta_porting.running.traces import Trace, Use, fingerprint
 from fta_porting.weights import by_name, flatten
+from fta_porting.weights.plan import Plan
 from fta_porting.weights.target import NAMES, Link, Target, feature_roles
 
 _MOST_ATTEMPTS = 300
+_SAME = 1e-3  # How far apart the same values may be, as a share of their size, in single precision.
+_LAST_BITS = 1e-5  # The same for outputs, which may vary by little around a large value, as a fresh softmax does.
 
 
 class _Step(NamedTuple):
@@ -47,19 +50,20 @@ class _Attempt(NamedTuple):
 
 class Search:
     def __init__(
-        self, models: Sequence[Model], arrays: Sequence[Any], target: Target, given: Mapping[Layer, Layer], share: float
+        self, models: Sequence[Model], arrays: Sequence[Any], target: Target, plan: Plan, tolerance: float | None
     ) -> None:
-        """`share` is how far apart the same values may be."""
-        self._model, self._arrays, self._target, self._given, self._share = models[1], arrays, target, given, share
+        self._model, self._arrays, self._target, self._share = models[1], arrays, target, tolerance or _SAME
+        self._sources, self._targets, self._given, self._spare = plan.sources, plan.targets, plan.given, plan.spare
         self._ours = Trace(models[0], arrays)
-        self._sources, self._targets = (differences.with_weights(model.network.layers) for model in models)
-        self._named = by_name.namesakes(self._sources, self._targets, given)
-        self._sizes = typical_sizes(self._ours.run.parts)
+        self._named = by_name.namesakes(self._sources, self._targets, self._given)
+        sizes = np.nan_to_num(np.abs(self._ours.run.outputs), posinf=0)
+        self._allowed = self._share * typical_sizes(self._ours.run.parts) + (tolerance or _LAST_BITS) * sizes
+        self._steps: list[_Step] = []
         kernels = [layer.shapes["kernel"] for layer in self._sources if layer.kind == CONVOLUTION]
         self._channels = {size for shape in kernels for size in shape[-2:]} - {1}
         self._tiles = {sum(tiling.tiles for tiling in call.tilings) for call in self._ours.run.calls}
         for layer in self._targets:  # So that no weight that is already there can make a match.
-            if not by_name.may_stay_alone(layer):
+            if not (by_name.may_stay_alone(layer) or plan.spare):  # A spare one may be the user's work.
                 target.disturb(layer)
 
     def _free(self, source: Layer, left: Sequence[Layer]) -> list[Layer]:
@@ -146,8 +150,7 @@ class Search:
             steps += wave
             if sum(self._target.place(step.link) for step in wave):
                 theirs = Trace(self._model, self._arrays)
-        ours = self._ours.run.outputs
-        agree = gap(ours, theirs.run.outputs) <= self._share * (np.nan_to_num(np.abs(ours), posinf=0) + self._sizes)
+        agree = gap(self._ours.run.outputs, theirs.run.outputs) <= self._allowed
         score = sum(step.matched for step in steps), float(agree.mean())
         return _Attempt(steps, score, bool(agree.all(axis=1).mean() > 0.9))
 
@@ -179,30 +182,41 @@ class Search:
         self._target.disturb(link.target)
         disturbed = self._model.run(self._arrays).outputs
         self._target.place(link)
-        return not np.array_equal(outputs, disturbed, equal_nan=True)
+        return bool(np.any(gap(outputs, disturbed) > self._allowed))
 
-    def _require_evidence(self, steps: Sequence[_Step]) -> None:
+    def require_evidence(self) -> None:
         """Agreeing outputs say nothing about a guess between two layers that have no effect on them."""
-        outputs, links = self._model.run(self._arrays).outputs, {step.link.target: step.link for step in steps}
-        guessed = {each for step in steps if step.rivals for each in (step.link.target, *step.rivals) if each in links}
-        idle = {each for each in guessed if not self._has_effect(links[each], outputs)}
-        for link, rivals, _ in steps:
-            others = [links[each] for each in rivals if {each, link.target} <= idle]
-            if others := [each for each in others if any(differences.other_weights(link.source, each.source, 0))]:
-                raise ValueError(f"{by_name.unknown_order([link, *others])} They do not affect the example's outputs.")
+        outputs, links = self._model.run(self._arrays).outputs, {step.link.target: step.link for step in self._steps}
+        idle = {each for each in self._guessed() if each in links and not self._has_effect(links[each], outputs)}
+        for (source, target, _), rivals, _ in self._steps:
+            others = [
+                each
+                for each in rivals
+                if each in idle and any(differences.other_weights(source, links[each].source, 0))
+            ]
+            unlinked = [each for each in rivals if each not in links and self._spare]
+            if target in idle and (others or unlinked):
+                doubt = by_name.unknown_order(
+                    [source, *(links[each].source for each in others)], [target, *others, *unlinked]
+                )
+                raise ValueError(f"{doubt} They do not affect the example's outputs.")
+
+    def _guessed(self) -> set[Layer]:
+        return {each for step in self._steps if step.rivals for each in (step.link.target, *step.rivals)}
+
+    def certain(self) -> list[Link]:
+        """The links that the layers' inputs have shown, whatever the outputs say."""
+        seen = [step.link for step in self._steps if step.matched and self._ours.inputs_of(step.link.source)]
+        return [link for link in seen if link.target not in self._guessed()]
 
     def run(self) -> list[Link]:
         """The best pairing that was found, which the target then holds. It may be wrong, so check it."""
-        best = self._best()
-        links = self._settle([step.link for step in best.steps])
+        self._steps = self._best().steps
+        links = self._settle([step.link for step in self._steps])
         linked = {layer for link in links for layer in link[:2]}
-        by_name.require_counterparts(
-            *(
-                [each for each in side if each not in linked and not by_name.may_stay_alone(each)]
-                for side in (self._sources, self._targets)
-            ),
-            all_of_them=True,
+        ours, theirs = (
+            [each for each in side if each not in linked and not by_name.may_stay_alone(each)]
+            for side in (self._sources, self._targets)
         )
-        if best.agrees:
-            self._require_evidence(best.steps)
+        by_name.require_counterparts(ours, theirs, self._spare, all_of_them=True)
         return links

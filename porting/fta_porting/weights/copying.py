@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +11,18 @@ import numpy as np
 from fta_porting import differences
 from fta_porting.compare.comparison import judge
 from fta_porting.networks import network_of
-from fta_porting.networks.base import Network
+from fta_porting.networks.base import Network, restoring
 from fta_porting.networks.flax import LinenNetwork
 from fta_porting.networks.graph import GraphNetwork
-from fta_porting.networks.layers import Layer
 from fta_porting.running.inputs import read_inputs
 from fta_porting.running.models import Model, aligned, prepare
 from fta_porting.running.traces import Trace
 from fta_porting.weights import by_name, examples
 from fta_porting.weights.by_data import Search
+from fta_porting.weights.plan import Plan
 from fta_porting.weights.target import NAMES, Link, Target
 
-_SAME = 1e-3  # How far apart the same values may be, as a share of their size, in single precision.
-_HALF_PRECISION = {"bfloat16": 0.06, "float16": 0.01}  # The same for these.
+_HALF_PRECISION = {"bfloat16": 0.06, "float16": 0.01}  # The tolerance for each.
 _ROWS_CHECKED = 192
 
 
@@ -46,19 +46,10 @@ def _network(name: str, model: Any) -> Network:
     )
 
 
-def _layers(name: str, network: Network) -> list[Layer]:
-    try:
-        if obstacle := next(filter(None, (layer.obstacle for layer in network.layers)), None):
-            raise ValueError(obstacle)
-    except ValueError as error:
-        raise ValueError(f"{name.capitalize()} is refused. {error}") from None
-    return differences.with_weights(network.layers)
-
-
 def _tolerance(networks: Sequence[Network]) -> float | None:
     variables = [each.variable for network in networks for layer in network.layers for each in layer.weights.values()]
     dtypes = [
-        *(each.get().dtype for each in variables),
+        *(getattr(each.get(), "dtype", "") for each in variables),
         *(getattr(each.model, "compute_dtype", "") for each in networks),
     ]
     return next((share for name, share in _HALF_PRECISION.items() if any(name in str(each) for each in dtypes)), None)
@@ -84,29 +75,12 @@ def _other_tilings(networks: Sequence[Network]) -> Iterator[str]:
             yield f"The target's {layer.label} keeps its own tiling, so the models will differ: {text}."
 
 
-def _warn(cautions: Iterable[str]) -> None:
-    """Call this while the changes can still be taken back, because a warning may be set to raise."""
-    for caution in cautions:
-        warnings.warn(caution, stacklevel=5)
-
-
-def _copy_by_links(networks: Sequence[Network], links: Sequence[Link]) -> None:
-    with Target(networks[0].layers) as target:
-        for link in links:
-            target.place(link)
-        target.confirm(links, _tolerance(networks))
-        _warn([*target.new_epsilons(), *_other_tilings(networks)])
-
-
-def _copy_by_data(networks: Sequence[Network], example: _Example, given: Mapping[Layer, Layer]) -> None:
-    if example.obstacle:
-        raise ValueError(f"The models do not give the same outputs: {example.obstacle}.")
-    tolerance, (a, b) = _tolerance(networks), example.models
-    with Target(networks[0].layers) as target:
-        target.confirm(Search(example.models, example.rows, target, given, tolerance or _SAME).run(), tolerance)
-        if not (result := judge(a, b, example.all_rows, tolerance, learning=False)):
-            raise ValueError(f"With the source's weights the target gives other outputs, so it is unchanged.\n{result}")
-        _warn(target.new_epsilons())
+def _check(example: _Example, tolerance: float | None) -> None:
+    a, b = example.models[0], replace(example.models[1], layout=())
+    found = aligned(a, a.run(example.rows), b, b.run(example.rows))  # The values can now tell where the channels are.
+    assert isinstance(found, Model)
+    if not (result := judge(a, found, example.all_rows, tolerance, learning=False)):
+        raise ValueError(f"With the source's weights the target gives other outputs, so it is unchanged.\n{result}")
 
 
 def _against_the_calls(example: _Example, groups: Sequence[Sequence[Link]]) -> str | None:
@@ -115,48 +89,67 @@ def _against_the_calls(example: _Example, groups: Sequence[Sequence[Link]]) -> s
     for group in groups:
         partner = {link.source: link.target for link in group if link.source in ours and link.target in theirs}
         if [partner[each] for each in ours if each in partner] != [each for each in theirs if each in partner.values()]:
-            return by_name.unknown_order(group)
+            return by_name.unknown_order(list(partner), list(partner.values()))
     return None
 
 
-def _without_an_example(networks: Sequence[Network], pairs: Any) -> None:
-    sources, targets = (_layers(*each) for each in zip(NAMES, networks, strict=True))
-    given = by_name.given_pairs(pairs, sources, targets)
-    by_name.require_counterparts(sources, targets, all_of_them=True)
-    links, by_order, doubt = by_name.pair(networks, sources, targets, given)
-    example = None
-    if doubt or (by_order and not all(network.sequence() for network in networks)):
-        for guess in examples.made_up(networks):
-            with suppress(ValueError):
-                example = _tried(networks, guess)
-                break
-    if example:
-        with suppress(ValueError):  # Without an example the user does not claim that the models agree.
-            return _copy_by_data(networks, example, given)
-        doubt = doubt or _against_the_calls(example, by_order)
-    if doubt:
-        raise ValueError(f"{doubt} With an example, the layers are paired by its data and the result is checked.")
-    return _copy_by_links(networks, links)
+def _made_up(networks: Sequence[Network]) -> _Example | None:
+    for guess in examples.made_up(networks):
+        with suppress(ValueError):
+            return _tried(networks, guess)
+    return None
 
 
-def _with_an_example(networks: Sequence[Network], example: Any, pairs: Any) -> None:
-    for name, network in zip(NAMES, networks, strict=True):
-        if not isinstance(network, LinenNetwork):  # Running a model that has no weights yet would change it.
-            _layers(name, network)
-    tried = _tried(networks, example)
-    sources, targets = (_layers(*each) for each in zip(NAMES, networks, strict=True))
-    given = by_name.given_pairs(pairs, sources, targets)
-    by_name.require_counterparts(sources, targets, all_of_them=False)
-    _copy_by_data(networks, tried, given)
+def _copy(networks: Sequence[Network], plan: Plan, example: _Example | None, target: Target) -> list[str]:
+    """By the data of an example as far as that goes, and otherwise by names and shapes. It gives the warnings."""
+    tolerance, claimed, certain = _tolerance(networks), example is not None, list[Link]()
+    ordered = None if plan.skipped else networks  # Nothing says where a skipped layer stands among the target's.
+    plan.require_counterparts(all_of_them=not claimed)
+    if example and example.obstacle:
+        raise ValueError(f"The models do not give the same outputs: {example.obstacle}.")
+    if not example and any(by_name.pair(plan.sources, plan.targets, plan.given, ordered)[1:]):
+        example = _made_up(networks)
+    if example and not example.obstacle:
+        search = Search(example.models, example.rows, target, plan, tolerance)
+        try:
+            target.confirm(search.run(), tolerance)
+            _check(example, tolerance)
+            search.require_evidence()
+            return list(target.new_epsilons())
+        except ValueError:
+            if claimed and plan.filled:  # Otherwise the user does not claim that the models agree.
+                raise
+        target.undo()
+        certain = search.certain() if plan.skipped else []
+        plan.require_counterparts(all_of_them=True)
+    links, by_order, doubt = by_name.pair(plan.sources, plan.targets, plan.given, ordered, certain)
+    if doubt := doubt or (example and _against_the_calls(example, by_order)):
+        needed = "an example" + " and the skipped layers filled first" * bool(plan.skipped)
+        raise ValueError(f"{doubt} With {needed}, the layers are paired by its data and the result is checked.")
+    for link in links:
+        target.place(link)
+    target.confirm(links, tolerance)
+    cautions = [*target.new_epsilons(), *_other_tilings(networks)]
+    left = [each for each in networks[1].layers if each.weights and each not in {link.target for link in links}]
+    if plan.skipped and (
+        claimed or not (differences.holds(left, plan.skipped) and differences.holds(plan.skipped, left))
+    ):
+        cautions.append(
+            f"The copy is unchecked, because the skipped layers have not been filled. Fill the target's "
+            f"{differences.listed((each.label for each in left), len(left)) or 'layers'}, and then call compare."
+        )
+    return cautions
 
 
-def copy_weights(source: Any, target: Any, example: Any = None, *, pairs: Mapping[str, str] | None = None) -> None:
+def copy_weights(
+    source: Any, target: Any, example: Any = None, *, pairs: Mapping[str, str] | None = None, skip: Iterable[str] = ()
+) -> None:
     """Give `target` the weights of `source`, between any two of PyTorch, Keras and Flax.
 
     It copies dense, convolution, embedding, GRU and LSTM layers, layer, batch, group and RMS norms, bare parameters,
-    `FTALinear` and the state of `AutoFTA`. Anything that it cannot copy or pair is a ValueError that names it, and
-    then nothing has changed. The frameworks' norms have different default epsilons, so the target takes the source's,
-    with a warning.
+    `FTALinear` and the state of `AutoFTA`. Any other array of either model, or one that it cannot pair, is a
+    ValueError that names it, and then nothing has changed. The frameworks' norms have different default epsilons, so
+    the target takes the source's, with a warning.
 
     Parameters
     ----------
@@ -168,6 +161,9 @@ def copy_weights(source: Any, target: Any, example: Any = None, *, pairs: Mappin
         give the same outputs. Without it they are paired by name, by shape, and by their order where that is known.
     pairs : dict, optional
         From the name of a layer of the source to that of the target's, for layers that nothing else can tell apart.
+    skip : list of str, optional
+        Layers or modules of the source that you copy yourself. Do that first, and the copy is checked as usual.
+        Otherwise it warns that it is unchecked, and refuses any pairing that it would have to guess.
 
     Examples
     --------
@@ -181,8 +177,21 @@ def copy_weights(source: Any, target: Any, example: Any = None, *, pairs: Mappin
     True
     """
     networks = [_network(name, model) for name, model in zip(NAMES, (source, target), strict=True)]
+    for name, network in zip(NAMES, networks, strict=True):
+        # Running a model that has no weights yet would change it. Linen's layers are known only after a run.
+        if example is None or not isinstance(network, LinenNetwork):
+            try:
+                _ = network.layers
+            except ValueError as error:
+                raise ValueError(f"{name.capitalize()} is refused. {error}") from None
     with np.errstate(all="ignore"):
-        if example is None:
-            _without_an_example(networks, {} if pairs is None else pairs)
-        else:
-            _with_an_example(networks, example, {} if pairs is None else pairs)
+        tried = None if example is None else _tried(networks, example)
+        plan = Plan(networks, {} if pairs is None else pairs, skip)
+        changes = Target(plan.sources)
+
+        def copy() -> None:
+            for caution in _copy(networks, plan, tried, changes):
+                warnings.warn(caution, stacklevel=4)  # It may be set to raise, so the changes are not yet kept.
+            changes.keep = True
+
+        restoring(copy, changes.undo)

@@ -1,8 +1,7 @@
 """Writing to the target, so that every change can be taken back."""
 
 from collections.abc import Iterable, Iterator
-from types import TracebackType
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,29 +28,32 @@ def feature_roles(layer: Layer) -> list[str]:
 
 
 class Target:
-    """As a context manager, it restores the model if the block raises."""
-
     def __init__(self, sources: Iterable[Layer]) -> None:
         self._values = {layer: layer.read() for layer in sources}  # Read first: the models may share a layer.
         self._links: dict[Layer, Link] = {}
         self._original: dict[Variable, Any] = {}
         self._former_epsilons: dict[Layer, float] = {}
+        self.keep = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
-        if kind:
+    def undo(self) -> None:
+        """Take every change back, unless they are to be kept. It may be called again."""
+        if not self.keep:
             for variable, values in self._original.items():
                 assert variable.put is not None
                 variable.put(values)
             for layer, epsilon in self._former_epsilons.items():
                 self._set_epsilon(layer, epsilon)
+            self._links.clear()
 
     def _write(self, layer: Layer, values: dict[str, Any]) -> None:
         arrays = {weight.variable: weight.variable.read() for weight in layer.weights.values()}
         if any(variable.put is None for variable in arrays):
-            raise ValueError("The target's variables are frozen. Bind it to flax.core.unfreeze(variables).")
+            if all(np.array_equal(each, layer.weights[role].read()) for role, each in values.items()):
+                return
+            raise ValueError(
+                f"The target's {layer.label} is frozen, so it cannot be changed. Bind a Linen module to "
+                "flax.core.unfreeze(variables), and keep an NNX module's arrays in variables."
+            )
         self._original = {
             variable: array.copy() for variable, array in arrays.items() if variable not in self._original
         } | self._original
@@ -62,13 +64,14 @@ class Target:
             variable.put(array)
 
     def _set_epsilon(self, layer: Layer, epsilon: float) -> None:
-        if layer.set_epsilon and layer.settings["epsilon"] != epsilon:
+        if layer.set_epsilon:
             layer.set_epsilon(epsilon)
             layer.settings["epsilon"] = epsilon
 
     def _fitted(self, link: Link) -> dict[str, Any]:
         """The source's weights as the target's layer takes them, with any that it has no place for."""
         values = biases_joined(link.source.kind, self._values[link.source], keep=list(link.target.weights))
+        values |= {role: values[role].reshape(shape) for role, shape in link.target.shapes.items()}
         if link.order:
             values |= {role: values[role][list(link.order)] for role in feature_roles(link.target)}
         return {role: np.zeros(()) for role in link.target.weights if role.endswith("recurrent bias")} | values
@@ -80,7 +83,7 @@ class Target:
         self._write(
             link.target, {role: each for role, each in self._fitted(link).items() if role in link.target.weights}
         )
-        if "epsilon" in link.source.settings:
+        if link.source.settings.get("epsilon") not in (None, link.target.settings.get("epsilon")):
             self._former_epsilons.setdefault(link.target, link.target.settings["epsilon"])
             self._set_epsilon(link.target, link.source.settings["epsilon"])
         self._links[link.target] = link
