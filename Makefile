@@ -1,11 +1,12 @@
 PYTHON ?= python3
+CREATE_ENVIRONMENT ?= micromamba create
 BIN = .venv/bin
 BACKENDS = numpy,strict,torch,jax,tensorflow,mlx
 
 # Installing compiles nothing to bytecode, so each module must keep its own when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: conform quick test lint docs bench figures compatibility dist
+.PHONY: conform quick test lint docs bench figures compatibility tf1 dist
 
 conform: .venv/all.installed .venv/mlx.installed
 	$(BIN)/fta-conform --backends $(BACKENDS)
@@ -51,6 +52,19 @@ dist: | $(BIN)/python
 	$(PYTHON) -m venv build/wheel-check
 	build/wheel-check/bin/pip install --quiet dist/*.whl
 	cd build && wheel-check/bin/fta-conform --backends numpy
+
+# Runs the tests' old programs on the real TensorFlow 1.15, and holds the stand-ins and `original` to what they gave.
+# To keep that for the ordinary tests, copy build/tf1/real.tar.xz to tests/tf1/data.
+tf1: .venv/test.installed .venv-tf1/installed
+	rm -rf build/tf1 && mkdir -p build/tf1
+	cd build/tf1 && for program in behaviour zoo; do ../../.venv-tf1/bin/python ../../tests/tf1/program/$$program.py || exit; done
+	cd build/tf1 && tar --create --xz --owner=0 --group=0 --numeric-owner --file real.tar.xz behaviour.json */
+	FTA_TF1_RECORDING=build/tf1/real.tar.xz $(BIN)/pytest tests/tf1/test_real_library.py
+
+.venv-tf1/installed: porting/fta_tf1/environment.yml
+	rm -rf .venv-tf1
+	$(CREATE_ENVIRONMENT) --yes --quiet --prefix "$(CURDIR)/.venv-tf1" --file $<
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -43,7 +43,6 @@ class FTA:
     --------
     >>> import numpy as np
     >>> from fta_tf1 import FTA
-    >>> from fta_tf1 import FTA
     >>> layer = FTA({"name": "TCDQN", "n_tiles": 4, "fta_input_max": 1.0, "fta_eta": 0.25, "outofbound_reg": 0.5})
     >>> layer.func(np.array([[0.125], [3.0]]))
     array([[0.   , 0.875, 1.   , 0.   ],
@@ -71,7 +70,6 @@ class FTA:
         Examples
         --------
         >>> import keras
-        >>> from fta_tf1 import FTA
         >>> from fta_tf1 import FTA
         >>> layer = FTA({"name": "TCDQN", "fta_input_max": 20.0})
         >>> layer.func(keras.layers.Dense(64)(keras.Input((6,)))).shape
@@ -112,7 +110,7 @@ class FTA:
         """Do nothing, as the original does without `extra_strength`. The authors' example network calls it."""
 
     def __getstate__(self) -> dict[str, Any]:
-        # The steps go as plain data, so that a pickle names public classes only.
+        # The steps go as plain data, so that a pickle does not name their classes.
         state = dict(vars(self))
         state["steps"] = [step_to_json(step) for step in (*state.pop("_first"), state.pop("_last"))]
         return state

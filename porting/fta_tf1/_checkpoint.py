@@ -36,7 +36,6 @@ def read_variables(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
 
     Examples
     --------
-    >>> from fta_tf1 import read_variables
     >>> import fta_tf1
     >>> fta_tf1.read_variables("tests/tf1/data/acrobot")["NoTargetTCDQN/dense_2/kernel"].shape
     (1280, 3)

@@ -15,11 +15,11 @@ from fta_tf1._agreement import network_of
 from fta_tf1._architecture import Architecture, agent_name, is_critic, warn_of_scaled_states
 from fta_tf1._checkpoint import find_prefix, read_variables
 from fta_tf1._graph.network import SavedNetwork, uses_on_data
-from fta_tf1._graph.nodes import DamagedGraph, read_graph
+from fta_tf1._graph.nodes import read_graph, reading
 from fta_tf1._graph.running import Original
 from fta_tf1._renaming import renamed
-from fta_tf1._scopes import Variables, choose_scope, weight_names, weights_in
-from fta_tf1._settings import Params, Settings, warn
+from fta_tf1._scopes import choose_scope, weight_names, weights_in
+from fta_tf1._settings import Params, Settings
 from fta_tf1._steps import Network, Weights
 
 FRAMEWORKS = ("torch", "keras", "flax")
@@ -52,7 +52,11 @@ def read_network(
     warn_of_scaled_states(settings)
 
     stored_names = dict(zip(variables, stored, strict=True))
-    if saved := _saved_network(prefix, stored, [stored_names[name] for name in weight_names(scope)[::2]]):
+    kernels = [stored_names[name] for name in weight_names(scope)[::2]]
+    graph = read_graph(prefix, stored) if os.path.lexists(f"{prefix}.meta") else None
+    if graph and uses_on_data(graph, kernels):
+        with reading(graph.path):
+            saved = SavedNetwork(graph, kernels)
         network = network_of(saved, variables, settings, scope)
         saved.check(network, weights)
         return Loaded(scope, network, weights, saved.original)
@@ -62,17 +66,6 @@ def read_network(
             "file there, or give the run's settings with params= or --params."
         )
     return Loaded(scope, Architecture(variables, settings, scope).network(), weights, None)
-
-
-def _saved_network(prefix: Path, stored: Variables, kernels: list[str]) -> SavedNetwork | None:
-    try:
-        graph = read_graph(prefix, stored)
-    except FileNotFoundError:
-        return None
-    except DamagedGraph as error:
-        warn(f"{error} The settings cannot be held against it.")
-        return None
-    return SavedNetwork(graph, kernels) if uses_on_data(graph, kernels) else None
 
 
 def load(
@@ -110,7 +103,6 @@ def load(
 
     Examples
     --------
-    >>> from fta_tf1 import load
     >>> import fta_tf1
     >>> settings = {"name": "NoTargetTCDQN", "n_tiles": 20, "fta_input_max": 20.0, "fta_eta": 2.0}
     >>> fta_tf1.load("tests/tf1/data/acrobot", settings, to="torch")[-1]
@@ -152,7 +144,6 @@ def load_adam(
 
     Examples
     --------
-    >>> from fta_tf1 import load, load_adam
     >>> import fta_tf1
     >>> run = "tests/tf1/data/agents/dqn"
     >>> network = fta_tf1.load(run, f"{run}/Params.json", to="torch")
@@ -200,7 +191,6 @@ def restore(path: str | os.PathLike[str], *, to: Literal["torch", "keras", "flax
     --------
     After `fta-port tests/tf1/data/acrobot --params tests/tf1/data/Params.json --to torch --out q.safetensors`:
 
-    >>> from fta_tf1 import restore
     >>> import fta_tf1
     >>> fta_tf1.restore("q.safetensors", to="torch")[-1]
     Linear(in_features=1280, out_features=3, bias=True)

@@ -24,7 +24,6 @@ class NumpyNetwork:
 
     Examples
     --------
-    >>> from fta_tf1 import load
     >>> import fta_tf1
     >>> q = fta_tf1.load("tests/tf1/data/acrobot", "tests/tf1/data/Params.json", to="numpy")
     >>> q([1, 0, 1, 0, 0, 0]).shape, q.weights[-1][0].shape
@@ -52,7 +51,7 @@ class NumpyNetwork:
         return x
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The steps go as JSON, so that a pickle names public classes only.
+        # The steps go as JSON, so that a pickle does not name their classes.
         return NumpyNetwork, (None, self.weights), {"json": self.network.to_json()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

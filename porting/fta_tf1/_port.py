@@ -104,7 +104,7 @@ def check(reference: Any, ported: Any, sizes: list[int]) -> str:
     outputs = reference(*inputs)
     if not np.isfinite(outputs).all():
         raise ValueError("The checkpoint's network gives NaN or infinite outputs: the run has diverged.")
-    result = compare(reference, ported, inputs)
+    result = compare(reference.__call__, ported, inputs)  # The file holds weights, and nothing of how they are trained.
     if not result.passed:
         raise ValueError(f"The ported network (b) differs from the checkpoint (a) by more than rounding.\n{result}")
     rows = _INPUTS - len(result.jump_rows)

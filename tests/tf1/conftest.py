@@ -114,15 +114,38 @@ def zoo(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def saved(zoo):
+def real(tmp_path_factory):
+    """The folder in which the real TensorFlow 1.15 has run program/zoo.py and program/behaviour.py."""
+    folder = tmp_path_factory.mktemp("real")
+    shutil.unpack_archive(os.environ.get("FTA_TF1_RECORDING", DATA / "real.tar.xz"), folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def saved(real):
     """A checkpoint of the zoo, and the inputs and output that its program recorded."""
 
-    def read(name):
-        with np.load(zoo / name / "recorded.npz") as file:
+    def read(name, folder=real):
+        with np.load(folder / name / "recorded.npz") as file:
             *inputs, output = file.values()
-        return zoo / name, inputs, output
+        return folder / name, inputs, output
 
     return read
+
+
+@pytest.fixture
+def graph(tmp_path):
+    """Save the graph that a function makes from the placeholder x and the variable w."""
+    import tensorflow.compat.v1 as tf
+
+    def save(build, names=None):
+        with tf.Graph().as_default(), tf.Session() as session:
+            tf.set_random_seed(0)
+            build(tf.placeholder(tf.float32, [None, 2], "x"), weight := tf.Variable([[1.0], [2.0]], name="w"))
+            session.run(tf.global_variables_initializer())
+            return tf.train.Saver(names and {names: weight}).save(session, str(tmp_path / "model"))
+
+    return save
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import fta_conformance
 import fta_tf1
 from fta_tf1._load import import_target
 from fta_tf1._port import main
@@ -169,8 +170,16 @@ class TestTheMetaFile:
             run.load("numpy", fta_input_max=[0.5, 2.0])
 
     @pytest.mark.parametrize("content", [b"", json.dumps({"not": "a graph"}).encode(), None])
-    def test_is_passed_over_when_damaged(self, run, content):
+    def test_is_refused_when_damaged(self, run, content, tmp_path, capsys):
         meta = run.path / "model.meta"
         meta.write_bytes(meta.read_bytes()[:50_000] if content is None else content)
-        with pytest.warns(UserWarning, match="model.meta is damaged"):
-            run.check(run.load("numpy"), "numpy")
+        with pytest.raises(ValueError, match=r"model\.meta is damaged"):
+            run.load("numpy")
+        options = ["--params", run.path / "Params.json", "--action-bound", 7, "--to", "torch", "--out", tmp_path / "q"]
+        assert (main([str(each) for each in (run.path, *options)]), (tmp_path / "q").exists()) == (1, False)
+        assert "model.meta is damaged" in capsys.readouterr().err
+
+    def test_gives_the_loaded_networks_gradients(self, run):
+        actor, (states,) = fta_tf1.load(run.path, to="torch"), run.inputs("actor")
+        result = fta_conformance.compare(fta_tf1.original(run.path, outputs="actor/mul"), actor, states)
+        assert (result.passed, "gradients agree" in str(result)) == (True, True), result

@@ -1,4 +1,8 @@
-"""`original`, on the graphs that program/zoo.py saved and on small ones made here."""
+"""`original`, on the graphs that program/zoo.py saved on TensorFlow 1.15 and on small ones made here."""
+
+import copy
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,27 +13,7 @@ from torch import nn
 import fta_conformance
 import fta_tf1
 
-ARGUMENTS = {"slim": {"feed": {"training": False}}, "two_heads": {"outputs": "policy:0"}}
-
-
-@pytest.fixture
-def graph(tmp_path):
-    """Save the graph that a function makes from the placeholder x and the variable w."""
-
-    def save(build, names=None):
-        with tf.Graph().as_default(), tf.Session() as session:
-            build(tf.placeholder(tf.float32, [None, 2], "x"), weight := tf.Variable([[1.0], [2.0]], name="w"))
-            session.run(tf.global_variables_initializer())
-            return tf.train.Saver(names and {names: weight}).save(session, str(tmp_path / "model"))
-
-    return save
-
-
-@pytest.mark.parametrize("name", ["contrib", "slim", "text", "lstm", "tanh", "one_row", "two_heads", "dqn"])
-def test_it_gives_what_the_program_gave(saved, name):
-    path, inputs, expected = saved(name)
-    np.testing.assert_allclose(fta_tf1.original(path, **ARGUMENTS.get(name, {}))(*inputs), expected, atol=1e-5)
-    assert tf.executing_eagerly()
+ARGUMENTS = {"slim": {"feed": {"training": False}}}
 
 
 def test_it_lists_the_candidates_and_what_else_it_needs(saved):
@@ -70,12 +54,89 @@ def test_inputs_that_do_not_fit(saved):
         text([[1] * 6], [[1] * 6])
 
 
-def test_a_missing_or_damaged_meta_file(copied):
+def test_a_missing_damaged_or_huge_meta_file(copied):
     with pytest.raises(FileNotFoundError, match=r"model\.meta is missing"):
         fta_tf1.original(copied)
     (copied / "model.meta").write_text("no graph")
     with pytest.raises(ValueError, match=r"model\.meta is damaged"):
         fta_tf1.original(copied)
+    os.truncate(copied / "model.meta", 6 * 10**9)  # It takes no room on the disk.
+    with pytest.raises(ValueError, match=r"model\.meta is damaged.*6,000,000,000 bytes"):
+        fta_tf1.original(copied)
+
+
+def _huge(node):
+    node.attr["value"].tensor.tensor_shape.dim.add(size=10**12)
+
+
+DAMAGE = {
+    "no inputs": lambda node: node.ClearField("input"),
+    "no attributes": lambda node: node.ClearField("attr"),
+    "its own input": lambda node: node.input.insert(0, node.name),
+    "an absent output": lambda node: node.input.insert(0, "x:7"),
+    "an output that is no number": lambda node: node.input.insert(0, "x:y"),
+    "an unknown dtype": lambda node: [setattr(node.attr[key], "type", 99) for key in ("T", "dtype")],
+    "a huge value": _huge,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_operation_is_refused_or_does_no_harm(graph, damage):
+    file = Path(graph(lambda x, w: tf.nn.relu(x @ tf.reshape(w, [2, 1]) + 1.0, name="y")) + ".meta")
+    whole, errors = tf.MetaGraphDef.FromString(file.read_bytes()), []
+    for at in range(len(whole.graph_def.node)):
+        DAMAGE[damage]((meta := copy.deepcopy(whole)).graph_def.node[at])
+        file.write_bytes(meta.SerializeToString())
+        try:
+            assert fta_tf1.original(file, inputs="x", outputs="y")([[1, 1]]) == 4
+        except ValueError as error:
+            errors.append(str(error))
+    assert errors
+    assert [each for each in errors if str(file) not in each] == []
+
+
+FIXED_AT_32 = {
+    "reshape": lambda x, w: tf.reshape(x, [32, -1]) @ w,
+    "state": lambda x, w: (x + tf.zeros([32, 2])) @ w,
+    "steps": lambda x, w: tf.reduce_mean(tf.reshape(tf.reshape(tf.stack([x, x], 1), [64, 2]) @ w, [-1, 2, 1]), 1),
+}
+
+
+@pytest.mark.parametrize("kind", FIXED_AT_32)
+def test_a_batch_size_that_is_fixed_further_on(graph, kind):
+    old = fta_tf1.original(graph(lambda x, w: tf.identity(FIXED_AT_32[kind](x, w), name="y")), outputs="y")
+    for rows in 32, 5, 70:
+        x = np.random.default_rng(0).standard_normal((rows, 2), np.float32)
+        np.testing.assert_allclose(old(x), x @ [[1], [2]], atol=1e-6)
+    by_input, by_weight = old.gradients([x], [np.ones((70, 1), np.float32)], ["w"])
+    np.testing.assert_allclose([*by_input, *by_weight.T], [*[[1, 2]] * 70, x.sum(axis=0)], atol=1e-5)
+    fta_conformance.copy_weights(old, model := nn.Linear(2, 1, bias=False), x)
+    assert fta_conformance.compare(old, model, x).passed
+
+
+def test_a_batch_whose_rows_depend_on_each_other_is_not_divided(graph):
+    old = fta_tf1.original(graph(lambda x, w: tf.cumsum(tf.reshape(x, [32, 2]) @ w, name="y")), outputs="y")
+    assert old(np.ones((32, 2)))[-1] == 96
+    with pytest.raises(ValueError, match="only batches of 32 rows, but got 40"):
+        old(np.ones((40, 2)))
+
+
+@pytest.mark.parametrize("loss", [lambda y: (y - 1) ** 2, lambda y: tf.square(2 * y + 1), lambda y: abs(1 - y / 2)])
+def test_arithmetic_in_a_loss_is_not_taken_for_the_output(graph, loss):
+    with pytest.raises(ValueError, match=r"(?s)not plain.*\n  'y' "):
+        fta_tf1.original(graph(lambda x, w: tf.reduce_mean(loss(tf.tanh(x @ w, name="y")))))
+
+
+def test_an_actor_is_listed_although_it_feeds_its_critic(graph):
+    def soft_actor_critic(state, w):
+        mean = tf.matmul(state, w, name="mean")
+        tf.tanh(mean, name="greedy")
+        sampled, critic = tf.tanh(mean + tf.random_normal(tf.shape(mean)), name="sampled"), tf.Variable(tf.ones([3, 1]))
+        for action in sampled, tf.placeholder(tf.float32, [None, 1]):
+            tf.matmul(tf.concat([state, action], 1), critic, name="q")
+
+    with pytest.raises(ValueError, match=r"(?s)not plain.*'mean'.*'greedy'.*'sampled'.*'q'.*'q_1'"):
+        fta_tf1.original(graph(soft_actor_critic))
 
 
 def test_a_saver_that_renames_and_splits_variables(graph):

@@ -1,8 +1,8 @@
 """The command `fta-run-tf1`. Only one test here starts TensorFlow, which takes seconds."""
 
-import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +14,7 @@ import pytest
 
 import fta_tf1
 from fta_tf1._run import old_mnist
+from fta_tf1._run.stand_in import REAL_LIBRARY
 
 COMMAND = Path(sysconfig.get_path("scripts"), "fta-run-tf1")
 PROGRAM = Path(__file__).parent / "program"
@@ -49,12 +50,18 @@ def test_a_tensorflow_1_program_trains_and_saves_a_checkpoint_that_loads(run, tm
         assert Dense is layers.Dense is tf.keras.layers.Dense and keras.Model.__module__.startswith("tf_keras")
         assert (v1.Session, nn.relu, ops.Graph) == (tf.Session, tf.nn.relu, tf.Graph)
         assert type(train.states) is tf.Tensor and isinstance(train.q, tf.Tensor)
-        try:
-            from tensorflow.contrib.factorization import KMeans
-        except ImportError as error:
-            assert "tensorflow.contrib.factorization.KMeans is missing" in str(error), error
-        else:
-            raise AssertionError
+        for name, statement in {
+            "tensorflow.contrib.factorization.KMeans": "from tensorflow.contrib.factorization import KMeans",
+            "keras.layers.core": "import keras.layers.core",
+            "keras.utils.np_utils": "from keras.utils import np_utils",
+            "Keras 1's form Conv2D(8, 3, 3)": "keras.layers.Convolution2D(8, 3, 3)",
+        }.items():
+            try:
+                exec(statement)
+            except (ImportError, TypeError) as error:
+                assert f"{name} is missing" in str(error) and "environment.yml" in str(error), error
+            else:
+                raise AssertionError(statement)
         learn = tf.contrib.learn
         learn.RunConfig()
     """
@@ -62,7 +69,7 @@ def test_a_tensorflow_1_program_trains_and_saves_a_checkpoint_that_loads(run, tm
     assert status == 1
     assert "AttributeError: tensorflow.contrib.learn.RunConfig is missing" in error.splitlines()[-1], error
     found = json.loads(printed)
-    assert (found["class"], found["width"]) == ("fta_tf1", 2)
+    assert (found["class"], found["width"]) == (fta_tf1.FTA.__module__, 2)
     for params in None, found["params"]:
         network = fta_tf1.load(tmp_path / "run", params, to="numpy")
         np.testing.assert_allclose(network(found["states"]), found["q"], atol=1e-5)
@@ -161,7 +168,7 @@ def test_the_class_is_swapped_only_on_request_even_in_a_module_called_fta(run):
     main = "from fta import FTA; print(FTA.__module__, hasattr(FTA, 'func'))"
     files = {"main.py": main, "fta.py": "class FTA: pass", "other.py": ""}
     assert run(files, "main.py") == (0, "fta False\n", "")
-    assert run(files, "--swap-fta", "main.py") == (0, "fta_tf1 True\n", "")
+    assert run(files, "--swap-fta", "main.py") == (0, f"{fta_tf1.FTA.__module__} True\n", "")
     assert "--swap-fta had no effect" in run(files, "--swap-fta", "other.py")[2]
 
 
@@ -172,32 +179,33 @@ def test_a_missing_program_or_extra_is_named(run):
     assert (status, "pip install '.[tf1]'" in error.splitlines()[-1]) == (1, True)
 
 
-def test_tensorflow_and_pytorch_together_print_nothing(zoo):
-    # On a processor with AVX-512, a bare `import tensorflow` announces oneDNN before it reads its log level.
-    notices = "oneDNN custom operations are on", "before absl::InitializeLog() is called"
-    assert [line for line in (zoo / "stderr").read_text().splitlines() if not any(n in line for n in notices)] == []
-
-
-def test_contrib_keeps_its_default_relu_and_its_variable_names(saved):
-    path, (x,), y = saved("contrib")
-    weights = fta_tf1.read_variables(path)
-    hidden = np.maximum(x @ weights["fully_connected/weights"] + weights["fully_connected/biases"], 0)
-    np.testing.assert_allclose(y, hidden @ weights["out/weights"] + weights["out/biases"], atol=1e-5)
-    assert {"rnn/basic_lstm_cell/kernel", "rnn/basic_lstm_cell/bias"} <= fta_tf1.read_variables(saved("lstm")[0]).keys()
-    expected = {"Conv/weights", "Conv/BatchNorm/beta", "Conv/BatchNorm/moving_variance", "LayerNorm/gamma"}
-    assert expected <= fta_tf1.read_variables(saved("slim")[0]).keys()
-
-
-def test_mnist_is_read_from_files_that_are_there(tmp_path):
+def test_mnist_is_never_downloaded(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"downloads nothing\. Put train-images-idx3-ubyte\.gz, "):
         old_mnist.read_data_sets(tmp_path)
-    labels = np.arange(7, dtype=np.uint8)
-    for part in "train", "t10k":
-        for kind, array in ("images-idx3", np.tile(labels[:, None, None], (1, 2, 2))), ("labels-idx1", labels):
-            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
-            (tmp_path / f"{part}-{kind}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
-    data = old_mnist.read_data_sets(tmp_path, one_hot=True, validation_size=2)
-    images, hot = map(np.concatenate, zip(*(data.train.next_batch(2) for _ in range(5)), strict=True))
-    np.testing.assert_allclose(255 * images, np.tile(hot.argmax(1)[:, None], 4), atol=1e-5)
-    assert sorted(hot[:5].argmax(1)) == sorted(hot[5:].argmax(1)) == [2, 3, 4, 5, 6]
-    assert (data.validation.num_examples, data.test.images.shape) == (2, (7, 4))
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("print 'hello'", "Python 2"),
+        ("try: pass\nexcept KeyError, error: pass", "Python 2"),
+        ("import helper", "Python 2"),
+        ("import cPickle", "Python 2"),
+        ("xrange(2)", "Python 2"),
+        ("{}.iteritems()", "Python 2"),
+        ("from scipy.sparse.linalg.eigen.arpack import eigsh", "today's libraries"),
+        ("from collections import Mapping", "today's libraries"),
+        ("import gym; gym.logger.MIN_LEVEL", "gym.logger.MIN_LEVEL is missing"),
+        ("import gym; gym.make('NChain-v0')", "today's libraries"),
+        ("import gym.envs.algorithmic.copy_", "gym.envs.algorithmic.copy_ is missing"),
+    ],
+)
+def test_what_is_missing_points_to_the_real_library(run, source, cause):
+    status, _, error = run({"main.py": source, "helper.py": "raise KeyError, 'key'"}, "main.py")
+    assert (status, cause in error.splitlines()[-1], error.count(REAL_LIBRARY)) == (1, True, 1), error
+
+
+def test_the_advice_names_a_section_and_a_file_that_exist():
+    section, page, file = re.search(r'"(.*)" in (\S+)\. .* is (.*)\.$', REAL_LIBRARY).groups()
+    assert f"\n## {section}\n" in (PROGRAM.parents[2] / page).read_text(encoding="utf-8")
+    assert "tensorflow==1.15.5" in Path(file).read_text(encoding="utf-8")

@@ -1,21 +1,14 @@
-"""A saved graph that describes itself in plain data, as `fta_tf1.original` does.
+"""The saved graph of a TensorFlow 1 program, as `fta_tf1.original` describes it in plain data."""
 
-Such a model is a function of NumPy arrays, in the order of its `input_names`. `list_layers()` gives a dict for each
-layer, with its name, kind, weights and settings as layers.py has them. `trace_layers(*arrays)` gives the name, the
-input and the output of each layer that ran.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fta_porting.networks import layers as kinds
-from fta_porting.networks.base import Listener, Network
+from fta_porting.networks.base import Listener, Network, Options, Values
 from fta_porting.networks.layers import Layer, Variable, Weight
-
-_VIEWS: dict[str, kinds.View] = {kinds.PARAMETER: np.squeeze, kinds.LAYER_NORM: np.ravel, kinds.BATCH_NORM: np.ravel}
 
 
 class GraphNetwork(Network):
@@ -23,34 +16,29 @@ class GraphNetwork(Network):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self.declared_inputs = model.input_names
+        self.declared_inputs, self.evaluation_advice = model.input_names, model.advice
+        self._variables = {
+            name: Variable(partial(np.asarray, value), None, trainable)
+            for name, (value, trainable) in model.list_variables().items()
+        }
 
-    def call(
-        self,
-        arguments: Sequence[Any],
-        options: Mapping[str, Any],
-        listener: Listener | None,
-        values: Mapping[Variable, Any],
-    ) -> Any:
+    def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         if listener:
             labels = {layer.name: layer.label for layer in self.layers}
             for name, given, outputs in self.model.trace_layers(*arguments):
                 listener(name, labels[name], given, outputs)
         return self.model(*arguments)
 
+    def gradients(self, arguments: Sequence[Any], cotangents: Sequence[Any], variables: Sequence[Variable]) -> Any:
+        names = {variable: name for name, variable in self._variables.items()}
+        return self.model.gradients(arguments, cotangents, [names[each] for each in variables])
+
     def _layers(self) -> Iterator[Layer]:
-        for each in self.model.list_layers():
-            name, kind, settings = each["name"], each["kind"], dict(each.get("settings", {}))
-            weights = {
-                role: Weight(Variable(partial(np.asarray, array), None, True), _VIEWS.get(kind, kinds.same))
-                for role, array in each["weights"].items()
-            }
-            if kind == kinds.CONVOLUTION and {"strides", "padding"} <= settings.keys():
-                window = each["weights"]["kernel"].shape[:-2]
-                shape = settings["strides"], settings.get("dilation"), settings["padding"]
-                settings |= kinds.convolution_settings(window, *shape)
-            if "epsilon" in settings:  # A graph stores it in float32, and the user wrote the decimal.
-                settings["epsilon"] = float(str(np.float32(settings["epsilon"])))
+        for name, kind, roles, settings in self.model.list_layers():
+            weights = {role: Weight(self._variables[variable], view) for role, (variable, view) in roles.items()}
+            if kind == kinds.CONVOLUTION and "padding" in settings:
+                shape = settings["strides"], settings["dilation"], settings["padding"]
+                settings |= kinds.convolution_settings(weights["kernel"].read().shape[:-2], *shape)
             yield Layer(name, f"{kind} {name!r}", kind, weights, settings, [name])
 
     def keeps_order(self, layers: Sequence[Layer]) -> bool:

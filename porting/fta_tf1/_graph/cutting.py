@@ -43,11 +43,12 @@ def dtype_of(graph: Graph, tensor: str) -> Any:
     for key in ("output_types", "component_types", "Tout", "DstT", "out_type", "output_type", "dtype", "Tparams", "T"):
         if key in attr and (number := attr[key].type or attr[key].list.type[port_of(tensor)]):
             return tensorflow().as_dtype(number)
-    raise ValueError(f"{tensor!r} is no tensor that can be given a value.")
+    raise ValueError(f"In {graph.path}, {tensor!r} is no tensor that can be given a value.")
 
 
 def as_dtype(value: Any, dtype: Any, name: str) -> Any:
-    given = np.asarray(value)
+    if (given := np.asarray(value)).dtype == object and dtype.name != "string":
+        raise ValueError(f"{name!r} takes {dtype.name}, but got {type(value).__name__}.")
     with np.errstate(invalid="ignore"):
         array = given.astype(dtype.as_numpy_dtype)
     if array.dtype.kind in "biu" and not np.array_equal(array, given):
@@ -66,8 +67,12 @@ def without(graph: Graph, operations: Iterable[str]) -> Graph:
     return only(graph, (replace(node, after=tuple(set(node.after) - gone)) for node in kept))
 
 
+def gradient_operations(graph: Graph) -> list[str]:
+    return list(filter(_GRADIENT.search, graph.nodes))
+
+
 def without_gradients(graph: Graph) -> Graph:
-    return without(graph, filter(_GRADIENT.search, graph.nodes))
+    return without(graph, gradient_operations(graph))
 
 
 def _with_conds_decided(graph: Graph) -> Graph:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from fta_tf1._graph.cutting import without, without_gradients
-from fta_tf1._graph.layers import Layer, layers_of
+from fta_tf1._graph.layers import TRAINING_NORM, Layer, layers_of
 from fta_tf1._graph.nodes import Graph, Node, operation_of
 
 _OF_A_LOSS_OR_CHOICE = re.compile(
@@ -15,7 +15,8 @@ _OF_A_NETWORK = re.compile(
     "Sub|Tanh"
 )
 _OF_NO_INTEREST = re.compile(".*Summary.*|(Ones|Zeros)Like|Rank|Shape|Size")
-_MOST_LISTED = 12
+_ARITHMETIC, _PENALTIES = ("Add", "Mul", "RealDiv", "Sub"), ("Abs", "L2Loss", "Pow", "Square")
+_MOST_LISTED = 40
 
 
 def find_outputs(graph: Graph, inputs: Sequence[str]) -> str:
@@ -26,13 +27,15 @@ def find_outputs(graph: Graph, inputs: Sequence[str]) -> str:
         graph = without(
             graph, [each for each in _sources(graph, graph.nodes) if each not in inputs and graph.shape(each)]
         )
-    ends = _ends(graph)
+    layers = [layer for layer in layers_of(graph) if layer.kind != TRAINING_NORM]  # Keras builds one beside each norm.
+    ends = _ends(graph, [layer for layer in layers if _is_last(graph, layer, layers)], layers)
     learning = [end for end in ends if any(node.name in trained for node in graph.ancestors([end]))]
     if len(plain := learning or ends) == 1:
         return plain[0]
-    if not ends:
-        learned = _learned(graph)
-        ends = [name for name in graph.nodes if name in learned]
+    # An output may also feed further layers, as an actor's feeds its critic.
+    learned = _learned(graph)
+    listed = {*ends, *(end for layer in layers for end in _with_start(layer, _ends(graph, [layer], layers)))} or learned
+    ends = [name for name in graph.nodes if name in listed]
     if not ends:
         raise ValueError(f"No tensor in {graph.path} depends on both the inputs and a variable. Give outputs=.")
     lines = [f"  {graph.describe([end])}, from {graph.describe(_sources(graph, [end]))}" for end in ends[:_MOST_LISTED]]
@@ -64,12 +67,12 @@ def _sources(graph: Graph, tensors: Sequence[str] | dict[str, Node]) -> list[str
     return [each for node in needed if node.is_source for each in sorted(used) if operation_of(each) == node.name]
 
 
-def _ends(graph: Graph) -> list[str]:
-    """Follow each last layer through its activation and the like, to wherever a loss or a choice takes over."""
-    layers, learned = layers_of(graph), _learned(graph)
-    waiting, seen, ends = [layer.output for layer in layers if _is_last(graph, layer, layers)], set(), set()
+def _ends(graph: Graph, starts: list[Layer], layers: list[Layer]) -> list[str]:
+    """Follow these layers through their activations and the like, to wherever a loss or a choice takes over."""
+    learned, hidden = _learned(graph), {graph.origin(layer.input) for layer in layers}
+    waiting, seen, ends = [layer.output for layer in starts], set(), set()
     while waiting:
-        if (tensor := waiting.pop()) in seen:
+        if (tensor := waiting.pop()) in seen or graph.origin(tensor) in hidden:
             continue
         seen.add(tensor)
         users = [user for user in graph.users(tensor) if not _OF_NO_INTEREST.fullmatch(user.op)]
@@ -79,6 +82,10 @@ def _ends(graph: Graph) -> list[str]:
             ends.add(tensor)
     # Of several names for one value, the program's last is the most telling.
     return list({graph.origin(name): name for name in graph.nodes if name in ends}.values())
+
+
+def _with_start(layer: Layer, ends: list[str]) -> list[str]:
+    return [layer.output, *ends] if ends else []
 
 
 def _learned(graph: Graph) -> set[str]:
@@ -110,4 +117,12 @@ def _goes_on(graph: Graph, tensor: str, user: Node) -> bool:
 def _surely_goes_on(graph: Graph, user: Node, learned: set[str]) -> bool:
     """Where the data itself joins in, this may be a skip connection or an autoencoder's loss."""
     plain_data = (name in graph.from_data and name not in learned for name in map(operation_of, user.inputs))
-    return bool(_OF_A_NETWORK.fullmatch(user.kind)) and not any(plain_data)
+    return bool(_OF_A_NETWORK.fullmatch(user.kind)) and not any(plain_data) and not _is_residual(graph, user)
+
+
+def _is_residual(graph: Graph, node: Node) -> bool:
+    """Whether it is arithmetic on the way to a penalty, as y - 1 is in (y - 1)²."""
+    return node.kind in _ARITHMETIC and any(
+        user.op in _PENALTIES or (_goes_on(graph, node.name, user) and _is_residual(graph, user))
+        for user in graph.users(node.name)
+    )

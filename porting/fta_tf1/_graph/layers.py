@@ -1,19 +1,21 @@
 """The dense, convolution, embedding and normalization layers of a graph, whichever library or hand wrote them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fta_tf1._graph.nodes import Graph, Node, operation_of
-from fta_tf1._graph.patterns import Found, match
+from fta_tf1._graph.nodes import Graph, Node, operation_of, reading
+from fta_tf1._graph.patterns import match
 
+TRAINING_NORM = "batch norm in training mode"
 _SHIFTED = ("Add", "variance", "#epsilon")
 _FACTOR = [("Mul", ("Rsqrt", _SHIFTED), "$scale"), ("Rsqrt", _SHIFTED)]
 _OFFSET = [("Sub", "$bias", ("Mul", "mean", _FACTOR)), ("Mul", ("Neg", "mean"), _FACTOR)]
 _LIBRARY_NORM = ("Add", ("Mul", "x", _FACTOR), _OFFSET)
 """What tf.nn.batch_normalization makes, which the libraries' layer norms call too."""
+_MEAN = ("Mean", "x", "#axes")
 _CENTRED = ("Sub", "x", "mean")
 _STANDARDIZED = [
     ("RealDiv", _CENTRED, [("Sqrt", _SHIFTED), ("Pow", _SHIFTED)]),
@@ -33,18 +35,28 @@ class Layer:
     weights: dict[str, NDArray[Any]] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     """The operation that holds each weight."""
+    tensors: dict[str, str] = field(default_factory=dict)
+    """Each weight as the layer receives it."""
     settings: dict[str, Any] = field(default_factory=dict)
+    transposed: bool = False
+    """Whether the layer transposes its kernel."""
 
     def take(self, graph: Graph, role: str, tensor: str) -> None:
         if variable := graph.variable_behind(tensor):
-            self.weights[role], self.variables[role] = graph.value(tensor), variable
+            self.weights[role], self.variables[role], self.tensors[role] = graph.value(tensor), variable, tensor
+
+    def arrange(self, graph: Graph, role: str, array: NDArray[Any]) -> Any:
+        """Give an array of a variable's shape, such as its gradient, the layout of that weight."""
+        value = replace(graph, variables={self.variables[role]: ("", array)}).value(self.tensors[role])
+        return (value.T if self.transposed and role == "kernel" else value).reshape(self.weights[role].shape)
 
 
 def layers_of(graph: Graph) -> list[Layer]:
     """In an order of evaluation."""
     readers = (_dense, _convolution, _embedding, _fused_batch_norm, _norm)
     found = (read(graph, node) for node in graph.in_order if node.name in graph.from_data for read in readers)
-    return [layer for layer in found if layer and layer.weights and operation_of(layer.input) in graph.from_data]
+    with reading(graph.path, ValueError):
+        return [layer for layer in found if layer and layer.weights and operation_of(layer.input) in graph.from_data]
 
 
 def _dense(graph: Graph, node: Node) -> Layer | None:
@@ -55,7 +67,7 @@ def _dense(graph: Graph, node: Node) -> Layer | None:
     if not layer.weights or layer.weights["kernel"].ndim != 2:
         return None
     if _is_set(node, "transpose_b", "adj_y"):
-        layer.weights["kernel"] = layer.weights["kernel"].T
+        layer.weights["kernel"], layer.transposed = layer.weights["kernel"].T, True
     if "tensordot" in node.name.lower():  # On more than two axes, a layer folds the leading ones into one.
         _unwrap(graph, layer, "Reshape", "Reshape")
     return _with_bias(graph, layer, layer.weights["kernel"].shape[1], channels_first=False)
@@ -95,10 +107,10 @@ def _embedding(graph: Graph, node: Node) -> Layer | None:
 
 
 def _fused_batch_norm(graph: Graph, node: Node) -> Layer | None:
-    # The attribute is true where it is left out.
-    if node.kind != "FusedBatchNorm" or "is_training" not in node.attr or node.attr["is_training"].b:
+    if node.kind != "FusedBatchNorm":
         return None
-    layer = Layer("batch norm", node.inputs[0], node.name)
+    training = "is_training" not in node.attr or node.attr["is_training"].b  # It is true where it is left out.
+    layer = Layer(TRAINING_NORM if training else "batch norm", node.inputs[0], node.name)
     for role, tensor in zip(("scale", "bias", "mean", "variance"), node.inputs[1:], strict=True):
         layer.take(graph, role, tensor)
     layer.settings = {"epsilon": _epsilon(node), "channels_first": _channels_first(node)}
@@ -119,19 +131,20 @@ def _norm(graph: Graph, node: Node) -> Layer | None:
     if "mean" in layer.weights and "variance" in layer.weights:
         shape = layer.weights["mean"].shape
         layer.kind, layer.settings["channels_first"] = "batch norm", len(shape) > 1 and shape[-1] == 1 < max(shape)
-        layer.weights = {role: weight.ravel() for role, weight in layer.weights.items()}
-    elif not fused and not _over_last_axes(graph, found, layer):
-        return None
+    elif not fused and layer.weights:  # A layer norm's mean is over just the axes that its weights have.
+        weight = next(iter(layer.weights.values()))
+        axes, rank = _averaged_axes(graph, found["mean"]), len(graph.shape(layer.input) or ())
+        if 0 in axes:
+            layer.kind = TRAINING_NORM
+        elif not rank or sorted(axis % rank for axis in axes) != list(range(rank))[-weight.ndim :]:
+            return None
+    layer.weights = {role: weight.ravel() for role, weight in layer.weights.items()}
     return layer
 
 
-def _over_last_axes(graph: Graph, found: Found, layer: Layer) -> bool:
-    """Whether the mean is over just the axes that the weights have. A mean over the batch makes no layer norm."""
-    mean, shape = match(graph, ("Mean", "x", "#axes"), found["mean"]), graph.shape(layer.input)
-    if not (mean and shape and layer.weights):
-        return False
-    axes = sorted(np.ravel(graph.value(mean["#axes"])) % len(shape))
-    return axes == list(range(len(shape)))[-next(iter(layer.weights.values())).ndim :]
+def _averaged_axes(graph: Graph, mean: str) -> list[int]:
+    found = match(graph, [_MEAN, ("Squeeze", _MEAN), ("Reshape", ("Squeeze", _MEAN))], mean)
+    return np.ravel(graph.value(found["#axes"])).tolist() if found else []
 
 
 def _unwrap(graph: Graph, layer: Layer, before: str, after: str) -> Node | None:

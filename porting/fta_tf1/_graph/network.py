@@ -53,7 +53,7 @@ class SavedNetwork:
         self.steps, inputs = self._read_back_from(last, uses[:-1])
         self.states = self._width(inputs[0]) if inputs else 0
         try:
-            self.original = Original(graph, inputs, output, {})
+            self.original = Original(graph, inputs, [output], {})
         except ValueError as error:
             raise ValueError(f"The network in {self.path} is not of the authors' kind. {OTHERWISE} {error}") from error
 

@@ -1,10 +1,12 @@
 """A saved graph as plain data. A tensor's name is that of its operation, with ":n" for any output but the first."""
 
 import difflib
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ from numpy.typing import NDArray
 from fta_tf1._checkpoint import tensorflow
 
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+_LARGEST_FILE = 2**31  # Protocol buffers are limited to this many bytes.
+_LARGEST_CONSTANT = 2**28
+_OF_BAD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, UnicodeError)
 _SYNONYMS = {
     "AddV2": "Add",
     "BiasAdd": "Add",
@@ -79,8 +84,6 @@ class Graph:
         return self.nodes[operation_of(tensor)]
 
     def tensor_named(self, name: str) -> str:
-        if not isinstance(name, str):
-            raise TypeError(f"Give a tensor by its name, such as 'q/dense/BiasAdd:0', but got {name!r}.")
         operation, _, port = name.partition(":")
         if operation not in self.nodes or not (port or "0").isdecimal():
             within = [each for each in self.nodes if f"/{operation}/" in f"/{each}/" and "gradients" not in each]
@@ -173,27 +176,47 @@ def read_graph(prefix: Path, saved: dict[str, NDArray[Any]]) -> Graph:
         raise FileNotFoundError(
             f"{path} is missing. It holds the graph, and tf.train.Saver writes it with the weights."
         )
+    if (size := path.stat().st_size) >= _LARGEST_FILE:
+        raise damaged(path, f"it has {size:,} bytes, and no graph can reach 2 GB")
     meta = tensorflow().compat.v1.MetaGraphDef()
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]  # It comes with TensorFlow.
-
-    try:
+    with reading(path, ValueError):
         meta.ParseFromString(path.read_bytes())
         graph = Graph(path, meta, {each.name: _node(each) for each in meta.graph_def.node}, {})
-        whole = bool(graph.in_order)
-    except (DecodeError, KeyError, CycleError):
-        whole = False
-    if not whole:
-        raise DamagedGraph(f"{path} is damaged, or holds no graph.")
-    restored = _restored_as(graph)
-    for name, node in graph.nodes.items():
-        key, part = restored.get(name, (name, ()))
-        if node.op in VARIABLES and key in saved:
-            graph.variables[name] = key, np.asarray(saved[key][part])
+        _check_whole(graph, max([_LARGEST_CONSTANT, *(each.size for each in saved.values())]))
+        restored = _restored_as(graph)
+        for name, node in graph.nodes.items():
+            key, part = restored.get(name, (name, ()))
+            if node.op in VARIABLES and key in saved:
+                graph.variables[name] = key, np.asarray(saved[key][part])
     return graph
 
 
-class DamagedGraph(ValueError):
-    """The file is there, but cannot be read."""
+def _check_whole(graph: Graph, largest: int) -> None:
+    if not graph.in_order:
+        raise ValueError("it has no operations")
+    for node in graph.in_order:
+        # A few bytes can describe a constant that fills the memory.
+        if node.op == "Const" and math.prod(axis.size for axis in node.attr["value"].tensor.tensor_shape.dim) > largest:
+            raise ValueError(f"the constant {node.name!r} has an impossible size")
+        for tensor in node.inputs:
+            outputs = graph.node(tensor).attr.get("_output_shapes")
+            if port_of(tensor) >= (len(outputs.list.shape) if outputs else math.inf):
+                raise ValueError(f"{node.name!r} takes {tensor!r}, which does not exist")
+
+
+def damaged(path: Path, reason: str) -> ValueError:
+    return ValueError(f"{path} is damaged, or holds no graph: {reason}. Copy it again.")
+
+
+@contextmanager
+def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
+    """A file can be parsed and yet lack an operation's inputs or attributes, which shows only once they are used."""
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]  # It comes with TensorFlow.
+
+    try:
+        yield
+    except (*_OF_BAD_DATA, DecodeError, *also) as error:
+        raise damaged(path, repr(error)[:200]) from error
 
 
 def _node(saved: Any) -> Node:

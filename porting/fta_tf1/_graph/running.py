@@ -1,9 +1,10 @@
 """A saved graph as a function of NumPy arrays."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from fta_tf1._checkpoint import find_prefix, read_variables
 from fta_tf1._graph import ends
+from fta_tf1._graph.batches import Batches
 from fta_tf1._graph.cutting import as_dtype, cut, dtype_of, given_as, only
-from fta_tf1._graph.layers import Layer, layers_of
-from fta_tf1._graph.nodes import Graph, operation_of, read_graph
+from fta_tf1._graph.gradients import Gradients, trainable_among
+from fta_tf1._graph.layers import TRAINING_NORM, Layer, layers_of
+from fta_tf1._graph.nodes import Graph, operation_of, read_graph, reading
 from fta_tf1._graph.session import Session
 
 Names = str | Sequence[str] | None
@@ -26,7 +29,7 @@ def original(
     outputs: Names = None,
     feed: Mapping[str, Any] | None = None,
 ) -> "Original":
-    """The network of any TensorFlow 1 checkpoint, run by the graph in its .meta file. It needs TensorFlow.
+    """The network of a TensorFlow 1 checkpoint, run by the graph in its .meta file. It needs TensorFlow.
 
     Only what lies between the inputs and the outputs is run, on the CPU. An operation there that could touch a file or
     call Python is refused. Eager execution stays as it is.
@@ -46,7 +49,8 @@ def original(
     -------
     function
         It takes an array for each of its `input_names`, and gives an array, or a tuple for several `output_names`.
-        `fta_conformance.compare` takes it as a model, and `fta_conformance.copy_weights` as a source.
+        `fta_conformance.compare` takes it as a model, with the graph's gradients and trainable variables, and
+        `fta_conformance.copy_weights` as a source.
 
     Examples
     --------
@@ -61,16 +65,25 @@ def original(
     >>> network.input_names, network.output_names, network([[3, 1], [0, 1]]).tolist()
     (('x',), ('y',), [[5.0], [0.0]])
     """
+    starts, stops = _names(inputs), _names(outputs)
+    if wrong := [name for name in (*starts, *stops, *(feed or {}).keys()) if not isinstance(name, str)]:
+        raise TypeError(f"Give a tensor by its name, such as 'q/dense/BiasAdd:0', but got {wrong[0]!r}.")
     prefix = find_prefix(checkpoint)
-    return Original(read_graph(prefix, read_variables(prefix)), inputs, outputs, feed or {})
+    graph = read_graph(prefix, read_variables(prefix))
+    with reading(graph.path):
+        return Original(graph, starts, stops, feed or {})
+
+
+def _names(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple) else [] if names is None else [names]
 
 
 class Original:
-    """What `original` gives. `list_layers` and `trace_layers` are for the suite, which this package may not import."""
+    """What `original` gives. Its public methods are for fta_porting/networks/graph.py."""
 
-    def __init__(self, graph: Graph, inputs: Names, outputs: Names, feed: Mapping[str, Any]) -> None:
+    def __init__(self, graph: Graph, inputs: list[str], outputs: list[str], feed: Mapping[str, Any]) -> None:
         fixed = {graph.tensor_named(name): value for name, value in feed.items()}
-        starts, stops = _tensors(graph, inputs), _tensors(graph, outputs)
+        starts, stops = ([graph.tensor_named(name) for name in names] for names in (inputs, outputs))
         if len({*starts, *fixed}) < len(starts) + len(fixed):
             raise ValueError(f"A tensor is given twice among inputs={starts} and feed={list(fixed)}.")
         part = cut(graph, starts, fixed)
@@ -84,37 +97,75 @@ class Original:
         self._inputs = [given_as(graph, each) for each in starts]
         self._outputs = [given_as(graph, each) if each in starts else each for each in stops]
         ends.check_nothing_else_is_needed(part, self._inputs, self._outputs)
+        self._saved, self._cut = graph, part
         self._graph = only(part, part.ancestors([*self._inputs, *self._outputs]))
         self._session = Session(self._graph, self._outputs)
+        self._batches = Batches(self._graph, self._session, self._inputs, self._outputs)
 
     def __call__(self, *arrays: ArrayLike) -> Any:
-        found = self._run(self._outputs, arrays)
+        found = self._batches.run(self._outputs, self._checked(arrays))
         return found[0] if len(found) == 1 else tuple(found)
 
     def __repr__(self) -> str:
         return f"original({str(self._graph.path)!r}, inputs={self.input_names}, outputs={self.output_names})"
 
-    def list_layers(self) -> list[dict[str, Any]]:
-        """Each layer once. A variable that belongs to none is a "parameter", so that no copy can leave it out."""
-        found = {name: (layer.kind, layer.weights, layer.settings) for name, layer in self._uses}
+    def list_variables(self) -> dict[str, tuple[NDArray[Any], bool]]:
+        """The value of each floating-point variable that the outputs need, and whether the program trains it."""
+        averages = {layer.variables.get(role) for _, layer in self._uses for role in ("mean", "variance")}
+        with reading(self._graph.path):
+            trainable = trainable_among(self._saved, self._variables.keys() - averages)
+        return {name: (value.copy(), name in trainable) for name, value in self._variables.items()}
+
+    def list_layers(self) -> list[tuple[str, str, dict[str, Any], dict[str, Any]]]:
+        """Each layer's name, kind, weights and settings. A weight is a variable's name and a function that arranges it.
+
+        A variable that belongs to no layer is a "parameter", so that no copy can leave it out.
+        """
+        found: dict[str, Any] = {}
+        for name, layer in self._uses:
+            if layer.kind == TRAINING_NORM:
+                raise ValueError(f"{name!r} is a {TRAINING_NORM}, where each row depends on the others. {self.advice}")
+            weights = {role: (v, partial(layer.arrange, self._graph, role)) for role, v in layer.variables.items()}
+            found[name] = layer.kind, weights, dict(layer.settings)
         held = {variable for _, layer in self._uses for variable in layer.variables.values()}
-        for name, (key, value) in self._graph.variables.items():
-            if name in self._graph.nodes and name not in held and value.dtype.kind == "f":
-                found[name if key in found else key] = "parameter", {"value": value}, {}
-        return [
-            {
-                "name": name,
-                "kind": kind,
-                "weights": {r: w.copy() for r, w in weights.items()},
-                "settings": dict(settings),
-            }
-            for name, (kind, weights, settings) in found.items()
-        ]
+        for name in self._variables:
+            if name not in held:
+                key = self._graph.variables[name][0]
+                found[name if key in found else key] = "parameter", {"value": (name, np.squeeze)}, {}
+        return [(name, *rest) for name, rest in found.items()]
+
+    @property
+    def advice(self) -> str:
+        """How to make each row's outputs a function of that row."""
+        needed = self._saved.ancestors(self.output_names)
+        flags = [node.name for node in needed if node.op.startswith("Placeholder") and not self._saved.shape(node.name)]
+        noise = [node.name for node in self._graph.nodes.values() if re.search("Random|Multinomial|Truncated", node.op)]
+        advice = (
+            f"Turn training off with feed= in fta_tf1.original, for one of {flags}."
+            if flags
+            else "The graph has no training flag that feed= could turn off, so it must be saved in evaluation mode."
+        )
+        return f"{advice} To give both models the same noise, add {noise[:3]} to inputs=." if noise else advice
 
     def trace_layers(self, *arrays: ArrayLike) -> list[tuple[str, NDArray[Any], NDArray[Any]]]:
         """The name, the input and the output of each use of a layer, in an order of evaluation."""
-        values = self._run([each for _, layer in self._uses for each in (layer.input, layer.output)], arrays)
+        tensors = [each for _, layer in self._uses for each in (layer.input, layer.output)]
+        values = self._batches.run(tensors, self._checked(arrays))
         return list(zip((name for name, _ in self._uses), values[::2], values[1::2], strict=True))
+
+    def gradients(self, arrays: Sequence[ArrayLike], cotangents: Sequence[Any], variables: Sequence[str]) -> list[Any]:
+        """Of the sum of each output times its cotangent: one for each input, and then one for each variable."""
+        inputs = self._checked(arrays)
+        return self._batches.gradients(partial(self._gradients.of, [*self._inputs, *variables]), inputs, cotangents)
+
+    @cached_property
+    def _gradients(self) -> Gradients:
+        return Gradients(self._cut, self._inputs, self._outputs, list(self._variables))
+
+    @cached_property
+    def _variables(self) -> dict[str, NDArray[Any]]:
+        graph = self._graph
+        return {name: x for name, (_, x) in graph.variables.items() if name in graph.nodes and x.dtype.kind == "f"}
 
     @cached_property
     def _uses(self) -> list[tuple[str, Layer]]:
@@ -132,7 +183,7 @@ class Original:
             names[key] = f"{name} ({len(names)})" if name in names.values() else name
         return [(names[key], layer) for key, layer in zip(keys, layers, strict=True)]
 
-    def _run(self, tensors: list[str], given: Sequence[ArrayLike]) -> list[NDArray[Any]]:
+    def _checked(self, given: Sequence[ArrayLike]) -> list[NDArray[Any]]:
         graph, inputs = self._graph, self._inputs
         if len(given) != len(inputs):
             raise TypeError(f"The graph takes an array for each of {self.input_names}, but got {len(given)}.")
@@ -140,24 +191,7 @@ class Original:
         shapes = [graph.shape(name) for name in inputs]
         if not all(map(_fits_but_for_rows, arrays, shapes)):
             raise ValueError(f"The graph takes {graph.describe(inputs)}, but got shapes {[x.shape for x in arrays]}.")
-        fixed = {shape[0] for shape, x in zip(shapes, arrays, strict=True) if shape and shape[0] not in (None, len(x))}
-        if not fixed:
-            return self._session.run(tensors, dict(zip(inputs, arrays, strict=True)))
-
-        # Many programs fix the size of a batch, often at 1. The last batch is filled up with rows from the first.
-        size, rows = fixed.pop() or 0, len(arrays[0])
-        if rows and all(shape and shape[0] in (None, size) for shape in shapes) and {len(x) for x in arrays} == {rows}:
-            batches = (np.arange(start, start + size) % rows for start in range(0, rows, size))
-            parts = [
-                self._session.run(tensors, {n: x[at] for n, x in zip(inputs, arrays, strict=True)}) for at in batches
-            ]
-            if all(each.shape[:1] == (size,) for each in parts[0]):
-                return [np.concatenate(each)[:rows] for each in zip(*parts, strict=True)]
-        raise ValueError(f"The graph takes only {graph.describe(inputs)}, but got shapes {[x.shape for x in arrays]}.")
-
-
-def _tensors(graph: Graph, names: Any) -> list[str]:
-    return [graph.tensor_named(name) for name in (names if isinstance(names, list | tuple) else filter(None, [names]))]
+        return arrays
 
 
 def _fits_but_for_rows(array: NDArray[Any], shape: tuple[int | None, ...] | None) -> bool:

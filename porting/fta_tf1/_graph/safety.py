@@ -19,6 +19,7 @@ _BUT_NOT = ("Abort", "Debug", "ImmutableConst", "RemoteCall")
 def checked_functions(graph: Graph) -> list[Any]:
     """The functions that the graph calls, as a newer cond or loop does. An operation that is not let in is an error."""
     library = {function.signature.name: function for function in graph.meta.graph_def.library.function}
+    gradients = {each.function_name: each.gradient_func for each in graph.meta.graph_def.library.gradient}
     called, waiting = {}, [(node.name, node.op, node.attr) for node in graph.nodes.values()]
     while waiting:
         place, op, attr = waiting.pop()
@@ -34,6 +35,7 @@ def checked_functions(graph: Graph) -> list[Any]:
         if op in library and op not in called:
             called[op] = library[op]
             waiting += [(place, node.op, node.attr) for node in library[op].node_def]
+            waiting += [(place, gradients[op], {})] if op in gradients else []
     return list(called.values())
 
 

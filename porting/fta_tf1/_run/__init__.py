@@ -1,9 +1,9 @@
 """The command `fta-run-tf1`, which runs a program that was written for TensorFlow 1 and the old Gym.
 
 The program runs in this process as `__main__`. When one of its own files imports a library, hooks.py hands it a
-stand-in (stand_in.py), made by old_tensorflow.py, old_gym/ or old_numpy.py. Every other file gets the real library.
+stand-in (stand_in.py), made by the old_*.py file of that name. Every other file gets the real library.
 old_contrib.py and old_mnist.py are the parts of TensorFlow 1 that `tf.compat.v1` lacks, and one_element.py undoes a
-change in NumPy's arrays.
+change in NumPy's arrays. Add no stand-ins: for whatever is missing, errors.py points to the real library.
 """
 
 import argparse
@@ -12,9 +12,9 @@ import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType, TracebackType
+from types import ModuleType
 
-from fta_tf1._run import hooks, one_element
+from fta_tf1._run import errors, hooks, one_element
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,37 +65,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Or else a machine without a GPU logs errors about CUDA.
     hooks.install(str(folder), libraries, places, arguments.swap_fta)
 
-    sys.argv, sys.excepthook = arguments.command, _show_error
+    sys.argv, sys.excepthook = arguments.command, errors.show
     if arguments.is_module:
         runpy.run_module(name, run_name="__main__", alter_sys=True)
     else:
         module = sys.modules["__main__"] = ModuleType("__main__")
         module.__file__ = str(program)
         exec(one_element.compile_leniently(source, str(program)), vars(module))
-
-
-def _show_error(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-    """Print what `python` would: nothing of how the program was started, or of the stand-ins."""
-    start = traceback
-    while start and start.tb_frame.f_code is not main.__code__:
-        start = start.tb_next
-    error.__traceback__ = start or traceback
-    chain, seen = [error], set()
-    while chain:
-        if id(each := chain.pop()) not in seen:
-            seen.add(id(each))
-            each.__traceback__ = _without_our_frames(each.__traceback__)
-            chain += [linked for linked in (each.__cause__, each.__context__) if linked is not None]
-    one_element.explain(error)
-    sys.__excepthook__(kind, error, error.__traceback__)
-
-
-def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
-    entries = []
-    while traceback:
-        if not Path(traceback.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
-            entries.append(traceback)
-        traceback = traceback.tb_next
-    for entry in reversed(entries):
-        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return traceback

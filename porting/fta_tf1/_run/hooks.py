@@ -17,7 +17,7 @@ from typing import Any
 
 from fta._plumbing.extras import needing
 from fta_tf1._activation import FTA
-from fta_tf1._run import old_numpy, old_tensorflow, one_element
+from fta_tf1._run import old_keras, old_numpy, old_tensorflow, one_element
 from fta_tf1._run.stand_in import MAKERS, StandIn, submodule
 
 _HANDED_DOWN = "FTA_RUN_TF1"
@@ -73,7 +73,7 @@ def _gym() -> StandIn:
     return old_gym.gym()
 
 
-MAKERS.update(gym=_gym, keras=old_tensorflow.keras, numpy=old_numpy.numpy, tensorflow=old_tensorflow.tensorflow)
+MAKERS.update(gym=_gym, keras=old_keras.keras, numpy=old_numpy.numpy, tensorflow=old_tensorflow.tensorflow)
 
 
 def install(folder: str, libraries: list[str], packages: list[str], swap_fta: bool, *, first: bool = True) -> None:

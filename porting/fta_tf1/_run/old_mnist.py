@@ -67,6 +67,10 @@ def read_data_sets(
     images, labels, *test = map(_read_idx, files)
     if not 0 <= validation_size <= len(images):
         raise ValueError(f"validation_size must be from 0 to {len(images)}, but got {validation_size}.")
+    import tensorflow as tf
+
+    if (seed := tf.compat.v1.get_default_graph().seed) is not None:  # So `tf.set_random_seed` fixes the batches too.
+        np.random.seed(seed)  # noqa: NPY002
     held, rest = slice(validation_size), slice(validation_size, None)
     return Datasets(data_set(images[rest], labels[rest]), data_set(images[held], labels[held]), data_set(*test))
 

@@ -4,7 +4,7 @@ import importlib
 import re
 import warnings
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from fta_tf1._run import old_mnist
@@ -28,6 +28,7 @@ def tensorflow() -> StandIn:
     tf.compat.v1.disable_v2_behavior()
     internal = {name: importlib.import_module(f"tensorflow.{name}") for name in _INTERNAL}
     _put_back_internal_names(tf.compat.v1)
+    _put_back_keras_defaults(tf.compat.v1.keras)
     mnist = StandIn("tensorflow.examples.tutorials.mnist", input_data=old_mnist)
     examples = StandIn("tensorflow.examples", tutorials=StandIn("tensorflow.examples.tutorials", mnist=mnist))
     contrib = Contrib("tensorflow.contrib")
@@ -50,6 +51,19 @@ def _put_back_internal_names(v1: Any) -> None:
             found.update(names | found)
 
 
+def _put_back_keras_defaults(keras: Any) -> None:
+    """The optimizer "adagrad" started from zero, and a recurrent layer's kernel was lstm/kernel, outside any cell."""
+
+    def build(layer: Any, input_shape: Any) -> None:
+        if not layer.cell.built:
+            shape = input_shape[0] if isinstance(input_shape, list) else input_shape  # The others are initial states.
+            layer.cell.build((None, shape[-1]))
+        keras.layers.RNN.build(layer, input_shape)
+
+    keras.layers.GRU.build = keras.layers.LSTM.build = keras.layers.SimpleRNN.build = build
+    keras.utils.get_custom_objects()["adagrad"] = partial(keras.optimizers.Adagrad, initial_accumulator_value=0.0)
+
+
 class _TensorFlow(StandIn):
     @property
     def Tensor(self) -> Any:
@@ -65,9 +79,3 @@ def _symbolic_tensor() -> type:
 
     with tf.Graph().as_default():
         return type(tf.constant(0))
-
-
-@cache
-def keras() -> StandIn:
-    """The separate Keras of that time also ran on TensorFlow 1's graphs."""
-    return StandIn("keras", tensorflow().keras)

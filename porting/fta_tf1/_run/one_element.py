@@ -11,22 +11,11 @@ from typing import Any
 
 import numpy as np
 
-_REFUSAL = "only 0-dimensional arrays can be converted to Python scalars"
-
 
 def compile_leniently(source: bytes, file: str) -> CodeType:
     vars(builtins).update(__lenient_items__=_lenient_items, __as_number__=as_number)
     tree = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     return compile(_AddCalls().visit(tree), file, "exec", dont_inherit=True)
-
-
-def explain(error: BaseException) -> None:
-    """Name the change where it still stops a program, as in `math.cos(x)`."""
-    if any(_REFUSAL in str(each) for each in (error, error.__cause__)):
-        error.add_note(
-            "fta-run-tf1: before version 2.4, NumPy took an array of one element for a number. If this is one, add "
-            ".item() to it, or run the program unedited after `pip install 'numpy<2.4'`."
-        )
 
 
 def as_number(value: Any) -> Any:

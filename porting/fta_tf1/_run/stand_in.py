@@ -4,8 +4,14 @@ import importlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+REAL_LIBRARY = (
+    'Use the real TensorFlow 1.15: see "The real library" in docs/tf1.md. Its environment file is '
+    f"{Path(__file__).parents[1] / 'environment.yml'}."
+)
 
 
 class StandIn(ModuleType):
@@ -52,16 +58,19 @@ def member(module: Any, name: str) -> Any:
 def submodule(top: StandIn, name: str, wanted: Iterable[str] = ()) -> Any:
     """The module with this dotted name, found by attribute. Python would hide why a `wanted` name is missing."""
     module: Any = top
-    try:
-        for part in name.split(".")[1:]:
-            module = member(module, part)
-        found = [module, *(member(module, each) for each in wanted if each != "*")]
-    except AttributeError as error:
-        raise ModuleNotFoundError(f"Cannot import from {name}: {error}", name=name) from None
-    for each in found:
+    for part in name.split(".")[1:]:
+        module = _or_gone(module, part, name)
+    for each in (*(_or_gone(module, each, f"{name}.{each}") for each in wanted if each != "*"), module):
         if isinstance(each, Gone):  # An import fails at once, since a program may be ready to catch that.
             raise ModuleNotFoundError(no_stand_in(each.__name__), name=name)
     return module
+
+
+def _or_gone(module: Any, name: str, path: str) -> Any:
+    try:
+        return member(module, name)
+    except AttributeError:
+        return Gone(path)
 
 
 class Gone(StandIn):
@@ -72,4 +81,4 @@ class Gone(StandIn):
 
 
 def no_stand_in(name: str) -> str:
-    return f"{name} is missing from today's libraries, and fta-run-tf1 has no stand-in for it."
+    return f"{name} is missing from today's libraries, and fta-run-tf1 has no stand-in for it. {REAL_LIBRARY}"

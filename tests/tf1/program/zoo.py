@@ -1,16 +1,23 @@
-"""Small networks as they were written for TensorFlow 1. Each is saved with some inputs and its output for them."""
+"""Small networks as they were written for TensorFlow 1. Each is saved with some inputs, its output and gradients."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 import tensorflow.contrib.layers as layers
-import torch  # noqa: F401  Some programs have both, as Spinning Up has.
 from tensorflow.contrib import rnn, slim
 from tensorflow.contrib.framework.python.ops import arg_scope
 from tensorflow.contrib.layers.python.layers import batch_norm
 
-random = np.random.RandomState(0)
+with suppress(ImportError):
+    import torch  # noqa: F401  Some programs have both, as Spinning Up has.
+
+
+def generator(name):
+    """A variable's value must not depend on which others the library has made."""
+    return np.random.RandomState(list(name.encode()))
 
 
 def save(name, build, *shapes, dtype=tf.float32, **options):
@@ -19,13 +26,21 @@ def save(name, build, *shapes, dtype=tf.float32, **options):
         inputs = [tf.placeholder(dtype, shape, name=f"x{at}") for at, shape in enumerate(shapes)]
         output = build(*inputs, **options)
         output, feed = output if isinstance(output, tuple) else (output, {})
-        for variable in tf.global_variables():
-            value = 0.5 * random.standard_normal(variable.shape.as_list())
+        session.run(tf.global_variables_initializer())
+        weights = [each for each in tf.global_variables() if "SGD" not in each.name and each.dtype.is_floating]
+        for variable in weights:
+            value = 0.5 * generator(variable.name).standard_normal(variable.shape.as_list())
             variable.load(np.exp(value) if "variance" in variable.name else value, session)
+        random = generator(name)
         sizes = [[size or 16 for size in shape] for shape in shapes]
         arrays = [random.randint(9, size=s) if dtype.is_integer else np.float32(random.randn(*s)) for s in sizes]
+        feed.update(zip(inputs, arrays))
+        sources = [*inputs, *weights]
+        pairs = zip(sources, tf.gradients(tf.square(output) / 2, sources))
+        gradients = {x.op.name: tf.convert_to_tensor(each) for x, each in pairs if each is not None}
         Path(name).mkdir()
-        np.savez(f"{name}/recorded", *arrays, session.run(output, dict(zip(inputs, arrays, strict=True)) | feed))
+        np.savez(f"{name}/recorded", *arrays, session.run(output, feed))
+        np.savez(f"{name}/gradients", **session.run(gradients, feed))
         tf.train.Saver().save(session, f"{name}/model")
 
 
@@ -60,6 +75,27 @@ def lstm(x):
     states, _ = tf.nn.dynamic_rnn(rnn.MultiRNNCell([rnn.GRUCell(3)]), x, dtype=tf.float32, scope="loop")
     outputs, _ = rnn.static_rnn(rnn.BasicLSTMCell(3), tf.unstack(states, axis=1), dtype=tf.float32)
     return tf.layers.dense(outputs[-1], 2, name="head")
+
+
+def branching(x):
+    """A loop inside a cond that a flag decides, with a cond on the data inside it."""
+    training, kernel = tf.placeholder(tf.bool, [], name="training"), tf.get_variable("kernel", [4, 4])
+
+    def step(count, state):
+        return count + 1, tf.cond(count > 0, lambda: tf.tanh(state @ kernel), lambda: state + tf.stop_gradient(x))
+
+    def loop():
+        return tf.while_loop(lambda count, _: count < 3, step, (0, x))[1]
+
+    return tf.identity(tf.cond(training, lambda: 2 * x, loop), name="y"), {training: False}
+
+
+def with_keras(x):
+    """The separate Keras declares even a frozen layer's weights trainable."""
+    stack = [keras.layers.Dense(5, trainable=False), keras.layers.BatchNormalization(), keras.layers.Dense(2)]
+    model = keras.Sequential([keras.layers.InputLayer(input_tensor=x), *stack])
+    keras.optimizers.SGD().get_updates(tf.reduce_sum(tf.square(model.output)), model.trainable_weights)
+    return model.output
 
 
 def by_hand(x, activation=tf.tanh):
@@ -106,6 +142,7 @@ save("contrib", contrib, STATES)
 save("slim", with_slim, [None, 9, 7, 2])
 save("text", text, [None, 6], dtype=tf.int32)
 save("lstm", lstm, [None, 2, 4])
+save("branching", branching, STATES)
 save("tanh", by_hand, STATES)
 save("elu", by_hand, STATES, activation=tf.nn.elu)
 save("one_row", by_hand, [1, 4])
@@ -114,3 +151,4 @@ save("dqn", dqn, STATES)
 save("clipped", dqn, STATES, low=-0.3, high=1.7, eta=0.0, first=lambda z: tf.clip_by_value(z, -0.3, 1.7))
 save("radial", dqn, STATES, first=tf.tanh, radial=True)
 save("fork", dqn, STATES, activation=lambda z: tiled(z) + 0.0)
+save("keras", with_keras, STATES)

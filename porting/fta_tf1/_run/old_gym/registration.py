@@ -16,6 +16,7 @@ from fta_tf1._run.old_gym.wrappers import TimeLimit
 from fta_tf1._run.stand_in import old_module
 
 _LIMIT_TAG = "wrapper_config.TimeLimit.max_episode_steps"
+_OLD_THRESHOLDS = {"FrozenLake-v0": 0.78, "FrozenLake8x8-v0": 0.99}
 
 
 class EnvSpec:
@@ -65,15 +66,22 @@ class EnvSpec:
 class _GymnasiumSpec(EnvSpec):
     def __init__(self, id: str, today: Any) -> None:
         kwargs = today.kwargs | (built_in.AS_IT_WAS.get(today.id, {}) if id != today.id else {})
-        super().__init__(id, _old_entry_point(today), today.reward_threshold, kwargs, today.nondeterministic)
+        threshold = _OLD_THRESHOLDS.get(id, today.reward_threshold)
+        super().__init__(id, _old_entry_point(today), threshold, kwargs, today.nondeterministic)
         self.max_episode_steps, self._today = today.max_episode_steps, today
         if self.entry_point.startswith("gym.envs.atari:"):  # Programs take `.env` to be rid of this limit.
-            self.max_episode_steps = 400_000 if "NoFrameskip" in id else 10_000 if id.endswith("-v0") else 100_000
+            self.max_episode_steps = atari_limit(id)
 
     def creator(self) -> Any:
         if self.id != self._today.id:
             _say_once(f"Gymnasium has retired {self.id}, so {self._today.id} stands in for it.")
         return partial(built_in.create, self._today.entry_point)
+
+
+def atari_limit(id: str) -> int:
+    if "NoFrameskip" in id:
+        return 300_000 if id.startswith("SpaceInvaders") else 400_000
+    return 10_000 if id.endswith("-v0") and "Deterministic" not in id else 100_000
 
 
 def _old_entry_point(today: Any) -> str:
