@@ -7,7 +7,6 @@ from fta._arrays.arguments import per_vector, same_rank
 from fta._arrays.sparse import Sparse, merge_repeats
 from fta._linear.direction import Direction, direction_of
 from fta._linear.reader import Reader, in_range
-from fta._rules import finite_beside_zero
 
 
 class Learners(Reader):
@@ -56,7 +55,12 @@ class Learners(Reader):
 
     def predict_next(self, x_next: Array | Sparse, discount: Array) -> Array:
         """The next state's value. It is 0 where the discount is, even if a table has NaN for that state."""
-        return finite_beside_zero(self.xp, self.predict(self._unless_terminal(x_next, discount)), discount)
+        xp = self.xp
+        if xp.known_to_hold(discount != 0):
+            return self.predict(x_next)
+        # One vector for all the learners stays one, since a matrix-vector product is quicker.
+        x_next = self._unless_terminal(x_next, xp.sum(discount) if self.is_shared(x_next) else discount)
+        return xp.where(discount == 0, 0.0, self.predict(x_next))
 
     def is_shared(self, x: Array | Sparse) -> bool:
         """Whether `x` is one dense example for several learners."""

@@ -68,10 +68,11 @@ def test_a_tables_terminal_value_is_not_read(xp):
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_it_does_not_reach_the_gradient(sparse):
+@pytest.mark.parametrize("learners", [(), (1,)])
+def test_it_does_not_reach_the_gradient(sparse, learners):
     import torch
 
     w = torch.tensor(W, requires_grad=True)
     x, x_next = (fta.Sparse(torch.arange(4), torch.tensor(each)) if sparse else each for each in (X, JUNK))
-    for new in new_weights(w, x, 2.0, torch.tensor(0.0), x_next):
+    for new in new_weights(w.view(*learners, 4), x, 2.0, torch.zeros(learners), x_next):
         assert torch.autograd.grad(new.sum(), w)[0].tolist() == [0, 1, 1, 1]
