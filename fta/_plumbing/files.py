@@ -33,7 +33,7 @@ def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
                 _write_to_disk(draft, content)
                 if not replace:
                     path.touch(exist_ok=False)
-                    replace = True  # The name is ours now, even if the draft has to be written again.
+                    replace = True  # The file is reserved now, so a retry may replace it.
                 elif path.is_file():
                     draft.chmod(path.stat().st_mode)
                 draft.replace(path)

@@ -140,7 +140,7 @@ def _describe(trial: Trial, case: Probe, measure: Measure, actual: Any, wrong: A
         part = case.part(rows, units)
         try:
             found = measure(trial, part)
-        except Exception:  # A function that cannot take so small an input is shown on the whole.
+        except Exception:  # If the function refuses the reduced input, report the original.
             continue
         if _wrong(trial, part, getattr(part, name), found).any():
             given, expected, actual = f"z = {show(part.z)}", getattr(part, name), found

@@ -41,7 +41,7 @@ def trajectory(trial: Trial) -> None:
     for dtype in trial.formats((FLOAT32, FLOAT64), 1, 1):
         if trial.thorough or trial.mode.loops_quickly:
             start, stream, expected = exact[0], list(_stream()[1:]), exact[-1]
-        else:  # The legs run side by side as learners, each from the exact weights at its start.
+        else:  # Segments of the run form one batch, each starting from the exact weights.
             start, expected = exact[:-1], exact[1:]
             stream = [field.reshape(_LEGS, -1, *field.shape[1:]).swapaxes(0, 1) for field in _stream()[1:]]
         start = start.astype(dtype.name)

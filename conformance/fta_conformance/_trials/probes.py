@@ -39,7 +39,7 @@ HARD = (
     setting("-3e30", "1e30", 9, "1e29"),
     setting(-1, 1, 10, 25),
     setting(-1, 1, 20, "1e-9", "continuous"),
-    setting(-1, 1, 5000, 0.0203),  # Too many cells, with too wide a window, for a table.
+    setting(-1, 1, 5000, 0.0203),  # Too large for the library's lookup table.
     setting(-50, 50, 10_000, 0.015, "continuous"),
 )
 

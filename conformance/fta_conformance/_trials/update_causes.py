@@ -49,7 +49,7 @@ def update_cause(variant: Variant, name: str, examples: Batch, actual: Any) -> s
         rivals = [list(_mistakes(variant, example)) for example in examples.exact()]
     for rival in zip(*rivals, strict=True):
         weights = examples.w + np.array([steps for _, steps in rival], float)
-        # A mistake may itself be unstable, so a few rows need not agree.
+        # A wrong formula may be numerically unstable, so a few rows need not match it.
         if np.isclose(actual, weights, 1e-3, 1e-4).all(axis=1).mean() > 0.9:
             return str(rival[0][0])
     return None

@@ -10,7 +10,7 @@ from fta_experiments._runner.figures import Panel, across
 
 CAR, SWIFT = "mountain-car", "swifttd"
 _GOOD, _CLOSE, _WIDER = 1.2, 1.1, 100
-_UNSEEN = "temperature"  # It has no say in the default first rate.
+_UNSEEN = "temperature"  # Held out when the default first rate is chosen.
 
 
 def _means(runs: Any, *, chooses: bool, **where: Any) -> Any:
