@@ -17,10 +17,7 @@ EXPERIMENTS = {
     "images": ("images.study", "FTA section A.6: MNIST and Fashion-MNIST"),
     "auto-bounds": ("auto_bounds.study", "bounds that set themselves against fixed bounds"),
     "settings": ("settings.study", "FTA settings against ReLU, tanh and Elephant, in RL and regression"),
-    "where-fta-helps": (
-        "where_fta_helps.study",
-        "FTA against LayerNorm and ReLU: regression, images and DQN",
-    ),
+    "where-fta-helps": ("where_fta_helps.study", "FTA against LayerNorm and ReLU: regression, images and DQN"),
     "traces": ("traces.study", "sliding TD(λ) against accumulating traces, true online TD(λ) and SwiftTD"),
     "optimizer": ("optimizer.study", "the sliding optimizer against SGD, Adam, the Polyak step and MoMo"),
     "streaming-rl": ("streaming_rl.study", "Q(λ) without replay: FTA and ReLU under four updates"),

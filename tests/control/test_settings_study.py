@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from fta_experiments._studies.settings import runs
 from fta_experiments._studies.settings.candidates import design_of
 from fta_experiments._studies.settings.ppo import Rollout, advantages
-from fta_experiments._studies.settings.report import RECOMMENDED, compare, judge_verdicts
-from fta_experiments._studies.settings.study import best_rate
+from fta_experiments._studies.settings.report import RECOMMENDED
+from fta_experiments._studies.settings.study import Comparison, best_rate, report
 
 
 def test_advantages_bootstrap_after_a_time_limit_but_not_after_termination():
@@ -27,28 +27,35 @@ def test_the_search_climbs_to_the_best_rate_and_scores_none_twice(peak):
     assert len(scored) == len(set(scored))
 
 
-@pytest.mark.parametrize("candidate", ["fta:1:0:5", "gelu", "batch+relu", "elephant:0", "fta:-1:1:5:smooth"])
+@pytest.mark.parametrize(
+    "candidate", ["fta:1:0:5", "gelu", "batch+relu", "elephant:0", "fta:-1:1:5:smooth", "tanh+relu", "tanh+fta:0:1:5"]
+)
 def test_a_bad_candidate_is_named(refusal, candidate):
     assert f"but got {candidate!r}" in refusal("settings", candidates=candidate)
 
 
-def rows(candidate, scores, *, seeds, rate=1e-3, spread=1.0):
+def rows(candidate, scores, *, seeds, spread=1.0):
     inputs = np.random.default_rng(0).normal(0, spread, runs.STAGES * runs.ROWS * 2)
-    shared = {"task": "t", "candidate": candidate, "rate": rate, "probe": False, "steps": 100, "chance": 0.0}
+    shared = {"task": "t", "candidate": candidate, "probe": False, "steps": 100, "chance": 0.0}
     shared |= {"diverged": False, "inputs": inputs, "curve": np.zeros(runs.STAGES)}
     return [shared | {"seed": seed, "score": score} for seed, score in zip(seeds, scores, strict=True)]
 
 
-def test_the_choice_uses_the_first_seeds_and_the_claims_the_others():
-    wide, later = "fta:-20:20:20", range(1, 6)
-    table = rows("relu", [10] * 6, seeds=range(6)) + rows(RECOMMENDED, [12, 8, 9, 8, 9, 8], seeds=range(6))
-    table += rows(wide, [11], seeds=[0]) + rows(wide, [99], seeds=[0], rate=1.0)
-    table = pd.DataFrame(table + rows(wide, [1, 1, 1, 1, 20], seeds=later, spread=0.1))
-    chosen, recommended, _ = compare(table, 1)[1]
-    assert (chosen["measured"], chosen["holds"]) == (f"{RECOMMENDED} 1.20, {wide} 1.10", True)
-    assert recommended["holds"] is False
-    (verdicts,) = judge_verdicts(table, 1, 2)[1]
+def test_the_claims_leave_out_the_choosing_seeds_and_use_both_baselines():
+    wide, seeds = "fta:-20:20:20", range(6)
+    table = rows("relu", [10] * 6, seeds=seeds) + rows("norm+relu", [7] * 6, seeds=seeds)
+    table += rows(RECOMMENDED, [99, 8, 9, 8, 9, 8], seeds=seeds)
+    table += rows(wide, [99, 1, 1, 1, 1, 20], seeds=seeds, spread=0.1)
+    *claims, verdicts = report(Comparison(choosing_seeds=1, units=2), pd.DataFrame(table)).claims
+    holds = {claim["claim"]: claim["holds"] for claim in claims}
+    assert holds[f"t: {RECOMMENDED} is not behind relu"] is False
+    assert holds[f"t: {RECOMMENDED} is not behind norm+relu"] is True
     assert (verdicts["measured"], verdicts["holds"]) == ("runs that learned: fine 5 of 5, too wide 1 of 5", True)
+
+
+def test_the_inputs_that_are_diagnosed_come_after_the_tanh():
+    _, inputs = runs.regression("", design_of("tanh+fta:-0.01:0.01:8:continuous", 4), 100, 1e-3, 0)
+    assert np.abs(inputs).max() == pytest.approx(0.01)
 
 
 def test_ppo_learns_cartpole_with_the_recommended_setting():

@@ -39,15 +39,42 @@ def test_the_overflow_tile_alone_is_on_above_the_range():
     np.testing.assert_allclose(outputs, expected @ np.asarray(last.weight), rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("network", "z", "tiles"),
+    [
+        ("plain-4", 0.25, [0, 0, 0, 0.75, 1, 0.25, 0, 0]),
+        ("plain-4", 100, [0] * 8),
+        ("tanh-4", 4 * math.atanh(0.25 / 4), [0, 0, 0, 0.75, 1, 0.25, 0, 0]),
+        ("tanh-4", 100, [0] * 7 + [1]),
+        ("tanh-1", math.atanh(-0.5625), [0.25, 1, 0.75, 0, 0, 0, 0, 0]),
+    ],
+)
+def test_the_tiles_of_the_settings_without_a_layer_norm(network, z, tiles):
+    design = design_of(network, 1, 1)
+    first, second, last = initial(design, jax.random.key(0), 1, 1)
+    layers = first, second._replace(weight=0 * second.weight, bias=np.float32([z])), last
+    outputs, features, _ = jax.jit(forward, static_argnums=0)(design, layers, np.zeros(1, np.float32))
+    np.testing.assert_allclose(features, tiles, atol=1e-5)
+    np.testing.assert_allclose(outputs, tiles @ np.asarray(last.weight), atol=1e-7)
+
+
+def test_large_inputs_get_the_rate_with_the_smaller_error(reproduce):
+    sizes = {"regression_steps": 500, "units": 8, "tuning_seeds": 1, "seeds": 1, "inputs": 8, "rates": "1e-9,1"}
+    runs = reproduce("where-fta-helps", parts="regression,large-inputs", networks="plain-4", **sizes).runs
+    tuning = runs[runs["use"] == "tuning"].pivot(index="rate", columns="part", values="score")
+    assert tuning.loc[1, "large-inputs"] != tuning.loc[1, "regression"]
+    assert runs.query("use == 'reported' and part == 'large-inputs'")["rate"].item() == tuning["large-inputs"].idxmin()
+
+
 @pytest.mark.parametrize(("peak", "tried"), [(1e-3, 3), (3e-3, 4), (1e-5, 6), (0.1, 6)])
 def test_the_search_goes_outwards_until_it_has_passed_the_best_rate(peak, tried):
     seen = []
 
-    def merits(rates):
+    def scores(rates):
         seen.extend(rates)
         return [-abs(math.log(rate / peak)) for rate in rates]
 
-    assert best_rate(Comparison().rates, merits) == peak
+    assert best_rate(Comparison().rates, scores) == peak
     assert len(seen) == len(set(seen)) == tried
 
 
@@ -91,7 +118,7 @@ def test_regression_and_dqn_learn_and_report_other_seeds_than_they_tuned_on(repr
     assert results.figures == {"regression", "regression-curves", "dqn"}
 
 
-@pytest.mark.parametrize(("part", "holds"), [("regression", False), ("control", True)])
+@pytest.mark.parametrize(("part", "holds"), [("regression", False), ("large-inputs", False), ("control", True)])
 def test_a_high_score_is_good_in_control_and_bad_in_regression(part, holds):
     rows = [
         {"network": network, "seed": seed, "score": score + seed, "curve": np.arange(20.0), "use": use}
@@ -103,7 +130,7 @@ def test_a_high_score_is_good_in_control_and_bad_in_regression(part, holds):
         for seed in range(5)
     ]
     runs = pd.DataFrame(rows).assign(part=part, task="a task", rate=0.1, diverged=False, inputs=1, difficulty=0.0)
-    assert [claim["holds"] for claim in report(Comparison(parts=(part,)), runs).claims] == [holds] * 3
+    assert [claim["holds"] for claim in report(Comparison(parts=(part,)), runs).claims] == [holds]
 
 
 def test_minatar_needs_no_registration():

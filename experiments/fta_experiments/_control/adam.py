@@ -7,7 +7,7 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import Layers, observing
+from fta_experiments._control.layers import Layers, with_statistics
 
 Unravel: TypeAlias = Callable[[Any], Layers]
 """Gives the vector of weights its layers back. Those of equal shapes are equal, so they share compiled code."""
@@ -22,18 +22,18 @@ def flat(layers: Any) -> Any:
     return ravel_pytree(layers)[0]
 
 
-def begin(layers: Layers) -> tuple[Learner, Unravel]:
+def new_learner(layers: Layers) -> tuple[Learner, Unravel]:
     weights, unravel = ravel_pytree(layers)
     return Learner(weights, optax.scale_by_adam().init(weights)), unravel
 
 
-def having_seen(learner: Learner, design: Design, unravel: Unravel, x: Any, joined: Any = None) -> Learner:
+def update_statistics(learner: Learner, design: Design, unravel: Unravel, x: Any, joined: Any = None) -> Learner:
     """The learner, with any running statistics brought up to date by a training batch."""
     if not design.scaling:
         return learner
-    return learner._replace(weights=flat(observing(design, unravel(learner.weights), x, joined)))
+    return learner._replace(weights=flat(with_statistics(design, unravel(learner.weights), x, joined)))
 
 
-def descend(learner: Learner, gradient: Layers, rate: Any) -> Learner:
+def adam_step(learner: Learner, gradient: Layers, rate: Any) -> Learner:
     direction, moments = optax.scale_by_adam().update(flat(gradient), learner.moments)
     return Learner(learner.weights - rate * direction, moments)

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
+from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner, update_statistics
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import Layers, forward, initial, pre_activations, rescaled
 from fta_experiments._control.measures import sparsity
@@ -37,23 +37,23 @@ def _compile(
     def update(state: _State, rows: Any, observation: Any, rates: Any) -> tuple[_State, Any]:
         batch = unpack(rows, inputs)
         state = state._replace(
-            actor=having_seen(state.actor, actor, actor_unravel, batch.observation),
-            critic=having_seen(state.critic, critic, critic_unravel, batch.observation, batch.action),
+            actor=update_statistics(state.actor, actor, actor_unravel, batch.observation),
+            critic=update_statistics(state.critic, critic, critic_unravel, batch.observation, batch.action),
         )
-        slow_actor, slow_critic = state.targets or (state.actor.weights, state.critic.weights)
-        ahead = value(slow_critic, batch.observation_next, greedy(slow_actor, batch.observation_next))
+        target_actor, target_critic = state.targets or (state.actor.weights, state.critic.weights)
+        q_next = value(target_critic, batch.observation_next, greedy(target_actor, batch.observation_next))
 
         def critic_loss(layers: Layers) -> Any:
             q, _, cost = forward(critic, layers, batch.observation, batch.action)
-            return jnp.mean((batch.reward + batch.discount * ahead - q[:, 0]) ** 2 + cost)
+            return jnp.mean((batch.reward + batch.discount * q_next - q[:, 0]) ** 2 + cost)
 
         def actor_loss(layers: Layers) -> Any:
             raw, _, cost = forward(actor, layers, batch.observation)
             return jnp.mean(cost - value(new_critic.weights, batch.observation, jnp.tanh(raw)))
 
         gradient = jax.grad(critic_loss)(critic_unravel(state.critic.weights))
-        new_critic = descend(state.critic, gradient, rates[1])
-        new_actor = descend(state.actor, jax.grad(actor_loss)(actor_unravel(state.actor.weights)), rates[0])
+        new_critic = adam_step(state.critic, gradient, rates[1])
+        new_actor = adam_step(state.actor, jax.grad(actor_loss)(actor_unravel(state.actor.weights)), rates[0])
         newest = new_actor.weights, new_critic.weights
         targets = state.targets and optax.incremental_update(newest, state.targets, tau)
         return _State(new_actor, new_critic, targets), greedy(new_actor.weights, observation)
@@ -73,11 +73,13 @@ class Ddpg:
         self._observation_shape = environment.observation_space.shape
         inputs, self.action_size = int(np.prod(self._observation_shape)), self._actions.low.size
         actor_key, critic_key = jax.random.split(jax.random.key(seed))
-        acting, self._unravel = begin(initial(actor, actor_key, inputs, self.action_size))
-        judging, self._critic_unravel = begin(initial(critic, critic_key, inputs, 1, joined=self.action_size))
-        self._state = _State(acting, judging, (acting.weights.copy(), judging.weights.copy()) if target else None)
+        actor_learner, self._unravel = new_learner(initial(actor, actor_key, inputs, self.action_size))
+        critic_layers = initial(critic, critic_key, inputs, 1, joined=self.action_size)
+        critic_learner, self._critic_unravel = new_learner(critic_layers)
+        targets = (actor_learner.weights.copy(), critic_learner.weights.copy()) if target else None
+        self._state = _State(actor_learner, critic_learner, targets)
         compiled = _compile(training.tau, actor, critic, self._unravel, self._critic_unravel, inputs)
-        self._critic = critic
+        self._critic, self._inputs = critic, inputs
         self._rates = jnp.array([training.learning_rate, training.learning_rate * training.critic_factor], jnp.float32)
         self._greedy, self._update, self._measure = compiled
         self.end_episode()
@@ -111,7 +113,7 @@ class Ddpg:
 
     def pre_activations(self, rows: Any) -> Any:
         """The critic's."""
-        batch = unpack(rows, int(np.prod(self._observation_shape)))
+        batch = unpack(rows, self._inputs)
         layers = self._critic_unravel(self._state.critic.weights)
         return pre_activations(self._critic, layers, batch.observation, batch.action)
 

@@ -10,7 +10,8 @@ class Design:
     """Two hidden layers, and the weights of the loss's extra terms.
 
     An activation is "relu", "tanh", "elephant", "fta", "overflow" (FTA with a linear tile above its range) or "rbf".
-    `tilings` has each hidden layer's tilings. `squash` comes before a tiling, and `input_bins` before everything.
+    `tilings` has each hidden layer's tilings, and `input_bins` tiles the network's inputs. `squash` comes before a
+    tiling: an elementwise function's name, "clip" to its bounds, or "soft-clip", which is high * tanh(z / high).
     `scaling` names one of the `SCALINGS`, for the second layer. `sigma` is the width of RBF or of Elephant.
     """
 

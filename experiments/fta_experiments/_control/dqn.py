@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
+from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner, update_statistics
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import Layers, forward, initial, pre_activations
 from fta_experiments._control.measures import SAMPLES, interference, sparsity
@@ -28,9 +28,9 @@ def _functions(design: Design, unravel: Unravel, inputs: int) -> _Functions:
     def losses(layers: Layers, target: Layers, rows: Any) -> tuple[Any, Any]:
         """The whole loss, and the squared TD error alone."""
         batch = unpack(rows, inputs)
-        goal = batch.reward + batch.discount * forward(design, target, batch.observation_next).outputs.max(axis=-1)
+        td_target = batch.reward + batch.discount * forward(design, target, batch.observation_next).outputs.max(axis=-1)
         q, _, cost = forward(design, layers, batch.observation, column=batch.action[..., 0].astype(int))
-        error = jnp.mean((goal - q) ** 2)
+        error = jnp.mean((td_target - q) ** 2)
         return error + jnp.mean(cost), error
 
     def both(weights: Any, target: Any) -> tuple[Layers, Layers]:
@@ -40,14 +40,14 @@ def _functions(design: Design, unravel: Unravel, inputs: int) -> _Functions:
         return forward(design, unravel(weights), observation).outputs.argmax()
 
     def update(learner: Learner, target: Any, rows: Any, observation: Any, rate: Any) -> tuple[Learner, Any]:
-        learner = having_seen(learner, design, unravel, unpack(rows, inputs).observation)
+        learner = update_statistics(learner, design, unravel, unpack(rows, inputs).observation)
         gradient, _ = jax.grad(losses, has_aux=True)(*both(learner.weights, target), rows)
-        learner = descend(learner, gradient, rate)
+        learner = adam_step(learner, gradient, rate)
         return learner, greedy(learner.weights, observation)
 
     def measure(weights: Any, target: Any, rows: Any) -> dict[str, Any]:
-        layers, slow = both(weights, target)
-        gradients = jax.vmap(lambda row: jax.grad(lambda own: losses(own, slow, row)[1])(layers))(rows[:SAMPLES])
+        layers, target = both(weights, target)
+        gradients = jax.vmap(lambda row: jax.grad(lambda own: losses(own, target, row)[1])(layers))(rows[:SAMPLES])
         return sparsity(forward(design, layers, unpack(rows, inputs).observation).features) | interference(gradients)
 
     return _Functions(greedy, update, measure)
@@ -66,10 +66,10 @@ class Dqn:
     def __init__(self, training: DqnTraining, environment: Any, design: Design, seed: int, *, target: bool) -> None:
         self._training, self._design, self._actions = training, design, environment.action_space
         self._observation_shape = environment.observation_space.shape
-        inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
-        self._learner, self._unravel = begin(initial(design, jax.random.key(seed), inputs, self._count))
+        self._inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
+        self._learner, self._unravel = new_learner(initial(design, jax.random.key(seed), self._inputs, self._count))
         self._target = self._learner.weights.copy() if target else None
-        self._compiled = _compile(design, self._unravel, inputs)
+        self._compiled = _compile(design, self._unravel, self._inputs)
         self._rate = jnp.float32(training.learning_rate)  # An argument, so that all rates share one compilation.
         self._updates = 0
 
@@ -100,8 +100,8 @@ class Dqn:
         return jax.device_get(self._compiled.measure(self._learner.weights, self._target, rows))
 
     def pre_activations(self, rows: Any) -> Any:
-        batch = unpack(rows, int(np.prod(self._observation_shape)))
-        return pre_activations(self._design, self._unravel(self._learner.weights), batch.observation)
+        layers = self._unravel(self._learner.weights)
+        return pre_activations(self._design, layers, unpack(rows, self._inputs).observation)
 
     def diverged(self) -> bool:
         return not np.isfinite(self._learner.weights).all()
@@ -122,7 +122,7 @@ class Lockstep:
         own = [(agent._learner, agent._rate) for agent in agents]
         self._learners, self._rates = jax.tree.map(lambda *parts: jnp.stack(parts), *own)
         self.parameters: int = first._learner.weights.size
-        self._compiled = _compile(first._design, first._unravel, int(np.prod(first._observation_shape)), stacked=True)
+        self._compiled = _compile(first._design, first._unravel, first._inputs, stacked=True)
 
     def greedy(self, observations: Any) -> Any:
         return np.asarray(self._compiled.greedy(self._learners.weights, observations)).tolist()

@@ -59,7 +59,7 @@ def _evaluate(agent: Agent, environment: Environment, episodes: int, rng: np.ran
 
 
 class Experience:
-    """An agent's life in one environment. `returns` has each finished episode's return, and `earned` this one's."""
+    """An agent's interaction with one environment. `returns` has each finished episode's return."""
 
     def __init__(self, training: Training, environment: Environment, agent: Agent, seed: int) -> None:
         self._training, self._environment, self._agent = training, environment, agent
@@ -67,20 +67,21 @@ class Experience:
         self.observation = _flat(environment.reset(seed=seed)[0])
         self.replay = Replay(min(training.buffer, training.steps), len(self.observation), agent.action_size)
         self.returns: list[float] = []
-        self._steps, self.earned, self._greedy = 0, 0.0, None
+        self._steps, self.episode_return, self._greedy = 0, 0.0, None
 
     def act(self, greedy: Any) -> None:
         """Take one step and store it. With no greedy action, the step is random."""
         training, agent, rng = self._training, self._agent, self._rng
         action = agent.random(rng) if greedy is None else agent.explore(greedy, rng, evaluating=False)
-        arrived, reward, terminated, truncated, _ = self._environment.step(agent.for_environment(action))
-        arrived = _flat(arrived)
+        observation_next, reward, terminated, truncated, _ = self._environment.step(agent.for_environment(action))
+        observation_next = _flat(observation_next)
         # A time limit is no part of the task, so only termination stops the bootstrap.
-        self.replay.add(self.observation, action, reward, 0.0 if terminated else training.gamma, arrived)
-        self.observation, self._steps, self.earned = arrived, self._steps + 1, self.earned + float(reward)
+        self.replay.add(self.observation, action, reward, 0.0 if terminated else training.gamma, observation_next)
+        self.observation, self._steps = observation_next, self._steps + 1
+        self.episode_return += float(reward)
         if terminated or truncated:
-            self.returns.append(self.earned)
-            self.observation, self.earned = _flat(self._environment.reset()[0]), 0.0
+            self.returns.append(self.episode_return)
+            self.observation, self.episode_return = _flat(self._environment.reset()[0]), 0.0
             agent.end_episode()
 
     def batch(self) -> Any:
@@ -96,17 +97,17 @@ class Experience:
 def train(training: Training, name: str, new_agent: Callable[[Environment], Agent], seed: int, label: str) -> Columns:
     """One run in the environment `name`: its curves, their means, and its network's file, named by `label`."""
     log = []
-    with make(name, training.episode_limit) as environment, make(name, training.episode_limit) as testbed:
+    with make(name, training.episode_limit) as environment, make(name, training.episode_limit) as test_environment:
         agent = new_agent(environment)
         experience = Experience(training, environment, agent, seed)
         # Evaluation has its own environment and random numbers, so that how often it happens changes no weight.
         rng = experience.evaluation_rng
-        untrained = _evaluate(agent, testbed, training.eval_episodes, rng)
+        untrained = _evaluate(agent, test_environment, training.eval_episodes, rng)
         quiet = True if multiprocessing.parent_process() else None
         for step in trange(1, training.steps + 1, unit="step", leave=False, disable=quiet):
             experience.step()
             if step % training.eval_every == 0 or step == training.steps:
-                scores = _evaluate(agent, testbed, training.eval_episodes, rng)
+                scores = _evaluate(agent, test_environment, training.eval_episodes, rng)
                 log.append({"step": step, **scores, **agent.measure(experience.replay.sample(2 * SAMPLES, rng))})
     curves = {key: np.array([[entry[key] for entry in log]]) for key in log[0]}
     network = f"networks/{label}.safetensors"

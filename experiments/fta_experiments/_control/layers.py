@@ -15,7 +15,7 @@ from fta_experiments._scalings import Scaled, observed, scaled
 
 Layers = tuple[Dense, Dense | Scaled, Dense]
 
-ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
+_ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     "linear": lambda z: z,
     "relu": jax.nn.relu,
     "tanh": jnp.tanh,
@@ -49,7 +49,10 @@ def _clipped(z: Any, tiling: fta.Tiling) -> Any:
 
 
 def _squashed(design: Design, layer: int, z: Any) -> Any:
-    return _clipped(z, design.tilings[layer][0]) if design.squash == "clip" else ELEMENTWISE[design.squash](z)
+    if design.squash == "soft-clip":
+        bound = design.tilings[layer][0].high
+        return bound * jnp.tanh(z / bound)
+    return _clipped(z, design.tilings[layer][0]) if design.squash == "clip" else _ELEMENTWISE[design.squash](z)
 
 
 def _with_overflow(tiles: Any, z: Any, tiling: fta.Tiling) -> Any:
@@ -64,7 +67,7 @@ def _activate(design: Design, layer: int, z: Any) -> tuple[Any, Any]:
     if kind == "elephant":  # Lan and Mahmood (2023), with d = 4.
         return 1 / (1 + (z / design.sigma) ** 4), 0.0
     if not tilings:
-        return ELEMENTWISE[kind](z), 0.0
+        return _ELEMENTWISE[kind](z), 0.0
     z = _squashed(design, layer, z)
     cost = design.penalty * fta.out_of_bounds_penalty(z, tilings) if design.penalty else 0.0
     if kind == "overflow":
@@ -83,7 +86,7 @@ def _active(design: Design, z: Any) -> fta.Sparse:
 
 
 def _sparse_outputs(last: Dense, active: fta.Sparse, column: Any) -> Any:
-    """`fta.linear`, from the active tiles. With it, DQN's update takes almost twice as long."""
+    """The last layer's outputs from the active tiles. With `fta.linear`, DQN's update takes almost twice as long."""
     if column is None:
         return (active.values[..., None] * last.weight[active.indices]).sum(axis=-2) + last.bias
     # The gradient then touches only the weights of the action that was taken.
@@ -99,15 +102,15 @@ def _first_hidden(design: Design, first: Dense, x: Any, joined: Any) -> tuple[An
     return hidden if joined is None else jnp.concatenate([hidden, joined], axis=-1), cost
 
 
-def observing(design: Design, layers: Layers, x: Any, joined: Any = None) -> Layers:
+def with_statistics(design: Design, layers: Layers, x: Any, joined: Any = None) -> Layers:
     """The layers, with any running statistics brought up to date by a training batch."""
     return layers[0], observed(layers[1], _first_hidden(design, layers[0], x, joined)[0]), layers[2]
 
 
 @partial(jit_network, static_argnums=0)
 def pre_activations(design: Design, layers: Layers, x: Any, joined: Any = None) -> Any:
-    """The inputs of the last hidden layer's activation, after any scaling."""
-    return layers[1](_first_hidden(design, layers[0], x, joined)[0])
+    """The inputs of the last hidden layer's activation, after any scaling and squashing."""
+    return _squashed(design, 1, layers[1](_first_hidden(design, layers[0], x, joined)[0]))
 
 
 def forward(design: Design, layers: Layers, x: Any, joined: Any = None, column: Any = None) -> Pass:

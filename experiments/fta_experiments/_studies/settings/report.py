@@ -1,5 +1,6 @@
-"""Compare the candidates with ReLU, and a diagnosis's verdict with whether the run learned."""
+"""Compare the candidates with the baselines, and a diagnosis's verdict with whether the run learned."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,41 +13,25 @@ from fta_experiments._studies.settings.candidates import design_of
 from fta_experiments._studies.settings.runs import ROWS, STAGES
 
 RELU, RECOMMENDED = "relu", "norm+fta:-3:3:12:continuous"
+_BASELINES = RELU, "norm+relu"
 _LEARNED = 0.5
 """A run has learned if it got this share of the way from chance to ReLU's mean score."""
 
 
-def _with_progress(runs: Any, candidates: Any) -> Any:
-    """The runs, each with its score on a scale from 0 for chance to 1 for ReLU's mean among the candidates."""
-    relu = runs["task"].map(candidates[candidates["candidate"] == RELU].groupby("task")["score"].mean())
-    return runs.assign(progress=(runs["score"] - runs["chance"]) / (relu - runs["chance"]))
+def _not_behind(runs: Any, candidate: str, baseline: str) -> Finding:
+    return not_below(*(by_seed(select(runs, candidate=each), "score") for each in (candidate, baseline)))
 
 
-def _chosen(choosing: Any) -> Finding:
-    select(choosing, candidate=RELU), select(choosing, candidate=RECOMMENDED)
-    tiled = _with_progress(choosing[choosing["candidate"].str.contains("fta")], choosing)
-    worst = tiled.groupby(["candidate", "task"], sort=False)["progress"].mean().groupby("candidate", sort=False).min()
-    return Finding(", ".join(f"{name} {value:.2f}" for name, value in worst.items()), worst.idxmax() == RECOMMENDED)
-
-
-def _not_behind(runs: Any, candidate: str) -> Finding:
-    return not_below(*(by_seed(select(runs, candidate=each), "score") for each in (candidate, RELU)))
-
-
-def compare(runs: Any, first_reported: int) -> tuple[list[Panel], Claims]:
-    reported = runs[runs["seed"] >= first_reported]
-    # The reported runs have each candidate's best rate.
-    choosing = runs[runs["seed"] < first_reported].merge(reported[["task", "candidate", "rate"]].drop_duplicates())
+def compare(reported: Any) -> tuple[list[Panel], Claims]:
     claims, panels = Claims(), []
-    claim = f"On the choosing seeds, {RECOMMENDED} is the FTA setting whose worst task is best, where ReLU scores 1"
-    claims.judge(claim, "none", _chosen, choosing)
     for task, own in reported.groupby("task", sort=False):
         steps = np.arange(1, STAGES + 1) * own["steps"].iloc[0] // STAGES
         lines = [curve(name, each, steps, "curve") for name, each in own.groupby("candidate", sort=False)]
         panels.append(Panel(task, "step", "minus the test loss" if task == "regression" else "return", lines))
-        for candidate in own["candidate"].unique():
-            if candidate != RELU:
-                claims.judge(f"{task}: {candidate} is not behind ReLU", "none", _not_behind, own, candidate)
+        for candidate, baseline in itertools.product(own["candidate"].unique(), _BASELINES):
+            if candidate != baseline:
+                claim = f"{task}: {candidate} is not behind {baseline}"
+                claims.judge(claim, "none", _not_behind, own, candidate, baseline)
     return panels, claims
 
 
@@ -67,10 +52,11 @@ def _fine_learns_more(runs: Any) -> Finding:
     return Finding(f"runs that learned: {', '.join(counts)}", holds)
 
 
-def judge_verdicts(runs: Any, first_reported: int, units: int) -> tuple[list[Panel], Claims]:
-    reported = ~runs["probe"] & (runs["seed"] >= first_reported)
-    tiled = runs[(runs["probe"] | reported) & runs["candidate"].str.contains("fta") & ~runs["diverged"]]
-    tiled, claims = _with_progress(tiled, runs[reported]).dropna(subset="progress"), Claims()
+def judge_verdicts(runs: Any, units: int) -> tuple[list[Panel], Claims]:
+    """`runs` are the probes and the reported runs. A run's progress is 0 at chance and 1 at ReLU's mean score."""
+    relu = runs["task"].map(runs[(runs["candidate"] == RELU) & ~runs["probe"]].groupby("task")["score"].mean())
+    runs = runs.assign(progress=(runs["score"] - runs["chance"]) / (relu - runs["chance"]))
+    tiled, claims = runs[runs["candidate"].str.contains("fta") & ~runs["diverged"] & runs["progress"].notna()], Claims()
     if tiled.empty:
         return [], claims
     tiled = _diagnosed(tiled, units)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, begin, descend, having_seen
+from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner, update_statistics
 from fta_experiments._control.ddpg import Ddpg
 from fta_experiments._control.design import Design
 from fta_experiments._control.dqn import Dqn
@@ -63,15 +63,15 @@ def ppo(environment: str, design: Design, steps: int, rate: float, seed: int) ->
 
 def _with_replay(environment: str, training: Any, new_agent: Any, seed: int) -> Run:
     counts, inputs = [], []
-    with make(environment) as world:
-        agent = new_agent(training, world, seed=seed, target=True)
-        life = Experience(training, world, agent, seed)
+    with make(environment) as env:
+        agent = new_agent(training, env, seed=seed, target=True)
+        experience = Experience(training, env, agent, seed)
         for _ in range(STAGES):
             for _ in range(training.steps // STAGES):
-                life.step()
-            counts.append(len(life.returns))
-            inputs.append(agent.pre_activations(life.replay.sample(ROWS, life.evaluation_rng)))
-    return Run(_mean_returns(life.returns, counts, environment), np.array(inputs))
+                experience.step()
+            counts.append(len(experience.returns))
+            inputs.append(agent.pre_activations(experience.replay.sample(ROWS, experience.evaluation_rng)))
+    return Run(_mean_returns(experience.returns, counts, environment), np.array(inputs))
 
 
 def dqn(environment: str, design: Design, steps: int, rate: float, seed: int) -> Run:
@@ -93,8 +93,8 @@ def _regress(design: Design, unravel: Unravel, learner: Learner, training: Any, 
         return jnp.mean((forward(design, layers, x).outputs - target(x)) ** 2)
 
     def step(learner: Learner, x: Any) -> tuple[Learner, None]:
-        learner = having_seen(learner, design, unravel, x)
-        return descend(learner, jax.grad(loss)(unravel(learner.weights), x), rate), None
+        learner = update_statistics(learner, design, unravel, x)
+        return adam_step(learner, jax.grad(loss)(unravel(learner.weights), x), rate), None
 
     def segment(learner: Learner, xs: Any) -> tuple[Learner, Any]:
         learner, _ = jax.lax.scan(step, learner, xs)
@@ -109,7 +109,7 @@ def _regress(design: Design, unravel: Unravel, learner: Learner, training: Any, 
 
 def regression(_: str, design: Design, steps: int, rate: float, seed: int) -> Run:
     """The covariate-shift regression, one sample at a time. It is tested whenever the inputs' mean is about to move."""
-    learner, unravel = begin(initial(design, jax.random.key(seed), 1, 1))
+    learner, unravel = new_learner(initial(design, jax.random.key(seed), 1, 1))
     training, testing = trajectory(seed, _DIFFICULTY, steps, SEGMENTS, 1)[1], equilibrium_samples(seed, 1, _TEST_SIZE).T
     curve, weights = map(np.asarray, _regress(design, unravel, learner, training, testing, np.float32(rate)))
     rows = testing[:: _TEST_SIZE // ROWS]
@@ -122,12 +122,12 @@ def chance(environment: str) -> float:
     if not environment:
         return -float(target(equilibrium_samples(0, 1, _TEST_SIZE)).var())
     total = 0.0
-    with make(environment) as world:
-        world.action_space.seed(0)
+    with make(environment) as env:
+        env.action_space.seed(0)
         for episode in range(_CHANCE_EPISODES):
-            world.reset(seed=episode)
+            env.reset(seed=episode)
             ends = [False]
             while not any(ends):
-                _, reward, *ends, _ = world.step(world.action_space.sample())
+                _, reward, *ends, _ = env.step(env.action_space.sample())
                 total += float(reward)
     return total / _CHANCE_EPISODES

@@ -32,8 +32,7 @@ class _Task(NamedTuple):
     steps: int
     rate: float
     """The probes' learning rate, and where the search for a candidate's starts."""
-    whole_steps: int = 2 * runs.STAGES
-    """A run's steps are a multiple of this."""
+    step_multiple: int = 2 * runs.STAGES
 
 
 _TASKS = {
@@ -47,7 +46,7 @@ _TASKS = {
 
 @dataclass(frozen=True)
 class Comparison(Settings):
-    candidates: tuple[str, ...] = setting(_CANDIDATES, "activations to compare; relu is the one to beat")
+    candidates: tuple[str, ...] = setting(_CANDIDATES, "activations to compare; relu and norm+relu are the baselines")
     tasks: tuple[str, ...] = setting(tuple(_TASKS), f"any of {', '.join(_TASKS)}", choices=_TASKS)
     choosing_seeds: int = setting(3, "runs that choose each learning rate, and the candidate", low=1, high=10**4)
     seeds: int = setting(8, "further runs, which the report is about", low=1, high=10**4)
@@ -86,7 +85,7 @@ def best_rate(score: Callable[[float], float], start: float) -> float:
 def run(settings: Comparison, job: Job) -> Columns:
     """A candidate finds its best rate on the choosing seeds, and runs the others with it. A probe has one rate."""
     task, design = _TASKS[job["task"]], design_of(job["candidate"], settings.units)
-    steps, rows = task.whole_steps * max(round(settings.length * task.steps / task.whole_steps), 1), []
+    steps, rows = task.step_multiple * max(round(settings.length * task.steps / task.step_multiple), 1), []
 
     def mean_score(rate: float, seeds: range) -> float:
         for seed in seeds:
@@ -107,8 +106,9 @@ def run(settings: Comparison, job: Job) -> Columns:
 
 
 def report(settings: Comparison, table: Any) -> Report:
-    panels, claims = compare(table[~table["probe"]], settings.first_reported)
-    verdict_panels, verdict_claims = judge_verdicts(table, settings.first_reported, settings.units)
+    reported = ~table["probe"] & (table["seed"] >= settings.first_reported)
+    panels, claims = compare(table[reported])
+    verdict_panels, verdict_claims = judge_verdicts(table[reported | table["probe"]], settings.units)
     claims.extend(verdict_claims)
     return Report({"candidates": panels, "verdicts": verdict_panels}, claims)
 

@@ -16,9 +16,9 @@ from fta_experiments._studies.where_fta_helps.networks import design_of
 from fta_experiments._studies.where_fta_helps.settings import STAGES, Comparison, Runs, second_half
 
 
-def _stage_return(life: Experience, before: int) -> float:
+def _stage_return(experience: Experience, before: int) -> float:
     """The mean return of the episodes after the first `before`. If there are none, the latest return stands in."""
-    return float(np.mean(life.returns[before:] or life.returns[-1:] or [life.earned]))
+    return float(np.mean(experience.returns[before:] or experience.returns[-1:] or [experience.episode_return]))
 
 
 def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> Runs:
@@ -26,25 +26,25 @@ def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> R
     steps, update_every = settings.dqn_steps(job["part"]), 4 if job["part"] == "games" else 1
     training = fitted(DqnTraining(steps=steps, buffer=50_000, batch=32), job["task"])
     with ExitStack() as stack:
-        agents, lives = [], []
+        agents, experiences = [], []
         for rate, seed in cases:
-            world = stack.enter_context(make(job["task"], training.episode_limit))
-            design = design_of(job["network"], settings.dqn_units, int(world.action_space.n))  # type: ignore[attr-defined]
-            agents.append(Dqn(replace(training, learning_rate=rate), world, design, seed, target=False))
-            lives.append(Experience(training, world, agents[-1], seed))
-        networks, actions = Lockstep(agents), [None] * len(lives)
-        curves = np.empty((len(lives), STAGES))
+            env = stack.enter_context(make(job["task"], training.episode_limit))
+            design = design_of(job["network"], settings.dqn_units, int(env.action_space.n))  # type: ignore[attr-defined]
+            agents.append(Dqn(replace(training, learning_rate=rate), env, design, seed, target=False))
+            experiences.append(Experience(training, env, agents[-1], seed))
+        networks, actions = Lockstep(agents), [None] * len(experiences)
+        curves = np.empty((len(experiences), STAGES))
         for stage, own_steps in enumerate(np.split(np.arange(1, steps + 1), STAGES)):
-            episodes = [len(life.returns) for life in lives]
+            episodes = [len(experience.returns) for experience in experiences]
             for step in own_steps:
-                for life, action in zip(lives, actions, strict=True):
-                    life.act(action)
+                for experience, action in zip(experiences, actions, strict=True):
+                    experience.act(action)
                 if step < settings.warm_up:
                     continue
-                observations = np.array([life.observation for life in lives])
+                observations = np.array([experience.observation for experience in experiences])
                 if step % update_every:
                     actions = networks.greedy(observations)
                 else:
-                    actions = networks.update(np.array([life.batch() for life in lives]), observations)
-            curves[:, stage] = list(map(_stage_return, lives, episodes))
+                    actions = networks.update(np.array([each.batch() for each in experiences]), observations)
+            curves[:, stage] = list(map(_stage_return, experiences, episodes))
     return Runs(curves, second_half(curves), networks.diverged(), networks.parameters)

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, begin, descend
+from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import forward, initial
 from fta_experiments._data.idx import Images, read_folder
@@ -46,7 +46,7 @@ def _learn(design: Design, unravel: Unravel, learner: Learner, batches: Images, 
         return optax.softmax_cross_entropy_with_integer_labels(_logits(design, layers, batch), labels).mean()
 
     def step(learner: Learner, batch: Images) -> tuple[Learner, None]:
-        return descend(learner, jax.grad(loss)(unravel(learner.weights), batch), rate), None
+        return adam_step(learner, jax.grad(loss)(unravel(learner.weights), batch), rate), None
 
     return jax.lax.scan(step, learner, batches)[0]
 
@@ -63,7 +63,7 @@ def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> R
     design = design_of(job["network"], settings.units, classes)
     curves, diverged = np.empty((len(cases), settings.permutations)), []
     for curve, (rate, seed) in zip(curves, cases, strict=True):
-        learner, unravel = begin(initial(design, jax.random.key(seed), pixels, classes))
+        learner, unravel = new_learner(initial(design, jax.random.key(seed), pixels, classes))
         rng, tests = np.random.default_rng(seed), []
         for number in range(settings.permutations):
             order = rng.permutation(pixels)

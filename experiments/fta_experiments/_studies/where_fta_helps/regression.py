@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, begin, descend
+from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner
 from fta_experiments._control.design import Design
 from fta_experiments._control.layers import forward, initial
 from fta_experiments._data.walk import SPREAD, trajectory
@@ -47,7 +47,7 @@ def _errors(design: Design, unravel: Unravel, learner: Learner, training: Any, t
         return jnp.mean((forward(design, layers, x).outputs[..., 0] - y) ** 2)
 
     def step(learner: Learner, example: Any) -> tuple[Learner, None]:
-        return descend(learner, jax.grad(loss)(unravel(learner.weights), *example), rate), None
+        return adam_step(learner, jax.grad(loss)(unravel(learner.weights), *example), rate), None
 
     def stage(learner: Learner, part: Any) -> tuple[Learner, Any]:
         learner, _ = jax.lax.scan(step, learner, part)
@@ -60,8 +60,9 @@ def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> R
     """A curve has the test error after each stage, where the best constant's is 1."""
     design, errors = design_of(job["network"], settings.units, 1), []
     for rate, seed in cases:
-        learner, unravel = begin(initial(design, jax.random.key(seed), job["inputs"], 1))
+        learner, unravel = new_learner(initial(design, jax.random.key(seed), job["inputs"], 1))
         data = examples(seed, job["inputs"], job["difficulty"], settings.regression_steps)
-        errors.append(_errors(design, unravel, learner, *data, np.float32(rate)))
+        training, test = ((x * np.float32(job.get("scale", 1)), y) for x, y in data)
+        errors.append(_errors(design, unravel, learner, training, test, np.float32(rate)))
     curves = np.where(np.isnan(errors), np.inf, errors)
     return Runs(curves, second_half(curves), np.isinf(curves).any(axis=1), learner.weights.size)

@@ -9,7 +9,7 @@ from fta_experiments._runner.claims import Claims, Finding, above, below, by_see
 from fta_experiments._runner.experiment import Report
 from fta_experiments._runner.figures import Panel, across, curve
 from fta_experiments._studies.where_fta_helps.networks import NAMES, RIVAL
-from fta_experiments._studies.where_fta_helps.settings import STAGES, Comparison
+from fta_experiments._studies.where_fta_helps.settings import REGRESSIONS, Comparison
 
 _ERROR = "test error over the best constant's"
 
@@ -44,7 +44,7 @@ def _figures(settings: Comparison, runs: Any) -> dict[str, list[Panel]]:
     labels = "environment step", "return of a training episode"
     return {
         "regression": _by_inputs(of("regression")) if "regression" in settings.parts else [],
-        "regression-curves": _curves(of("regression"), settings.regression_steps, "example", _ERROR, "y"),
+        "regression-curves": _curves(of(*REGRESSIONS), settings.regression_steps, "example", _ERROR, "y"),
         "images": _curves(of("images"), settings.permutations, "orders learned", "accuracy over these orders, %"),
         "dqn": [
             panel
@@ -58,26 +58,11 @@ def _against_rival(better: Callable[..., Finding], runs: Any, network: str) -> F
     return better(*(by_seed(select(runs, network=name), "score") for name in (network, RIVAL)))
 
 
-def _still_improving(better: Callable[..., Finding], runs: Any) -> Finding:
-    curves, quarter = by_seed(runs, "curve"), STAGES // 4
-    last, before = (curves.map(lambda each, at=start: each[at:][:quarter].mean()) for start in (-quarter, -2 * quarter))
-    return better(last, before)
-
-
-def _claims(runs: Any) -> Claims:
-    claims = Claims()
-    for (part, task), own in runs.groupby(["part", "task"], sort=False):
-        better = below if part == "regression" else above
-        for network, same in own.groupby("network", sort=False):
-            start = f"{task}: {NAMES[network]}, at the rate {same['rate'].iloc[0]:g},"
-            if network != RIVAL:
-                claims.judge(f"{start} beats {NAMES[RIVAL]}", "not compared", _against_rival, better, own, network)
-            if part != "images":
-                claim = f"{start} is better in the last quarter than in the third"
-                claims.judge(claim, "not compared", _still_improving, better, same)
-    return claims
-
-
 def report(settings: Comparison, runs: Any) -> Report:
-    reported = runs[runs["use"] == "reported"]
-    return Report(_figures(settings, reported), _claims(reported))
+    reported, claims = runs[runs["use"] == "reported"], Claims()
+    for (part, task), own in reported.groupby(["part", "task"], sort=False):
+        better = below if part in REGRESSIONS else above
+        for network, rate in own[own["network"] != RIVAL].groupby("network", sort=False)["rate"].first().items():
+            claim = f"{task}: {NAMES[network]}, at the rate {rate:g}, beats {NAMES[RIVAL]}"
+            claims.judge(claim, "not compared", _against_rival, better, own, network)
+    return Report(_figures(settings, reported), claims)

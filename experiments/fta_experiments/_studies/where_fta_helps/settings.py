@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 from fta_experiments._runner.settings import Settings, setting
 from fta_experiments._studies.where_fta_helps.networks import NAMES
 
-PARTS = ("regression", "images", "control", "games")
+_USUAL_PARTS = ("regression", "images", "control", "games")
+PARTS = (*_USUAL_PARTS, "large-inputs")
+REGRESSIONS = ("regression", "large-inputs")
+"""The parts whose score is an error, so that less is better."""
 STAGES = 20
 """A regression or a run of DQN is measured after each of this many equal parts."""
 _NETWORKS = ("norm-relu", "norm-fta", "fta-20", "overflow")
@@ -15,7 +18,7 @@ _RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
 
 @dataclass(frozen=True)
 class Comparison(Settings):
-    parts: tuple[str, ...] = setting(PARTS, f"any of {', '.join(PARTS)}", choices=PARTS)
+    parts: tuple[str, ...] = setting(_USUAL_PARTS, f"any of {', '.join(PARTS)}", choices=PARTS)
     networks: tuple[str, ...] = setting(_NETWORKS, f"any of {', '.join(NAMES)}", choices=NAMES)
     rates: tuple[float, ...] = setting(_RATES, "Adam's rates; the search starts with the middle three", low=1e-30)
     tuning_seeds: int = setting(3, "runs of each rate that is tried, except in the games", low=1, high=100)

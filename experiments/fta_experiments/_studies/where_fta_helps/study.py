@@ -11,9 +11,9 @@ from fta_experiments._control import environments
 from fta_experiments._runner.experiment import Columns, Experiment, Job
 from fta_experiments._studies.where_fta_helps import control, images, regression
 from fta_experiments._studies.where_fta_helps.report import report
-from fta_experiments._studies.where_fta_helps.settings import STAGES, Comparison
+from fta_experiments._studies.where_fta_helps.settings import REGRESSIONS, STAGES, Comparison
 
-_RUN = {"regression": regression.run, "images": images.run, "control": control.run, "games": control.run}
+_RUN = dict.fromkeys(REGRESSIONS, regression.run) | {"images": images.run, "control": control.run, "games": control.run}
 
 
 def _tasks(settings: Comparison, part: str) -> list[Job]:
@@ -22,6 +22,8 @@ def _tasks(settings: Comparison, part: str) -> list[Job]:
             {"task": f"{inputs} input{'s' * (inputs > 1)}, difficulty {drift:g}", "inputs": inputs, "difficulty": drift}
             for drift, inputs in itertools.product(settings.difficulties, settings.inputs)
         ]
+    if part == "large-inputs":
+        return [{"task": "8 inputs times 30, difficulty 0.88", "inputs": 8, "difficulty": 0.88, "scale": 30}]
     if part == "images":
         images.data(settings.fashion_mnist)
         return [{"task": "permuted Fashion-MNIST"}]
@@ -43,13 +45,13 @@ def jobs(settings: Comparison) -> list[Job]:
     ]
 
 
-def best_rate(rates: Sequence[float], merits: Callable[[list[float]], Any]) -> float:
+def best_rate(rates: Sequence[float], scores: Callable[[list[float]], Any]) -> float:
     """Try the middle three rates, and go on outwards until both neighbours of the best are no better."""
     rates = sorted(rates)
     best = len(rates) // 2
     tried: dict[float, float] = {}
     while new := [rate for rate in rates[max(best - 1, 0) : best + 2] if rate not in tried]:
-        tried |= zip(new, merits(new), strict=True)
+        tried |= zip(new, scores(new), strict=True)
         # A tie, as between rates that all learn nothing, keeps the rate that was the best so far.
         best = rates.index(max([rates[best], *tried], key=tried.__getitem__))
     return rates[best]
@@ -67,7 +69,7 @@ def run(settings: Comparison, job: Job) -> Columns:
         return runs.scores.reshape(len(rates), -1).mean(axis=1)
 
     tuning, reported = settings.seed_ranges(job["part"])
-    sign = -1 if job["part"] == "regression" else 1
+    sign = -1 if job["part"] in REGRESSIONS else 1
     rate = best_rate(settings.rates, lambda rates: sign * scores("tuning", rates, tuning))
     scores("reported", [rate], reported)
     return job | {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
