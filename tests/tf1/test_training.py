@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import torch
+from tensorflow.python.framework import function
 from torch import nn
 
 import fta_tf1
@@ -103,6 +104,21 @@ def test_a_gradient_that_the_program_overrode(graph):
     assert (verdict(old, Signs(True)).passed, verdict(old, Signs(False)).passed) == (True, False)
 
 
+def test_a_loop_and_a_function_with_its_own_gradient_as_newer_programs_save_them(graph):
+    @function.Defun(tf.float32, grad_func=function.Defun(tf.float32, tf.float32)(lambda _, above: 5 * above))
+    def same(x):
+        return tf.identity(x)
+
+    def build(x, w):
+        doubled_thrice = tf.while_loop(lambda count, _: count < 3, lambda count, y: (count + 1, 2 * y), (0, x @ w))[1]
+        tf.identity(same(doubled_thrice), name="y")
+
+    old = fta_tf1.original(graph(build), outputs="y")
+    by_input, by_weight = old.gradients([[[3, 4]]], [[[1]]], ["w"])
+    assert (by_input.tolist(), by_weight.tolist()) == ([[40, 80]], [[120], [160]])
+    assert tf.control_flow_v2_enabled()
+
+
 @tf.custom_gradient
 def reversed_gradient(x):
     return tf.identity(x), tf.negative
@@ -177,9 +193,9 @@ def test_batch_norm_in_training_mode_is_refused_with_advice(graph, fused, flag):
         path, model = graph(build), nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3, 1e-3))
     finally:
         tf.enable_control_flow_v2()
-    for function in copy_weights, compare:
+    for judge in copy_weights, compare:
         with pytest.raises(ValueError, match=r"training mode.*feed=" + r".*\['training'\]" * flag):
-            function(fta_tf1.original(path, outputs="y"), model, X)
+            judge(fta_tf1.original(path, outputs="y"), model, X)
     if flag:
         assert verdict(fta_tf1.original(path, outputs="y", feed={"training": False}), model).passed
 

@@ -137,15 +137,18 @@ class Original:
     @property
     def advice(self) -> str:
         """How to make each row's outputs a function of that row."""
-        needed = self._saved.ancestors(self.output_names)
-        flags = [node.name for node in needed if node.op.startswith("Placeholder") and not self._saved.shape(node.name)]
+        saved = self._saved
+        flags = [
+            node.name
+            for node in saved.ancestors(self.output_names)
+            if (node.op.startswith("Placeholder") and not saved.shape(node.name))
+            or (node.name in saved.variables and saved.value(node.name).dtype == bool)
+        ]
         noise = [node.name for node in self._graph.nodes.values() if re.search("Random|Multinomial|Truncated", node.op)]
-        advice = (
-            f"Turn training off with feed= in fta_tf1.original, for one of {flags}."
-            if flags
-            else "The graph has no training flag that feed= could turn off, so it must be saved in evaluation mode."
-        )
-        return f"{advice} To give both models the same noise, add {noise[:3]} to inputs=." if noise else advice
+        advice = f"To give both models the same noise, add {noise[:3]} to inputs=. " if noise else ""
+        if flags:
+            return f"{advice}Turn training off with feed= in fta_tf1.original, for one of {flags}."
+        return f"{advice}The graph has no training flag for feed= to turn off, so its mode is fixed when it is saved."
 
     def trace_layers(self, *arrays: ArrayLike) -> list[tuple[str, NDArray[Any], NDArray[Any]]]:
         """The name, the input and the output of each use of a layer, in an order of evaluation."""
