@@ -7,7 +7,6 @@
 name: tf1
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.7.12
   - pip=24.0

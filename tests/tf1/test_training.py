@@ -105,7 +105,11 @@ def test_a_gradient_that_the_program_overrode(graph):
 
 
 def test_a_loop_and_a_function_with_its_own_gradient_as_newer_programs_save_them(graph):
-    @function.Defun(tf.float32, grad_func=function.Defun(tf.float32, tf.float32)(lambda _, above: 5 * above))
+    @function.Defun(tf.float32, tf.float32)
+    def five_times(x, above):
+        return 5 * above
+
+    @function.Defun(tf.float32, grad_func=five_times)
     def same(x):
         return tf.identity(x)
 
