@@ -1,4 +1,4 @@
-"""FTA, forward plus backward, beside the printed formula."""
+"""FTA beside the printed formula."""
 
 import os
 import statistics
@@ -13,41 +13,43 @@ from typing import Any
 import numpy as np
 
 import fta
-from benchmarks.runners import RECOMMENDED, Job, Runner, inputs_for, runners, sample, usual_tilings
-from benchmarks.timing import micros, print_table, race, times
+from benchmarks.runners import EIGHT_TILES, TWELVE_TILES, Job, Runner, differentiating, inputs_for, runners, sample
+from benchmarks.timing import figures, print_table, race, times
 
 SHAPES = ((1, 64), (64, 64), (256, 256))
 _MANY_TILES = ((256, 256, 100), (32, 64, 10_000))
 
 
-def _job(runner: Runner, tiling: fta.Tiling, batch: int, units: int, *, printed: bool = False) -> Job:
+def _job(runner: Runner, tiling: fta.Tiling, batch: int, units: int, *, backward: bool, printed: bool = False) -> Job:
     function = runner.printed(tiling) if printed else lambda z: fta.activate(z, tiling)
-    return runner.job(function, [inputs_for(tiling, batch, units)], sample(batch, units * tiling.tiles))
+    cotangent = sample(batch, units * tiling.tiles) if backward else None
+    return runner.job(function, [inputs_for(tiling, batch, units)], cotangent)
 
 
-def _per_unit(units: int) -> fta.Tiling:
+def _tilings(units: int) -> dict[str, fta.Tiling]:
     bounds = np.linspace(1, 20, units).round(2)
-    return fta.Tiling(-bounds, bounds, 20)
+    return {
+        "±4, 8 tiles": EIGHT_TILES,
+        "±3, 12 tiles": TWELVE_TILES,
+        "±20": fta.Tiling(-20, 20, 20),
+        "±1": fta.Tiling(-1, 1, 20),
+        "per unit": fta.Tiling(-bounds, bounds, 20),
+    }
 
 
-def _speed_rows(device: str) -> Iterator[tuple[object, ...]]:
-    tilings = usual_tilings()
-    for runner in runners(device):
-        shared, per_unit, twelve = [], [], []
-        for batch, units in SHAPES:
-            runner.reset()
-            jobs = {name: _job(runner, tiling, batch, units) for name, tiling in tilings.items()}
-            jobs["per unit"] = _job(runner, _per_unit(units), batch, units)
-            jobs["12"] = _job(runner, RECOMMENDED, batch, units)
-            jobs["printed 12"] = _job(runner, RECOMMENDED, batch, units, printed=True)
-            seconds = race(jobs | {"printed": _job(runner, tilings["±20"], batch, units, printed=True)})
-            worst = max(seconds[name] for name in tilings)
-            shared.append(f"{times(seconds['printed'] / worst)} ({micros(worst)} µs)")
-            per_unit.append(times(seconds["printed"] / seconds["per unit"]))
-            twelve.append(times(seconds["printed 12"] / seconds["12"]))
-        yield runner.name, "the worst of five", *shared
-        yield "", "per unit", *per_unit
-        yield "", "12 tiles", *twelve
+def _speed_ups(runner: Runner, batch: int, units: int, *, backward: bool) -> list[float]:
+    """Each tiling's speed over that of the printed formula with as many tiles."""
+    runner.reset()
+    tilings, job = _tilings(units), partial(_job, runner, batch=batch, units=units, backward=backward)
+    jobs = {str(each.tiles): job(each, printed=True) for each in (EIGHT_TILES, TWELVE_TILES, tilings["±20"])}
+    seconds = race(jobs | {name: job(each) for name, each in tilings.items()}, seconds=0.005)
+    return [seconds[str(each.tiles)] / seconds[name] for name, each in tilings.items()]
+
+
+def _speed_rows(chosen: list[Runner], *, backward: bool) -> Iterator[tuple[object, ...]]:
+    for runner in chosen:
+        by_shape = [_speed_ups(runner, *shape, backward=backward) for shape in SHAPES]
+        yield runner.name, *map(figures, zip(*by_shape, strict=True))
 
 
 def _peak_bytes(job: Job) -> int:
@@ -72,7 +74,7 @@ def _many_tiles_rows() -> Iterator[tuple[object, ...]]:
     for runner in runners("cpu"):
         for batch, units, tiles in _MANY_TILES if runner.compiler is None else ():
             runner.reset()
-            job = partial(_job, runner, fta.Tiling(-20, 20, tiles), batch, units)
+            job = partial(_job, runner, fta.Tiling(-20, 20, tiles), batch, units, backward=True)
             printed, ours = race({"printed": job(printed=True), "ours": job()}, rounds=3).values()
             output = 4 * batch * units * tiles
             extra = _peak_bytes(job()) - output if runner.framework == "numpy" else _saved_bytes(job())
@@ -98,10 +100,9 @@ def _operation_rows() -> Iterator[tuple[object, ...]]:
             torch.autograd.grad(function(z), z, cotangent)
         return counter.count
 
-    tilings = usual_tilings()
-    yield "the printed formula", count(Runner("", "torch", None, "meta").printed(tilings["±20"]))
-    yield "the worst of five", max(count(partial(fta.activate, tiling=each)) for each in tilings.values())
-    yield "per unit", count(partial(fta.activate, tiling=_per_unit(256)))
+    yield "the printed formula", count(Runner("", "torch", None, "meta").printed(EIGHT_TILES))
+    for name, tiling in _tilings(256).items():
+        yield name, count(partial(fta.activate, tiling=tiling))
 
 
 def _start_rows() -> Iterator[tuple[object, ...]]:
@@ -122,7 +123,9 @@ def _start_rows() -> Iterator[tuple[object, ...]]:
 
 
 def main(device: str) -> None:
-    print_table("The activation", ["mode", "tiling", *map(str, SHAPES)], _speed_rows(device))
+    chosen, header, shapes = runners(device), ["mode", *_tilings(1)], ", ".join(map(str, SHAPES))
+    print_table(f"Forward only, at {shapes}", header, _speed_rows(chosen, backward=False))
+    print_table("With the backward pass", header, _speed_rows(differentiating(chosen), backward=True))
     print_table("Operations on a GPU", ["tiling", "operations"], _operation_rows())
     if device == "cpu":
         print_table("Many tiles", ["mode", "batch, units, tiles", "speed-up", "extra memory"], _many_tiles_rows())

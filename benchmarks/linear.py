@@ -1,14 +1,14 @@
-"""`fta.linear`, forward plus backward, beside the dense features and a matrix product."""
+"""`fta.linear` beside the dense features and a matrix product."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import fta
-from benchmarks.runners import RECOMMENDED, Job, Runner, inputs_for, runners, sample, usual_tilings
-from benchmarks.timing import print_table, race, times
+from benchmarks.runners import EIGHT_TILES, Job, Runner, differentiating, inputs_for, runners, sample
+from benchmarks.timing import figures, print_table, race, times
 
-SHAPES = ((1, 64, 12, 4), (64, 64, 12, 4), (256, 256, 12, 4), (256, 256, 20, 4), (256, 256, 20, 64), (256, 256, 100, 4))
+SHAPES = ((1, 64, 8, 4), (64, 64, 8, 4), (256, 256, 20, 4), (256, 256, 20, 64), (256, 256, 100, 4))
 
 
 def _linear(tiling: fta.Tiling) -> Any:
@@ -19,30 +19,30 @@ def _inputs(tiling: fta.Tiling, batch: int, units: int, outputs: int) -> list[An
     return [inputs_for(tiling, batch, units), sample(units * tiling.tiles, outputs)]
 
 
-def _speed_ups(runner: Runner, batch: int, units: int, tiles: int, outputs: int) -> str:
-    """The slowest tiling's speed over the printed formula's, and over that of `activate`, each with a product."""
-    tilings = {name: replace(each, tiles=tiles, eta=None) for name, each in usual_tilings().items()}
-    first, cotangent = tilings["±20"], sample(batch, outputs)
-    printed = runner.printed(first)
-    rivals = {"printed": lambda z, w: printed(z) @ w, "activate": lambda z, w: fta.activate(z, first) @ w}
-    calls = {name: (function, first) for name, function in rivals.items()}
-    calls |= {name: (_linear(each), each) for name, each in tilings.items()}
-    seconds = race({n: runner.job(f, _inputs(t, batch, units, outputs), cotangent) for n, (f, t) in calls.items()})
-    worst = max(seconds[name] for name in tilings)
-    return f"{times(seconds['printed'] / worst)} ({times(seconds['activate'] / worst)})"
+def _speed_ups(runner: Runner, batch: int, units: int, tiles: int, outputs: int, *, backward: bool) -> str:
+    """The speed over the printed formula's, and over that of `activate`, each with a product."""
+    runner.reset()
+    tiling, cotangent = replace(EIGHT_TILES, tiles=tiles, eta=None), sample(batch, outputs) if backward else None
+    printed, inputs = runner.printed(tiling), _inputs(tiling, batch, units, outputs)
+    calls = {
+        "printed": lambda z, weight: printed(z) @ weight,
+        "activate": lambda z, weight: fta.activate(z, tiling) @ weight,
+        "linear": _linear(tiling),
+    }
+    *rivals, ours = race({name: runner.job(f, inputs, cotangent) for name, f in calls.items()}, 7, 0.005).values()
+    return figures(rival / ours for rival in rivals)
 
 
-def _speed_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
+def _speed_rows(chosen: list[Runner], *, backward: bool) -> Iterator[tuple[object, ...]]:
     for runner in chosen:
-        runner.reset()
-        yield runner.name, *[_speed_ups(runner, *shape) for shape in SHAPES]
+        yield runner.name, *[_speed_ups(runner, *shape, backward=backward) for shape in SHAPES]
 
 
 def _layer_speed_up(runner: Runner, batch: int, units: int, tiles: int, outputs: int) -> str:
     """The speed of `FTALinear` over that of `FTA` and a dense layer."""
     import fta_torch
 
-    torch, tiling = runner.module, replace(RECOMMENDED, tiles=tiles, eta=None)
+    torch, tiling = runner.module, replace(EIGHT_TILES, tiles=tiles, eta=None)
     z, cotangent = runner.array(inputs_for(tiling, batch, units)).requires_grad_(), runner.array(sample(batch, outputs))
 
     def job(model: Any) -> Job:
@@ -56,9 +56,8 @@ def _layer_speed_up(runner: Runner, batch: int, units: int, tiles: int, outputs:
 
 def _layer_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
     for runner in chosen:
-        if runner.framework == "torch":
-            runner.reset()
-            yield runner.name, *[_layer_speed_up(runner, *shape) for shape in SHAPES]
+        runner.reset()
+        yield runner.name, *[_layer_speed_up(runner, *shape) for shape in SHAPES]
 
 
 def _extra_bytes(runner: Runner, function: Any, inputs: list[Any], job: Job) -> int:
@@ -83,9 +82,11 @@ def _growth_rows(chosen: list[Runner]) -> Iterator[tuple[object, ...]]:
 
 
 def main(device: str) -> None:
-    chosen = [runner for runner in runners(device) if runner.compiler is None or runner.framework == "jax"]
-    print_table("FTA and a dense layer", ["mode", *map(str, SHAPES)], _speed_rows(chosen))
+    chosen, header = runners(device), ["mode", *map(str, SHAPES)]
+    print_table("FTA and a dense layer, forward only", header, _speed_rows(chosen, backward=False))
+    print_table("With the backward pass", header, _speed_rows(differentiating(chosen), backward=True))
     if device == "cpu":
-        print_table("`FTALinear` over `FTA` and a dense layer", ["mode", *map(str, SHAPES)], _layer_rows(chosen))
-        measurable = [runner for runner in chosen if runner.framework != "numpy" and not runner.kernel]
+        eager = [runner for runner in chosen if runner.framework == "torch" and runner.compiler is None]
+        print_table("`FTALinear` over `FTA` and a dense layer", header, _layer_rows(eager))
+        measurable = [runner for runner in chosen if runner.name in ("PyTorch eager", "jax.jit")]
         print_table("`linear` forward, from 100 to 1,000 tiles", ["mode", "time", "memory"], _growth_rows(measurable))

@@ -1,9 +1,10 @@
-"""Forward plus backward in each framework and mode, and the printed formula to compare with."""
+"""A forward pass, with or without the backward one, in each mode, and the printed formula to compare with."""
 
 import importlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import fta
 
 Job = Callable[[], object]
 
-RECOMMENDED = fta.Tiling(-3, 3, 12, ramp="continuous")
+EIGHT_TILES = fta.Tiling(-4, 4, 8, ramp="continuous")
+TWELVE_TILES = fta.Tiling(-3, 3, 12, ramp="continuous")
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,21 @@ class Runner:
 
     @property
     def module(self) -> Any:
-        return importlib.import_module(self.framework)
+        return importlib.import_module("mlx.core" if self.framework == "mlx" else self.framework)
 
     def array(self, values: np.ndarray) -> Any:
         if self.framework == "torch":
             return self.module.tensor(values, device=self.device)
         if self.framework == "jax":
             return self.module.device_put(values, self.module.devices(self.device)[0])
-        return self.module.constant(values) if self.framework == "tensorflow" else values
+        return self.module.constant(values) if self.framework == "tensorflow" else self.module.array(values)
 
     def printed(self, tiling: fta.Tiling) -> Callable[[Any], Any]:
         """Equation 4 typed with relu and <=, as the public implementations have it."""
         module, width, eta = self.module, tiling.width, tiling.eta
         edges = self.array((tiling.low + width * np.arange(tiling.tiles)).astype(np.float32))
-        if self.framework == "numpy":
-            relu, number, reshape = (lambda x: np.maximum(x, 0)), (lambda x: x), np.ndarray.reshape
+        if self.framework in ("numpy", "mlx"):
+            relu, number, reshape = (lambda x: module.maximum(x, 0)), (lambda x: x), type(edges).reshape
         elif self.framework == "torch":
             relu, number, reshape = module.relu, (lambda x: x), module.reshape
         elif self.framework == "jax":
@@ -94,18 +96,28 @@ class Runner:
     def _tensorflow(self, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> Job:
         tf = self.module
 
-        @tf.function(jit_compile=self.compiler == "xla")
+        @tf.function(jit_compile=self.compiler == "xla", autograph=False)
         def both(arrays: list[Any], cotangent: Any) -> Any:
             out = function(*arrays)
-            return out, tf.gradients(out, arrays, cotangent)
+            return out if cotangent is None else (out, tf.gradients(out, arrays, cotangent))
 
         return lambda: both(arrays, cotangent)
+
+    def _mlx(self, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> Job:
+        mx = self.module
+
+        @mx.compile
+        def both(arrays: list[Any], cotangent: Any) -> Any:
+            return function(*arrays) if cotangent is None else mx.vjp(function, arrays, [cotangent])
+
+        return lambda: mx.eval(both(arrays, cotangent))
 
     def reset(self) -> None:
         """Switch the kernel on or off, and forget compiled code, so that one shape's guards do not slow the next."""
         os.environ["FTA_KERNELS"] = str(int(self.kernel))
         if self.framework == "torch" and self.compiler:
             self.module.compiler.reset()
+            self.module._dynamo.config.recompile_limit = 100  # Each tiling has a graph of its own.
 
 
 def runners(device: str) -> list[Runner]:
@@ -124,13 +136,12 @@ def runners(device: str) -> list[Runner]:
         *everywhere,
         Runner("tf.function", "tensorflow", "graph"),
         Runner("TensorFlow XLA", "tensorflow", "xla"),
+        *([Runner("mx.compile", "mlx", "mlx")] if find_spec("mlx") else []),
     ]
 
 
-def usual_tilings() -> dict[str, fta.Tiling]:
-    """Five settings that people use, each with 20 tiles."""
-    tilings = {f"±{bound}": fta.Tiling(-bound, bound, 20) for bound in (20, 10, 1)}
-    return tilings | {"0 to 1": fta.Tiling(0, 1, 20), "±4, continuous": fta.Tiling(-4, 4, 20, ramp="continuous")}
+def differentiating(chosen: list[Runner]) -> list[Runner]:
+    return [runner for runner in chosen if runner.framework != "numpy"]
 
 
 def inputs_for(tiling: fta.Tiling, batch: int, units: int) -> np.ndarray:

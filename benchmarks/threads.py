@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 
 import fta
-from benchmarks.runners import RECOMMENDED, Job, Runner, inputs_for, sample
+from benchmarks.runners import TWELVE_TILES, Job, Runner, inputs_for, sample
 from benchmarks.timing import micros, print_table, race, times
 
 BATCH, UNITS = 1024, 512
@@ -25,9 +25,9 @@ def _job(tiling: fta.Tiling, *, kernel: bool, after_dense: bool) -> Job:
 
 def _rows() -> Iterator[tuple[object, ...]]:
     cases = {
-        "12 tiles": (RECOMMENDED, False),
+        "12 tiles": (TWELVE_TILES, False),
         "20 tiles": (fta.Tiling(-20, 20, 20), False),
-        "12 tiles, after a dense layer": (RECOMMENDED, True),
+        "12 tiles, after a dense layer": (TWELVE_TILES, True),
     }
     for name, (tiling, after_dense) in cases.items():
         jobs = {way: _job(tiling, kernel=way == "fast", after_dense=after_dense) for way in ("fast", "plain")}

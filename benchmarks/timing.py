@@ -25,12 +25,14 @@ def _seconds(job: Callable[[], object], calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def race(jobs: Mapping[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, float]:
+def race(
+    jobs: Mapping[str, Callable[[], object]], rounds: int = ROUNDS, seconds: float = ROUND_SECONDS
+) -> dict[str, float]:
     """Each job's seconds a call in its best round. Other work on the machine can only add to a time."""
     calls = {}
     for name, job in jobs.items():
         _seconds(job, 3)
-        calls[name] = max(1, round(ROUND_SECONDS / _seconds(job, 2)))
+        calls[name] = max(1, round(seconds / _seconds(job, 2)))
     samples = [{name: _seconds(job, calls[name]) for name, job in jobs.items()} for _ in range(rounds)]
     return {name: min(sample[name] for sample in samples) for name in jobs}
 
@@ -41,6 +43,11 @@ def micros(seconds: float) -> str:
 
 def times(ratio: float) -> str:
     return f"{ratio:.{2 if ratio < 10 else 1}f}×"
+
+
+def figures(ratios: Iterable[float]) -> str:
+    """Several ratios in one cell of a table."""
+    return ", ".join(f"{ratio:.{2 if ratio < 0.995 else 1 if ratio < 9.95 else 0}f}" for ratio in ratios)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

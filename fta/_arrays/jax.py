@@ -1,13 +1,16 @@
 """JAX. New arrays name no device: a tracer has none, and they follow the arrays that they meet."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
 
-from fta._arrays.namespace import Array, Constant, Execution, Namespace
+from fta._arrays.namespace import MOST_UNROLLED, Array, Constant, Execution, Namespace
 
 
 def _is_sharded(x: Array) -> bool:
@@ -39,7 +42,7 @@ def _positions(index: Array) -> tuple[Array, ...]:
 
 class _Jax(Namespace):
     def execution(self, x: Array) -> Execution:
-        return Execution.UNKNOWN if _is_sharded(x) else Execution.GRAPH
+        return Execution.UNKNOWN if _is_sharded(x) else Execution.XLA
 
     def peek(self, x: Array) -> Array | None:
         x = jax.lax.stop_gradient(x)  # Under an eager jax.grad, this leaves the plain array.
@@ -82,6 +85,18 @@ class _Jax(Namespace):
         if not _is_sharded(other):
             return jnp.broadcast_to(x, shape)
         return jax.sharding.reshard(jnp.broadcast_to(x, shape), _row_sharding(other))  # type: ignore[no-untyped-call]
+
+    def broadcast_last(self, x: Array, size: int) -> Array:
+        return jnp.concat([x] * size, axis=-1) if size <= MOST_UNROLLED and jax.default_backend() == "cpu" else x
+
+    @partial(jax.jit, static_argnums=(0, 1))
+    def expand(self, function: Callable[..., Array], x: Array, table: Array) -> Array:
+        if jax.default_backend() != "cpu":
+            return super().expand(function, x, table)
+        out = function(self, x[..., None], table)
+        # Fused with the reshape, the loop would divide each index by k, and take up to ten times as long.
+        with set_xla_metadata(inlineable="false"):
+            return jax.jit(self.merge_last_axes)(out)
 
     def dot(self, a: Array, b: Array) -> Array:
         if a.ndim > b.ndim == 1 and b.size > 16 and not _is_sharded(a):

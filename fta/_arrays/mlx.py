@@ -17,7 +17,7 @@ def _along_last_axis(index: Array) -> tuple[Array, ...]:
 
 class _Mlx(QuietNamespace):
     def execution(self, x: Array) -> Execution:
-        return Execution.GRAPH
+        return Execution.MLX
 
     def peek(self, x: Array) -> Array | None:
         try:
@@ -48,6 +48,9 @@ class _Mlx(QuietNamespace):
 
     def to_host(self, x: Array) -> Array:
         return np.array(x.astype(mx.float32) if x.dtype == mx.bfloat16 else x)
+
+    def unstack(self, table: Array) -> list[Array]:
+        return [self.from_host(row, table) for row in np.array(table)]  # mx.compile would slice it on every call.
 
     def arange(self, stop: Any, other: Array) -> Array:
         return mx.arange(stop, dtype=other.dtype)

@@ -15,6 +15,11 @@ PLAIN_DATA = (float, int, np.generic, list, tuple, range)
 """These belong to no framework, and join whichever one the other arguments use."""
 
 
+MOST_UNROLLED = 32
+"""On a CPU, XLA is slow to sum over a short last axis, as the gradient of a broadcast does. It is quick to add slices,
+as the gradient of a concatenation does, so up to this many copies are concatenated."""
+
+
 class Execution(Enum):
     """How the operations on an array are run."""
 
@@ -24,8 +29,12 @@ class Execution(Enum):
     """One by one in eager PyTorch on the CPU, where each has to go through PyTorch."""
     ACCELERATOR = auto()
     """One by one in eager PyTorch, where each is a launch on a GPU."""
-    GRAPH = auto()
-    """By JAX, TensorFlow or MLX, which usually compile them."""
+    XLA = auto()
+    """By JAX, or by TensorFlow with `jit_compile`. XLA fuses them into loops."""
+    TENSORFLOW = auto()
+    """One by one in TensorFlow, eagerly or in a graph."""
+    MLX = auto()
+    """Lazily by MLX, which fuses the elementwise ones under `mx.compile`."""
     TORCH_GRAPH = auto()
     """By torch.compile or an export, whose one graph should serve every batch size."""
     UNKNOWN = auto()
@@ -55,6 +64,7 @@ class Namespace:
     concat: Callable[..., Array]
     cumulative_sum: Callable[..., Array]
     exp: Callable[[Array], Array]
+    floor: Callable[[Array], Array]
     isfinite: Callable[[Array], Array]
     isnan: Callable[[Array], Array]
     log: Callable[[Array], Array]
@@ -65,6 +75,7 @@ class Namespace:
     minimum: Callable[[Array, Array], Array]
     moveaxis: Callable[[Array, int, int], Array]
     reshape: Callable[[Array, tuple[Any, ...]], Array]
+    sign: Callable[[Array], Array]
     sqrt: Callable[[Array], Array]
     sum: Callable[..., Array]
     take_along_axis: Callable[..., Array]
@@ -168,6 +179,10 @@ class Namespace:
         """A constant on the device of `other`."""
         return self.from_host(constant.host, other)
 
+    def unstack(self, table: Array) -> list[Array]:
+        """The rows of a constant that has been loaded."""
+        return [table[row, ...] for row in range(table.shape[0])]
+
     def arange(self, stop: Any, other: Array) -> Array:
         """0, 1, ... in the dtype and on the device of `other`."""
         return self.module.arange(stop, dtype=other.dtype, device=_device(other))
@@ -203,6 +218,10 @@ class Namespace:
         """`x` of shape (..., m), with the leading axes of `other`, and sharded as they are."""
         return self.broadcast_to(x, (*self.shape(other)[:-1], self.shape(x)[-1]))
 
+    def broadcast_last(self, x: Array, size: int) -> Array:
+        """`x` of shape (..., 1), to broadcast against (..., size) in the way that has the quickest backward pass."""
+        return x
+
     def in_memory_order_of(self, x: Array, other: Array) -> Array:
         """`x`, made contiguous if `other` is and callers can tell."""
         return x
@@ -211,6 +230,13 @@ class Namespace:
         """Shape (..., d, k) becomes (..., d * k)."""
         *leading, units, each = self.shape(x)
         return self.reshape(x, (*leading, units * each))
+
+    def expand(self, function: Callable[..., Array], x: Array, table: Array) -> Array:
+        """Apply an elementwise `function(xp, x[..., None], table)`, and merge the last two axes of its result.
+
+        `x` has shape (..., d), `table` has shape (..., k), and the result has shape (..., d * k).
+        """
+        return self.merge_last_axes(function(self, x[..., None], table))
 
     def interleave(self, x: Array) -> Array:
         """Shape (m, ..., d) becomes (..., d * m)."""
@@ -239,24 +265,12 @@ class Namespace:
 
     # Searching, gathering and scattering
 
-    def search(self, ends: Array, x: Array) -> Array:
-        """The flat position in `ends` of the first entry above each finite x.
+    def search(self, ends: Array, x: Array) -> Array | None:
+        """The flat position in `ends` of the first entry above each finite x, or None if no one operation finds it.
 
         `ends` has sorted rows that close above every x: one for all of `x`, or one for each place along its last axis.
         """
-        (rows, size), x = ends.shape, self.stop_gradient(x)
-        start = self.zeros_like(self.as_index(x > 0))
-        start = start + self.with_rank(self.arange(rows, start) * size, x.ndim)
-        return self.bisect(self.reshape(ends, (-1,)), x, start, size)
-
-    def bisect(self, ends: Array, x: Array, start: Array, size: int) -> Array:
-        """The position of the first entry above each x, which is among the `size` sorted ones from its `start` on."""
-        while size > 1:
-            half = size // 2
-            passed = self.astype(x >= self.take_rows(ends[half - 1 :], start), start.dtype)
-            start = start + (passed if half == 1 else passed * half)
-            size -= half
-        return start
+        return None
 
     def take_rows(self, table: Array, index: Array) -> Array:
         """`table[index]` for an index of any shape that is in range."""

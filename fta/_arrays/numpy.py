@@ -98,8 +98,8 @@ class _NumPy(Namespace):
     def dot(self, a: Array, b: Array) -> Array:
         return a.dot(b) if a.ndim == b.ndim == 1 else np.vecdot(a, b)
 
-    def search(self, ends: Array, x: Array) -> Array:
-        return ends[0].searchsorted(x, "right") if len(ends) == 1 else super().search(ends, x)
+    def search(self, ends: Array, x: Array) -> Array | None:
+        return ends[0].searchsorted(x, "right") if len(ends) == 1 else None
 
     def take_rows(self, table: Array, index: Array) -> Array:
         return table.take(index, 0)

@@ -55,6 +55,7 @@ PRIVATE_NAMES = {
         "numba.core.serialize.dumps",
     ),
     "numbering Keras's layers from 1": ("tf_keras.src.engine.base_layer_v1:Layer._init_set_name",),
+    "seeing jit_compile": ("tensorflow.__internal__.get_enclosing_xla_context",),
     # What follows a slash is a function that is defined inside the one before it.
     "seeing tf.recompute_grad repeat a call": (
         "tensorflow.recompute_grad/inner",

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fta._arrays.namespace import Array, Execution, QuietNamespace
+from fta._arrays import private_names
+from fta._arrays.namespace import MOST_UNROLLED, Array, Execution, QuietNamespace
 
 
 class _TensorFlow(QuietNamespace):
@@ -19,7 +20,8 @@ class _TensorFlow(QuietNamespace):
     stop_gradient = staticmethod(tf.stop_gradient)
 
     def execution(self, x: Array) -> Execution:
-        return Execution.GRAPH
+        in_xla = private_names.has("seeing jit_compile") and tf.__internal__.get_enclosing_xla_context() is not None
+        return Execution.XLA if in_xla else Execution.TENSORFLOW
 
     def peek(self, x: Array) -> Array | None:
         return None if tf.is_symbolic_tensor(x) else x.numpy()
@@ -76,6 +78,22 @@ class _TensorFlow(QuietNamespace):
         order = list(range(x.shape.rank))
         order.insert(destination % x.shape.rank, order.pop(source))
         return tf.transpose(x, order)
+
+    def _is_xla_on_cpu(self, x: Array) -> bool:
+        devices = tf.config.get_visible_devices()
+        return self.execution(x) is Execution.XLA and all(device.device_type == "CPU" for device in devices)
+
+    def broadcast_last(self, x: Array, size: int) -> Array:
+        return tf.concat([x] * size, -1) if size <= MOST_UNROLLED and self._is_xla_on_cpu(x) else x
+
+    def expand(self, function: Callable[..., Array], x: Array, table: Array) -> Array:
+        if not self._is_xla_on_cpu(x):
+            return super().expand(function, x, table)
+        # Fused with the reshape, the loop would divide each index by k. A scatter that adds nothing keeps them apart.
+        out = function(self, x[..., None], table)
+        count = 2 * tf.reduce_min(tf.minimum(tf.shape(out), 1))  # XLA would fuse one, and an empty array takes none.
+        origin = tf.zeros([count, out.shape.rank], tf.int32)
+        return self.merge_last_axes(tf.tensor_scatter_nd_add(out, origin, tf.zeros([count], out.dtype)))
 
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         if not tf.is_tensor(a):

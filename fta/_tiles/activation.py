@@ -1,6 +1,6 @@
 """The Fuzzy Tiling Activation (Pan, Banman and White 2021) and its derivative."""
 
-from fta._arrays import Array, ArrayLike, ArrayT, Execution, Namespace, as_fx_node, is_fx_proxy, namespace_of, traceable
+from fta._arrays import Array, ArrayLike, ArrayT, Namespace, as_fx_node, is_fx_proxy, namespace_of, traceable
 from fta._tiles import kernels, methods
 from fta._tiles.choice import Method, choose
 from fta._tiles.layout import per_tile
@@ -10,11 +10,11 @@ from fta._tiles.tiling import Tilings
 
 
 def _outputs(xp: Namespace, z: Array, tables: Tables) -> Array:
-    method = choose(xp, z, (tables,))
+    method = choose(xp, z, tables)
     if method is Method.KERNEL:
         return kernels.for_namespace(xp).activate(z, tables)
-    if method is Method.SEARCHED_ROWS:
-        return methods.by_searched_rows(xp, z, tables)
+    if method is Method.ARITHMETIC:
+        return methods.by_arithmetic(xp, z, tables)
     if method is Method.ROWS:
         return methods.by_rows(xp, z, tables)
     if method is Method.WINDOWS:
@@ -28,11 +28,11 @@ def unannounced(xp: Namespace, z: Array, tiling: Tilings) -> Array:
 
 
 def _slopes(xp: Namespace, z: Array, tables: Tables) -> Array:
-    method = Method.DEFINITION if xp.execution(z) is Execution.GRAPH else choose(xp, z, (tables,))
+    method = choose(xp, z, tables)
     if method is Method.DEFINITION:
         return methods.slopes_by_definition(xp, z, tables)
-    if method is Method.SEARCHED_ROWS:
-        return methods.slopes_by_searched_rows(xp, z, tables)
+    if method in (Method.ROWS, Method.ARITHMETIC):
+        return methods.slopes_by_rows(xp, z, tables)
     return methods.slopes_by_windows(xp, z, tables)
 
 

@@ -15,48 +15,55 @@ class Method(Enum):
     """The first four are in methods.py, and the last in `fta._tiles.kernels`."""
 
     DEFINITION = auto()
-    SEARCHED_ROWS = auto()
     ROWS = auto()
+    ARITHMETIC = auto()
     WINDOWS = auto()
     KERNEL = auto()
 
 
-def choose(xp: Namespace, z: Array, tilings: Sequence[Tables], weight: Array | None = None) -> Method:
-    """The method for one tiling's outputs, or with a `weight` for the product of all tilings' outputs with it.
+def _has_kernel(execution: Execution, tables: Tables) -> bool:
+    return execution is Execution.HOST_MEMORY and tables.windows is not None and kernels_enabled()
 
-    For a product, KERNEL and WINDOWS read only the weight's active rows, and DEFINITION is `activate(z) @ weight`.
+
+def choose(xp: Namespace, z: Array, tables: Tables) -> Method:
+    """The method for one tiling's outputs."""
+    execution = xp.execution(z)
+    if execution in (Execution.UNKNOWN, Execution.TORCH_GRAPH, Execution.XLA):
+        return Method.DEFINITION
+    if _has_kernel(execution, tables):
+        return Method.KERNEL
+    by_rows = Method.ROWS if tables.rows else Method.DEFINITION
+    if execution is Execution.TENSORFLOW:
+        return Method.ARITHMETIC if tables.aligned else by_rows
+    # With few inputs the number of operations matters more than their work, and on a GPU each is a launch.
+    inputs = math.prod(z.shape)
+    if execution is Execution.MLX:
+        return Method.ARITHMETIC if tables.aligned and inputs > 1000 else Method.DEFINITION
+    if tables.rows and (inputs * tables.tiles <= 50_000_000 if execution is Execution.ACCELERATOR else inputs <= 5000):
+        return Method.ROWS
+    if 4 * tables.window <= tables.tiles and not (tables.rows and inputs * tables.tiles <= 200_000):
+        return Method.WINDOWS
+    return Method.ARITHMETIC if tables.aligned else by_rows
+
+
+def choose_product(xp: Namespace, z: Array, tilings: Sequence[Tables], weight: Array) -> Method:
+    """The method for the product of all tilings' outputs with `weight`.
+
+    KERNEL and WINDOWS read only the weight's active rows, and DEFINITION is `activate(z) @ weight`.
     """
-    execution, tables = xp.execution(z), tilings[0]
-    has_kernel = execution is Execution.HOST_MEMORY and tables.windows is not None and kernels_enabled()
-
-    if weight is None:
-        if has_kernel:
-            return Method.KERNEL
-        if execution in (Execution.UNKNOWN, Execution.TORCH_GRAPH):
-            return Method.DEFINITION
-        if execution is Execution.GRAPH:
-            return Method.ROWS if tables.rows else Method.DEFINITION
-        # With few inputs the number of operations matters more than their work, and on a GPU each is a launch.
-        inputs, on_gpu = math.prod(z.shape), execution is Execution.ACCELERATOR
-        if tables.rows and (inputs * tables.tiles <= 50_000_000 if on_gpu else inputs <= 5000):
-            return Method.SEARCHED_ROWS
-        if 4 * tables.window <= tables.tiles and not (tables.rows and inputs * tables.tiles <= 200_000):
-            return Method.WINDOWS
-        return Method.ROWS if tables.rows else Method.DEFINITION
-
     # A matrix product does more multiplications than the active rows need, but does each several times as fast.
     outputs, tiles = xp.static_shape(weight)[1], sum([each.tiles for each in tilings])
-    weight_execution = xp.execution(weight)
+    execution, weight_execution = xp.execution(z), xp.execution(weight)
     if outputs is None or Execution.UNKNOWN in (execution, weight_execution):
         return Method.DEFINITION
     if execution is Execution.TORCH_GRAPH and tiles < 256:  # It would compile again for each window that it has read.
         return Method.DEFINITION
     window = sum([each.window for each in tilings])
     one_full_dtype = z.dtype == weight.dtype and z.dtype in (xp.float32, xp.float64)
-    kernel_fits = has_kernel and len(tilings) == 1 and weight_execution is execution and one_full_dtype
-    if kernel_fits and outputs <= 32 and window * outputs <= 2 * tiles:
+    kernel_fits = len(tilings) == 1 and weight_execution is execution and one_full_dtype
+    if kernel_fits and outputs <= 32 and window * outputs <= 2 * tiles and _has_kernel(execution, tilings[0]):
         return Method.KERNEL
-    if execution is Execution.GRAPH:
+    if execution in (Execution.XLA, Execution.TENSORFLOW, Execution.MLX):
         return Method.WINDOWS if window * (outputs + 1) <= tiles else Method.DEFINITION
     least_work = 50_000_000 if execution is Execution.ACCELERATOR else 1_000_000
     is_large = execution is Execution.TORCH_GRAPH or math.prod(z.shape) * tiles * (1 + outputs // 32) > least_work

@@ -64,10 +64,15 @@ def value_on(z: Array, line: Line) -> Array:
     return out
 
 
-def outputs(xp: Namespace, z: Array, tiles: Breakpoints) -> Array:
-    """Each tile's output. `z` has shape (..., 1), and the result (..., tiles). NaN gives NaN, so divergence shows."""
+def flushed(xp: Namespace, z: Array, zero_below: Array) -> Array:
+    """The input as its line takes it. A tiny one becomes 0, and keeps its gradient."""
     fixed = xp.stop_gradient(z)
     size = xp.abs(fixed)
     finite = xp.where(size > BEYOND, 0.0, z)  # Every line is flat out there, so any number will do.
-    flushed = finite - xp.where(size < tiles.zero_below[..., :1], fixed, 0.0)  # It keeps its gradient.
-    return value_on(flushed, line_at(xp, fixed, tiles))
+    return finite - xp.where(size < zero_below, fixed, 0.0)
+
+
+def outputs(xp: Namespace, z: Array, tiles: Breakpoints) -> Array:
+    """Each tile's output. `z` has shape (..., 1), and the result (..., tiles). NaN gives NaN, so divergence shows."""
+    line = line_at(xp, xp.stop_gradient(z), tiles)
+    return value_on(xp.broadcast_last(flushed(xp, z, tiles.zero_below[..., :1]), tiles.left.shape[-1]), line)

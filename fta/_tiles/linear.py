@@ -5,7 +5,7 @@ from fta._arrays.arguments import floats
 from fta._tiles import kernels
 from fta._tiles.activation import unannounced
 from fta._tiles.active import flat_windows
-from fta._tiles.choice import Method, choose
+from fta._tiles.choice import Method, choose_product
 from fta._tiles.layout import units_last
 from fta._tiles.listeners import announce
 from fta._tiles.tiling import Tiling, Tilings, each_tiling, tables_for
@@ -33,7 +33,7 @@ def _checked_weight(xp: Namespace, z: Array, weight: Array, tiles: int) -> Array
 
 def _product(xp: Namespace, z: Array, tilings: tuple[Tiling, ...], weight: Array) -> Array:
     tables = [tables_for(xp, z, each) for each in tilings]
-    method = choose(xp, z, tables, weight)
+    method = choose_product(xp, z, tables, weight)
     if method is Method.KERNEL:
         z, _ = units_last(xp, z, tilings, -1)
         return kernels.for_namespace(xp).linear(z, weight, tables[0])

@@ -12,19 +12,22 @@ from fta._tiles.tables import Tables
 
 def by_definition(xp: Namespace, z: Array, tables: Tables) -> Array:
     """Compare every input with every tile. It works wherever the printed formula does, and a compiler can fuse it."""
-    return xp.merge_last_axes(definition.outputs(xp, z[..., None], tables.breakpoints_for(xp, z)))
-
-
-def by_searched_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
-    """Search for each input's cell, and look up its lines for all tiles. This takes the fewest operations."""
-    z = made_finite(xp, z)
-    return _from_rows(xp, z, xp.search(xp.load(tables.ends, z), z), tables)
+    return xp.expand(_outputs, z, xp.load(tables.breakpoints, z))
 
 
 def by_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
-    """The same with the grid, which takes more operations but less work for each input."""
+    """Find each input's cell, and look up its lines for all tiles. This takes the fewest operations."""
+    assert tables.rows is not None
     z = made_finite(xp, z)
-    return _from_rows(xp, z, _cells_from_grid(xp, z, tables), tables)
+    cell = _cells(xp, z, tables)
+    line = Line(*[xp.take_rows(xp.load(table, z), cell) for table in tables.rows])
+    return xp.merge_last_axes(value_on(z[..., None], line))
+
+
+def by_arithmetic(xp: Namespace, z: Array, tables: Tables) -> Array:
+    """The same for an aligned tiling, with no search and one lookup fewer."""
+    assert tables.aligned is not None
+    return xp.merge_last_axes(tables.aligned.outputs(xp, z))
 
 
 def by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
@@ -35,13 +38,12 @@ def by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
 
 
 def slopes_by_definition(xp: Namespace, z: Array, tables: Tables) -> Array:
-    return xp.merge_last_axes(line_at(xp, z[..., None], tables.breakpoints_for(xp, z)).slope)
+    return xp.expand(_slopes, z, xp.load(tables.breakpoints, z))
 
 
-def slopes_by_searched_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
+def slopes_by_rows(xp: Namespace, z: Array, tables: Tables) -> Array:
     assert tables.rows is not None
-    cell = xp.search(xp.load(tables.ends, z), made_finite(xp, z))
-    return xp.merge_last_axes(xp.take_rows(xp.load(tables.rows.slope, z), cell))
+    return xp.merge_last_axes(xp.take_rows(xp.load(tables.rows.slope, z), _cells(xp, made_finite(xp, z), tables)))
 
 
 def slopes_by_windows(xp: Namespace, z: Array, tables: Tables) -> Array:
@@ -66,21 +68,38 @@ def window_slopes(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Array
     return tile, xp.take_columns(xp.load(tables.windows.slope, z), cell)
 
 
+def _unpacked(xp: Namespace, z: Array, packed: Array) -> Breakpoints:
+    return Breakpoints(*[xp.with_rank(field, len(z.shape)) for field in xp.unstack(packed)])
+
+
+def _outputs(xp: Namespace, z: Array, packed: Array) -> Array:
+    return definition.outputs(xp, z, _unpacked(xp, z, packed))
+
+
+def _slopes(xp: Namespace, z: Array, packed: Array) -> Array:
+    return line_at(xp, z, _unpacked(xp, z, packed)).slope
+
+
+def _cells(xp: Namespace, z: Array, tables: Tables) -> Array:
+    cell = xp.search(xp.load(tables.ends, z), z)
+    return _cells_from_grid(xp, z, tables) if cell is None else cell
+
+
 def _cells_from_grid(xp: Namespace, z: Array, tables: Tables) -> Array:
-    """Round each finite input to a bucket of an even grid, and search only the few cells that meet that bucket."""
+    """Round each finite input to a bucket of an even grid, and bisect only the few cells that meet that bucket."""
     z, grid = xp.stop_gradient(z), xp.load(tables.grid, z)
-    low, high, scale = [xp.with_rank(grid[field, ...], len(z.shape)) for field in range(3)]
+    low, high, scale = [xp.with_rank(field, len(z.shape)) for field in xp.unstack(grid)]
     bucket = xp.as_index((xp.minimum(xp.maximum(z, low), high) - low) * scale)
     if tables.per_unit:
         bucket = bucket + xp.with_rank(xp.load(tables.first_bucket, z), len(z.shape))
-    earliest = xp.take_rows(xp.load(tables.earliest, z), bucket)
-    return xp.bisect(xp.reshape(xp.load(tables.ends, z), (-1,)), z, earliest, tables.cells_per_bucket)
-
-
-def _from_rows(xp: Namespace, z: Array, cell: Array, tables: Tables) -> Array:
-    assert tables.rows is not None
-    line = Line(*[xp.take_rows(xp.load(table, z), cell) for table in tables.rows])
-    return xp.merge_last_axes(value_on(z[..., None], line))
+    cell, ends = xp.take_rows(xp.load(tables.earliest, z), bucket), xp.reshape(xp.load(tables.ends, z), (-1,))
+    size = tables.cells_per_bucket
+    while size > 1:
+        half = size // 2
+        passed = xp.astype(z >= xp.take_rows(ends[half - 1 :], cell), cell.dtype)
+        cell = cell + (passed if half == 1 else passed * half)
+        size -= half
+    return cell
 
 
 def _find_windows(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Array, Array]:
@@ -95,5 +114,5 @@ def _breakpoints_of(xp: Namespace, z: Array, tile: Array, tables: Tables) -> Bre
     """These tiles' breakpoints, with a last axis of one, for windows that are too wide to tabulate."""
     if tables.per_unit:
         tile = tile + xp.with_rank(xp.arange(xp.shape(z)[-1], tile) * tables.tiles, len(tile.shape))
-    fields = tables.breakpoints_for(xp, z)
+    fields = _unpacked(xp, z, xp.load(tables.breakpoints, z))
     return Breakpoints(*[xp.take_rows(xp.reshape(field, (-1,)), tile)[..., None] for field in fields])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fta._arrays import Array, Constant, Namespace, constant
+from fta._arrays import Array, Constant, constant
+from fta._tiles.aligned import Aligned, is_aligned
 from fta._tiles.breakpoints import Geometry, round_once
 from fta._tiles.cells import Cells
 from fta._tiles.definition import Breakpoints, Line
@@ -44,6 +45,8 @@ class Tables:
         The lines of each cell's window. Its axis is first because a short last axis makes every operation slow.
     rows : Line of (cells, tiles), or None if past the limit
         Each cell's lines for all tiles.
+    aligned : Aligned or None
+        The same in a quicker form, if the tiling is aligned and all units share it.
     """
 
     def __init__(self, geometry: Sequence[Geometry], units: Sequence[Breakpoints], limits: Limits) -> None:
@@ -70,6 +73,8 @@ class Tables:
         self._add_grid(cells, most_cells)
         self.windows = lines(self.window, limits.windows, transposed=True)
         self.rows = lines(self.tiles, limits.rows, transposed=False)
+        aligned = self.rows and not self.per_unit and is_aligned(geometry[0], units[0])
+        self.aligned = Aligned(geometry[0], units[0]) if aligned else None
 
     def _add_grid(self, cells: Sequence[Cells], most_cells: int) -> None:
         grids, earliest, latest = zip(*[unit.grid() for unit in cells], strict=True)
@@ -78,11 +83,6 @@ class Tables:
         self.first_bucket = constant(np.cumsum([0, *map(len, earliest[:-1])]))
         in_range = [np.minimum(each, most_cells - self.cells_per_bucket) for each in earliest]
         self.earliest = constant(np.concatenate([each + unit * most_cells for unit, each in enumerate(in_range)]))
-
-    def breakpoints_for(self, xp: Namespace, z: Array) -> Breakpoints:
-        """The breakpoints on the device of `z`, to broadcast against `z[..., None]`."""
-        packed, rank = xp.load(self.breakpoints, z), len(z.shape) + 1
-        return Breakpoints(*[xp.with_rank(packed[field, ...], rank) for field in range(packed.shape[0])])
 
     def constants(self) -> Iterator[Constant]:
         yield from (self.edges, self.breakpoints, self.ends, self.grid, self.first_bucket, self.earliest, self.first)

@@ -21,6 +21,7 @@ FAULTS = {
         ("z > BEYOND, np.nan", "z > BEYOND, 0.0"),
         ("np.abs(z) < tiles.zero_below", "np.abs(z) < 0"),
         ('searchsorted(x, "right")', 'searchsorted(x, "left")'),
+        ("z = xp.where(xp.is_zero(z), 0.0, z)\n        z =", "z ="),
     ],
     "numpy-eager-guarantees": [("self._double.window)", "self._double.window) - 1")],
     "numpy-eager-layouts": [
@@ -53,14 +54,20 @@ FAULTS = {
     "numpy-eager-horizon": [("place + half) <= wanted", "place + half) < wanted")],
     "numpy-kernel-updates": [("return a / (1 + a * q)", "return a / (1.001 + a * q)")],
     "numpy-kernel-outputs": [("z[row, unit] >= ends[", "z[row, unit] > ends[")],
-    "strict-eager-outputs": [("size > BEYOND, 0.0, z", "size < 0, 0.0, z"), ("size < tiles.", "1 + size < tiles.")],
+    "strict-eager-outputs": [
+        ("size > BEYOND, 0.0, z", "size < 0, 0.0, z"),
+        ("size < zero_below", "1 + size < zero_below"),
+    ],
     "torch-eager-outputs": [("ends.view(size), x, right=True", "ends.view(size), x, right=False")],
     "torch-eager-update-gradients": [("u = a * q\n        near", "u = xp.stop_gradient(a) * q\n        near")],
     "torch-kernel-jacobians": [("total += slope[i, cell] * out_gradient", "total -= slope[i, cell] * out_gradient")],
     "torch-kernel-linear": [("weight_gradient[start + i, output] +=", "weight_gradient[start + i, output] =")],
-    "jax-jit-outputs": [("table.at[index].get(", "table.at[index - 1].get(")],
+    "jax-jit-jacobians": [("jnp.concat([x] * size,", "jnp.concat([x] + [self.stop_gradient(x)] * (size - 1),")],
+    "jax-jit-layouts": [("table.at[index].get(", "table.at[index - 1].get(")],
+    "tensorflow-xla-outputs": [("tf.zeros([count], out.dtype)", "tf.ones([count], out.dtype)")],
     "tensorflow-graph-outputs": [
-        ("tf.where(condition, a, self.like(b, a))", "tf.where(condition, self.like(b, a), a)")
+        ("tf.where(condition, a, self.like(b, a))", "tf.where(condition, self.like(b, a), a)"),
+        ("xp.sign(z - edge * self.width)", "xp.sign(z * (1 / self.width) - edge)"),  # TensorFlow flushes the product.
     ],
 }
 

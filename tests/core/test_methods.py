@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 
 import fta
 from fta._arrays import NUMPY
-from fta._tiles import activation, linear, tiling
-from fta._tiles.choice import Method, choose
+from fta._tiles import MovedTiling, activation, linear, tiling
+from fta._tiles.choice import Method, choose, choose_product
 from fta._tiles.tables import Limits
 from fta_conformance._reference.activation import setting
 from fta_conformance._reference.floats import FLOAT32, FLOAT64
@@ -23,7 +23,7 @@ SETTINGS = [
 ]
 
 
-@pytest.fixture(params=[*Method, "untabulated windows"], ids=str)
+@pytest.fixture(params=[Method.DEFINITION, Method.ROWS, Method.WINDOWS, Method.KERNEL, "untabulated windows"], ids=str)
 def method(request, xp, monkeypatch):
     chosen = request.param
     if chosen is Method.KERNEL:
@@ -47,7 +47,7 @@ def run(xp, function, z, dtype):
         out = function(xp(z, dtype))
         if not hasattr(xp.mode, "pull"):
             return xp.numpy(out), None
-        cotangent = np.zeros((*z.shape, 20))
+        cotangent = np.zeros(out.shape)
         cotangent[..., 9] = 1
         _, [(gradient,)] = xp.mode.pull(lambda z: (function(z),), [xp(z, dtype)], [[xp(cotangent, dtype)]])
         return xp.numpy(out), xp.numpy(gradient)
@@ -66,6 +66,41 @@ def test_shared_settings(xp, method, dtype):
             assert_array_equal(xp.numpy(fta.derivative(xp(case.z, dtype), made, flatten=False)), case.slopes)
 
 
+ALIGNED = [
+    *SETTINGS[:3],
+    setting(-3, 3, 12, 0.5, "continuous"),
+    setting(2**-19, 12 * 2**-20, 10, 2**-20, "paper"),
+    setting(-(2**-17), 2**-17, 16, 2**-20, "continuous"),
+    setting(-(2**43), 2**43, 16, 2**40, "paper"),  # In float32, an edge less 1 rounds to the edge.
+    setting(-(2**43), 2**43, 16, 2**40, "continuous"),
+    setting(2**20 - 21, 2**20 - 11, 10, 1, "continuous"),
+]
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT64], ids=lambda dtype: dtype.name)
+def test_aligned_settings(xp, dtype, monkeypatch):
+    monkeypatch.setattr(activation, "choose", lambda *arguments: Method.ARITHMETIC)
+    for each in ALIGNED[2:3] if xp.name == "jax" else ALIGNED:
+        case, made = special_probe(each, dtype), fta.Tiling(*each.arguments, ramp=each.ramp)
+        out, gradient = run(xp, lambda z, made=made: fta.activate(z, made, flatten=False), case.z, dtype)
+        assert same_bits(case.values, out).all(), each
+        if gradient is not None:
+            assert_array_equal(gradient, case.slopes[..., 9])
+
+
+def test_arithmetic_is_kept_from_tilings_where_it_would_be_wrong():
+    thresholds = np.nextafter(fta.Tiling(0, 4, 4)._single.breakpoints.host[:4], np.float32(9))
+    unaligned = [
+        fta.Tiling(0, 12, 4),
+        fta.Tiling(0.5, 4.5, 4),
+        fta.Tiling(0, 4, 4, 0.5),
+        fta.Tiling(2**23, 2**23 + 4, 4),
+        fta.Tiling([0, 4], [4, 8], 4),
+        MovedTiling(0, 4, 4, thresholds=thresholds),
+    ]
+    assert [each for each in unaligned if each._single.aligned or each._double.aligned] == []
+
+
 def test_per_unit_settings(xp, method):
     units = [each for each in SETTINGS if each.ramp == "paper"]
     z = np.concatenate([special_probe(each, FLOAT32).z.reshape(-1, 1) for each in units])
@@ -82,7 +117,7 @@ def test_per_unit_settings(xp, method):
 def test_products(xp, chosen, monkeypatch):
     if chosen is Method.KERNEL and (xp.name not in ("numpy", "torch") or not pytest.importorskip("numba")):
         pytest.skip("The kernel is for NumPy and PyTorch.")
-    monkeypatch.setattr(linear, "choose", lambda *arguments: chosen)
+    monkeypatch.setattr(linear, "choose_product", lambda *arguments: chosen)
     random = np.random.default_rng(0)
     z, weight = (random.integers(-96, 96, (2, 5, 3)) / 4).astype(np.float32), random.integers(-9, 9, (60, 2))
     case, cotangent = probe_at(z.reshape(10, 3), SETTINGS[0], FLOAT32), random.integers(-9, 9, (10, 2))
@@ -105,8 +140,8 @@ def test_the_kernel_is_chosen_unless_it_is_turned_off(monkeypatch):
     z, tables = np.zeros((8192, 3), np.float32), [fta.Tiling(-1, 1, 20)._single]
     for value, expected in {"1": True, "0": False}.items():
         monkeypatch.setenv("FTA_KERNELS", value)
-        assert (choose(NUMPY, z, tables) is Method.KERNEL) == expected
-        assert (choose(NUMPY, z, tables, np.zeros((60, 4), np.float32)) is Method.KERNEL) == expected
+        assert (choose(NUMPY, z, tables[0]) is Method.KERNEL) == expected
+        assert (choose_product(NUMPY, z, tables, np.zeros((60, 4), np.float32)) is Method.KERNEL) == expected
 
 
 def test_everything_runs_without_numba(python):

@@ -32,6 +32,29 @@ def test_a_tensorflow_batch_of_unknown_size(jit_compile):
         assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_tensorflow_maps_second_derivatives_and_an_empty_batch(jit_compile):
+    @tf.function(input_signature=[tf.TensorSpec([None, 3])], jit_compile=jit_compile)
+    def traced(z):
+        features = tf.vectorized_map(lambda row: fta.activate(row, USUAL), z)
+        (gradient,) = tf.gradients(fta.activate(z, USUAL) ** 2 / 2, z)
+        return features, tf.gradients(gradient, z)[0]
+
+    features, curvature = traced(Z)
+    assert_array_equal(features, fta.activate(Z, USUAL))
+    assert_array_equal(curvature, (fta.derivative(Z, USUAL, flatten=False) ** 2).sum(-1))
+    plain = tf.function(lambda z: fta.activate(z, USUAL), traced.input_signature, jit_compile=jit_compile)
+    assert plain(Z[:0]).shape == (0, 60)
+
+
+def test_jax_second_derivatives_and_an_export_for_any_batch_size():
+    hessian = jax.jit(jax.hessian(lambda z: (fta.activate(z, USUAL) ** 2).sum() / 2))(Z[0])
+    assert_array_equal(hessian, np.diag((fta.derivative(Z[0], USUAL, flatten=False) ** 2).sum(-1)))
+    batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 3"), jnp.float32)
+    exported = jax.export.export(jax.jit(lambda z: fta.activate(z, USUAL)))(batch)
+    assert_array_equal(exported.call(Z), fta.activate(Z, USUAL))
+
+
 def test_tensorflow_variables_and_float64_numbers():
     w = fta.sgd_update(tf.Variable([0.0], dtype=tf.float64), [1.0], 0.1, alpha=1e9)
     assert w.numpy().tolist() == [0.1]

@@ -12,7 +12,7 @@ from fta_conformance._findings import Curve, Finding, Mismatch, Skip
 from fta_conformance._reference.activation import Setting
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Format
 from fta_conformance._trials.causes import naming_the_signature, shape_cause, slope_cause, value_cause
-from fta_conformance._trials.probes import HARD, PLAIN, Probe, every_half_value, probe, special_probe
+from fta_conformance._trials.probes import ALIGNED, HARD, PLAIN, Probe, every_half_value, probe, special_probe
 from fta_conformance._trials.trial import Trial, same_bits
 from fta_porting.arrays import show
 
@@ -48,11 +48,11 @@ def _formats(trial: Trial, wanted: Sequence[Format], *counts: int) -> Sequence[F
 
 def _settings(trial: Trial, dtype: Format) -> Sequence[Setting]:
     # A mode that compiles gets only a few, so the most telling come first.
-    first = [PLAIN[1], HARD[0], HARD[2], PLAIN[6], PLAIN[7], HARD[1]] if trial.mode.cost else []
-    settings = suited(trial, list(dict.fromkeys([*first, *PLAIN, *HARD])))
+    first = [PLAIN[1], HARD[0], HARD[2], ALIGNED[0], ALIGNED[1], PLAIN[6], PLAIN[7], HARD[1]] if trial.mode.cost else []
+    settings = suited(trial, list(dict.fromkeys([*first, *PLAIN, *HARD, *ALIGNED])))
     if trial.mode.name == "compiled" and not (trial.candidate or trial.thorough):
         return [each for each in settings if each.tiles == 20]  # One graph serves all tilings of a size.
-    return trial.some(settings, 6, 3) if dtype == FLOAT32 else trial.some(settings, 2, 1)
+    return trial.some(settings, 8, 3) if dtype == FLOAT32 else trial.some(settings, 2, 1)
 
 
 def probes(trial: Trial) -> Iterator[Probe]:
@@ -67,8 +67,9 @@ def probes(trial: Trial) -> Iterator[Probe]:
         yield from (special_probe(setting, dtype) for setting in trial.some(suited(trial, [HARD[1], *usual]), 1))
         if trial.thorough:
             yield from (every_half_value(setting, dtype) for setting in suited(trial, [PLAIN[3], *usual]))
-    for outputs in trial.some(_LARGE[: 2 if trial.mode.accelerated else 1], 0, 0):
-        for setting in suited(trial, usual):
+    large = trial.some([ALIGNED[0], ALIGNED[1], *usual], 0, int(trial.mode.backend == "mlx"))
+    for outputs in _LARGE[: 2 if trial.mode.accelerated else 1]:
+        for setting in suited(trial, large) if large else ():
             yield from (make(setting, FLOAT32).repeated(outputs) for make in (probe, special_probe))
 
 
@@ -198,7 +199,9 @@ def forward_mode(trial: Trial) -> None:
     trial.autodiff()
     (usual,), (hard,) = suited(trial, [PLAIN[1]]), suited(trial, [HARD[2]])
     cases = [special_probe(usual, FLOAT32), probe(usual, FLOAT32), probe(hard, FLOAT64)]
-    cases += [] if trial.candidate else [special_probe(HARD[0], FLOAT32), probe(HARD[1], FLOAT32).repeated(_LARGE[0])]
+    if not trial.candidate:
+        cases += [special_probe(HARD[0], FLOAT32), probe(HARD[1], FLOAT32).repeated(_LARGE[0])]
+        cases += [special_probe(ALIGNED[0], FLOAT32).repeated(_LARGE[0])]
     require_right_outputs(trial, cases[1])
     for case in trial.some(
         [

@@ -43,6 +43,13 @@ HARD = (
     setting(-50, 50, 10_000, 0.015, "continuous"),
 )
 
+ALIGNED = (
+    setting(-16, 16, 8, 4, "continuous"),  # Dividing a tiny input by this width underflows.
+    setting(-3, 3, 12, 0.5, "continuous"),  # Dividing a huge input by this one overflows.
+    setting(-4, 4, 8, 1, "continuous"),
+)
+"""The width and eta are one power of two, so that an implementation can find the tiles by arithmetic."""
+
 
 @dataclass(frozen=True, eq=False)
 class Probe:
