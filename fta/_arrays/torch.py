@@ -84,6 +84,7 @@ def _beside(tensor: Array, other: Array) -> Array:
 class _Torch(QuietNamespace):
     # array-api-compat wraps these to promote mixed dtypes, which the core never passes.
     minimum, maximum = staticmethod(torch.minimum), staticmethod(torch.maximum)
+    concat, sum = staticmethod(torch.concat), staticmethod(torch.sum)
 
     def execution(self, x: Array) -> Execution:
         if self.is_compiling():

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fta._arrays import Array, Namespace, namespace_of, traceable
+from fta._arrays import Array, Namespace, shared_namespace, traceable
 from fta._auto_scale.loop import Loop
-from fta._auto_scale.rescale import including, rescale, squares_of
+from fta._auto_scale.rescale import divided, including, read_state, squares_of
 
 
 def _loop_of(xp: Namespace) -> Loop:
@@ -32,10 +32,10 @@ def rescale_in_layer(
     It returns the scaled `z`, and the state for the layer to store, or None if that stays as it is. Places where `mask`
     is false do not count. `replicas` is a process group in PyTorch, and an axis name in JAX.
     """
-    xp = namespace_of(state)
-    state, _ = xp.widen(state, "state")  # Tools that cast a whole model to half precision do not spare the state.
-    if namespace_of(z) is not xp:  # `rescale` names the two frameworks in its error.
-        return rescale(z, state, training=False)[0], None
+    xp = shared_namespace({"z": z, "state": state})
+    z, dtype = xp.widen(z, "z")
+    # Tools that cast a whole model to half precision do not spare the state.
+    state = read_state(xp, xp.widen(state, "state")[0], z)
     loop, new_state = _loop_of(xp), None
     first_runs, repeating = loop.checkpoints()
     if repeating is not None and (recalled := repeating.recall(layer)) is not None:
@@ -46,9 +46,8 @@ def rescale_in_layer(
             "torch.utils.checkpoint.checkpoint or tf.recompute_grad, or call AutoFTA outside the repeated code."
         )
     elif training:
-        state = xp.stop_gradient(state)
-        squares = loop.summed(squares_of(xp, xp.widen(z, "z")[0], state, mask), replicas)
+        squares = loop.summed(squares_of(xp, z, state, mask), replicas)
         state = new_state = loop.pinned(including(xp, state, *squares))
     for checkpoint in first_runs:
         checkpoint.remember(layer, state * 1)  # A copy, since the layer overwrites its state.
-    return rescale(z, state, training=False)[0], new_state
+    return xp.cast(divided(xp, z, state), dtype), new_state
