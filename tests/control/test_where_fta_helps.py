@@ -42,8 +42,8 @@ def test_the_overflow_tile_alone_is_on_above_the_range():
 @pytest.mark.parametrize(
     ("network", "z", "tiles"),
     [
-        ("plain-4", 0.25, [0, 0, 0, 0.75, 1, 0.25, 0, 0]),
-        ("plain-4", 100, [0] * 8),
+        ("fta-4", 0.25, [0, 0, 0, 0.75, 1, 0.25, 0, 0]),
+        ("fta-4", 100, [0] * 8),
         ("tanh-4", 4 * math.atanh(0.25 / 4), [0, 0, 0, 0.75, 1, 0.25, 0, 0]),
         ("tanh-4", 100, [0] * 7 + [1]),
         ("tanh-1", math.atanh(-0.5625), [0.25, 1, 0.75, 0, 0, 0, 0, 0]),
@@ -60,7 +60,7 @@ def test_the_tiles_of_the_settings_without_a_layer_norm(network, z, tiles):
 
 def test_large_inputs_get_the_rate_with_the_smaller_error(reproduce):
     sizes = {"regression_steps": 500, "units": 8, "tuning_seeds": 1, "seeds": 1, "inputs": 8, "rates": "1e-9,1"}
-    runs = reproduce("where-fta-helps", parts="regression,large-inputs", networks="plain-4", **sizes).runs
+    runs = reproduce("where-fta-helps", parts="regression,large-inputs", networks="fta-4", **sizes).runs
     tuning = runs[runs["use"] == "tuning"].pivot(index="rate", columns="part", values="score")
     assert tuning.loc[1, "large-inputs"] != tuning.loc[1, "regression"]
     assert runs.query("use == 'reported' and part == 'large-inputs'")["rate"].item() == tuning["large-inputs"].idxmin()

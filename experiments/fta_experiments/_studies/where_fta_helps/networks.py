@@ -11,8 +11,7 @@ NAMES = {
     "norm-fta": "LayerNorm, FTA ±3",
     "fta-20": "FTA ±20",
     "overflow": "FTA ±4, overflow tile",
-    "fta-4": "FTA ±4, the paper's ramp",
-    "plain-4": "FTA ±4",
+    "fta-4": "FTA ±4",
     "tanh-4": "4 tanh(z / 4), FTA ±4",
     "tanh-1": "tanh, FTA ±1",
 }
@@ -29,8 +28,7 @@ def design_of(network: str, units: int, outputs: int) -> Design:
         "fta-20": plain.tiled(Tiling(-20, 20, 20)),
         # The settings in the quick start of the package `fuzzy-tiling-activation`.
         "overflow": plain.tiled(Tiling(-4, 4, 8), activation="overflow"),
-        "fta-4": plain.tiled(Tiling(-4, 4, 8)),
-        "plain-4": plain.tiled(Tiling(-4, 4, 8, ramp="continuous")),
+        "fta-4": plain.tiled(Tiling(-4, 4, 8, ramp="continuous")),
         "tanh-4": replace(plain, squash="soft-clip").tiled(Tiling(-4, 4, 8, ramp="continuous")),
         "tanh-1": replace(plain, squash="soft-clip").tiled(Tiling(-1, 1, 8, ramp="continuous")),
     }[network]
