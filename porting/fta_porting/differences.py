@@ -12,7 +12,7 @@ from fta_porting.running.calls import tiling_difference
 Names = tuple[str, str]
 """What the two models are called."""
 
-_NOT_IN_THE_OUTPUTS = "channels_first", "momentum", "batch momentum"
+_NOT_IN_THE_OUTPUTS = "channels_first", "momentum"
 
 
 def listed(labels: Iterable[str], most: int = 4) -> str:

@@ -66,7 +66,7 @@ def test_a_plain_array_in_nnx_is_no_parameter():
 def test_a_trainable_array_counts_where_the_outputs_are_integers():
     a = Torch(lambda self, x: self.q(x).argmax(1), q=nn.Linear(4, 3))
     b = copy.deepcopy(a)
-    assert "gradients, since there are none" in assert_passes(a, b, X)
+    assert "Gradients were not compared" in assert_passes(a, b, X)
     b.unused = nn.Linear(3, 1)
     assert "Only b has these as trainable arrays: b's Linear 'unused'" in failure(a, b, X)
 

@@ -226,4 +226,5 @@ def test_layers_that_are_cut_up_differently_pass_and_are_listed():
     for part, rows in ((parts.value, slice(2)), (parts.mu, slice(2, 4))):
         part.load_state_dict({name: each[rows] for name, each in whole[1].state_dict().items()})
     assert (result := compare(whole, parts, X)).passed
-    assert "a's Linear '1'; b's Linear 'value', Linear 'mu'" in str(result)
+    assert "a's Linear '1'." in str(result)
+    assert "b's Linear 'value', Linear 'mu'." in str(result)

@@ -31,7 +31,7 @@ def test_a_model_goes_round_the_frameworks():
     for result in (compare(*chain[1:3], ROWS), compare(*chain[3:], ROWS)):
         assert result.passed, result
         assert "gradients agree in" in str(result)
-        assert "could not be paired" not in str(result)
+        assert "Without a counterpart" not in str(result)
     for found, expected in zip(outputs(chain[-1]), outputs(source), strict=True):
         assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 
@@ -117,7 +117,7 @@ def test_a_fault_fails_and_is_located(seed, fault, weights):
     faulty, places = make(source, np.random.default_rng(seed))
     result = compare(source, faulty, ROWS)
     assert not result.passed
-    line = str(result).splitlines()[1].partition(", between")[0]
+    line = str(result).splitlines()[1].partition(", before")[0]
     assert re.search(reason, line), result
     assert any(f"'{prefix}{at}" in line for at in places for prefix in "tu"), result
 

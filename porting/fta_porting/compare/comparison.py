@@ -1,11 +1,9 @@
 """`compare`, and its result."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +11,17 @@ from fta_porting.arrays import is_float
 from fta_porting.compare import jumps, origin, training
 from fta_porting.compare.counterparts import Counterparts
 from fta_porting.compare.hidden import HiddenLayers
-from fta_porting.compare.pair import Difference, Pair
-from fta_porting.compare.rounding import gap
+from fta_porting.compare.pair import SAMPLE, Pair
+from fta_porting.compare.rows import Rows
 from fta_porting.differences import listed
 from fta_porting.networks import network_of
-from fta_porting.running.calls import tiling_difference
+from fta_porting.running.calls import other_tiling
 from fta_porting.running.inputs import read_inputs
 from fta_porting.running.models import TO_FIRST, TO_LAST, Model, aligned, prepare, with_input_order
 from fta_porting.running.traces import ROWS
 
-_SAMPLE = len(jumps.NUDGES)  # As many rows as a row has neighbours, so a model that compiles for a shape does so once.
-_BATCH, _BATCH_NUMBERS = 2048, 2**20
-_MOST_UNCONFIRMED = 0.01  # Of the rows. The others must vouch for what comes after the jump.
 _LISTED = 3
-_ELSEWHERE = "but would not on others"
+_NOT_CHECKED = "Not checked: training mode (dropout, noise, batch statistics), regularizers and constraints"
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,184 +44,91 @@ class Comparison:
         return "\n".join(self._account)
 
 
-class _Rows(NamedTuple):
-    gaps: dict[str, Any]
-    """Each row's largest difference, in its outputs and perhaps in its gradients."""
-    jumped: list[Difference]
-    faults: list[Difference]
-    on_kinks: Sequence[int] = ()
-    """Rows whose gradients agree only close by."""
-
-    def ordinary(self, field: str) -> Any:
-        """The rows on which the outputs, or the gradients, met no jump."""
-        return np.delete(
-            np.arange(len(self.gaps[field])),
-            [each.row for each in self.jumped if field == "gradients" or each.column is not None],
-        )
-
-    def largest(self, field: str) -> float:
-        return float(self.gaps[field][self.ordinary(field)].max(initial=0))
+class _Fault(Exception):
+    """Of models whose outputs agree. It takes the end of the verdict's first line, and then the further lines."""
 
 
 def _count(count: int, noun: str = "row") -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _spaced(rows: Any, count: int = _SAMPLE) -> Any:
+def _spaced(rows: Any, count: int = SAMPLE) -> Any:
     return np.asarray(rows)[np.linspace(0, len(rows) - 1, count).round().astype(int)]
 
 
 def _sample(arrays: Sequence[Any], rows: Any) -> list[Any]:
     """The first ROWS of it, which a trace keeps, are spread over all of `rows` too."""
-    chosen = np.concatenate([_spaced(rows, ROWS), _spaced(rows, _SAMPLE - ROWS)])
+    chosen = np.concatenate([_spaced(rows, ROWS), _spaced(rows, SAMPLE - ROWS)])
     return [x[chosen] for x in arrays]
 
 
-def _judge_rows(pair: Pair, arrays: Sequence[Any]) -> _Rows:
-    count = len(arrays[0])
-    size = max(_SAMPLE, min(_BATCH, _BATCH_NUMBERS // sum(x[0].size for x in arrays)))
-    gaps = {field: np.zeros(count) for field in pair.fields}
-    found, any_finite = list[Difference](), False
-    for start in range(0, count, size):
-        rows = np.arange(start, min(start + size, count))
-        batch = [x[np.resize(rows, max(len(rows), _SAMPLE))] for x in arrays]
-        a, b = pair.run(batch)
-        for field, each in gaps.items():
-            each[rows] = gap(getattr(a, field), getattr(b, field)).max(axis=1)[: len(rows)]
-        faults = sum(each.kind == "fault" for each in found)
-        found += [each._replace(row=start + each.row) for each in pair.differences(batch, a, b, len(rows), faults)]
-        any_finite |= bool(np.isfinite(a.outputs).any() or np.isfinite(b.outputs).any())
-    if not any_finite:
-        raise ValueError("Every output of both models is NaN or infinite, so there is nothing to compare.")
-    rare = sum(each.kind == "unconfirmed" for each in found) <= _MOST_UNCONFIRMED * count
-    excused = ("jump", "unconfirmed") if rare else ("jump",)
-    jumped = [each for each in found if each.kind in excused]
-    return _Rows(gaps, jumped, [each for each in found if each.kind not in excused])
-
-
-def _off_kinks(pair: Pair, arrays: Sequence[Any], rows: _Rows) -> _Rows:
-    """Where only gradients differ, judge the outputs on the rows themselves, and the gradients close by."""
-    if any(fault.column is None for fault in rows.faults) and np.isfinite(rows.gaps["gradients"]).all():
-        for moved in list(pair.on_and_off_kinks(arrays))[1:]:
-            forward = copy(pair)
-            forward.fields = ["outputs"]
-            if not (nearby := _judge_rows(pair, moved)).faults and not (own := _judge_rows(forward, arrays)).faults:
-                jumped = [*own.jumped, *(each._replace(column=None) for each in nearby.jumped)]
-                return _Rows(nearby.gaps | own.gaps, jumped, [], [fault.row for fault in rows.faults])
-    return rows
-
-
-def _other_outputs(pair: Pair, arrays: Sequence[Any], faults: Sequence[Difference]) -> list[str]:
-    """Where the difference begins."""
-    in_outputs = [fault for fault in faults if fault.column is not None]
-    sample, lines = _sample(arrays, [fault.row for fault in in_outputs]), []
-    by_calls, is_cause = origin.by_calls(pair, faults)
-    layers = Counterparts(*pair.models, sample, pair.tolerance) if pair.has_layers else None
-    ends = np.cumsum([part[0].size for part in pair.sample[0].parts])
-    outputs = Counter(int(np.searchsorted(ends, fault.column or 0, "right")) for fault in in_outputs)
-    output = outputs.most_common(1)[0][0]
-    by_layers = origin.by_layers(layers, output) if layers and not is_cause else []
-    by_layers = by_layers or origin.crossed(pair.sample, pair.names, output, max(1e-5, pair.tolerance or 0))
-    lines += [*by_layers, *([by_calls] if not by_layers or all(run.calls for run in pair.sample) else [])]
-    if len(ends) > 1:
-        ours, theirs = (run.keys[output].label for run in pair.sample)
-        lines.append(
-            f"The difference is clearest in output {ours}{f' ({pair.names[1]}: {theirs})' * (ours != theirs)}."
-        )
-    return lines
-
-
-class _Findings(NamedTuple):
-    """Lines of the verdict."""
-
-    faults: list[str]
-    checked: list[str]
-    unchecked: list[str]
-
-
-def _inside(pair: Pair, arrays: Sequence[Any], sample: Sequence[Any], found: _Findings) -> str | None:
-    """Add what two models' layers show. It gives the end of the verdict's first line, where that is special."""
+def _inside(pair: Pair, arrays: Sequence[Any], sample: Sequence[Any]) -> Iterator[str]:
+    """Check two models' layers, and say what was checked."""
+    if pair.gradient_errors:
+        raise _Fault("but their gradients are unknown", *pair.gradient_errors)
     layers = Counterparts(*pair.models, sample, pair.tolerance)
-    for ours, theirs in layers.pairs.items():
-        if texts := layers.latent_differences(ours):
-            found.faults.append(f"The first layer that differs is {layers.label(ours, theirs)}: {'; '.join(texts)}.")
-            return _ELSEWHERE
+    for ours in layers.pairs:
+        if text := layers.latent_differences(ours):
+            raise _Fault("but would not on others", f"The first layer that differs is {layers.label(ours)}: {text}.")
     learns = all(model.framework != "numpy" or "gradients" in vars(type(model.network)) for model in pair.models)
-    found.faults.extend([*training.untrained(layers)][:8] if learns else [])
-    hidden, has_gradients = HiddenLayers(pair, layers), False
-    if learns and not (pair.gradient_errors or found.faults):
-        faults, has_gradients = training.of_weights(pair, layers, sample)
-        found.faults.extend(faults)
-    if not pair.gradient_errors and (difference := hidden.first_difference(arrays)):
-        found.faults[:0] = difference
-        return "but their hidden layers differ"
-    found.checked.append(f"The inputs of {_count(len(hidden.compared), 'paired layer')} agree.")
-    trained = [each for each in layers.pairs if each.is_trainable]
-    if has_gradients:
-        rows = _count(min(len(arrays[0]), _SAMPLE // training.GROUPS))
-        found.checked.append(
-            f"The weights' gradients agree in {_count(len(trained), 'layer')}. They were summed over up to {rows}."
+    if learns and (faults := list(layers.untrained())):
+        raise _Fault("but would not train alike", *faults)
+    hidden = HiddenLayers(pair, layers)
+    if faults := hidden.first_difference(arrays):
+        raise _Fault("but their hidden layers differ", *faults)
+    if learns and (faults := training.of_weights(pair, layers, sample)):
+        raise _Fault("but would not train alike", *faults)
+    yield f"The inputs of {_count(len(hidden.compared), 'paired layer')} agree."
+    if pair.has_float_outputs:
+        trained, rows = (
+            sum(bool(each.trainable) for each in layers.pairs),
+            min(len(arrays[0]), SAMPLE // training.GROUPS),
         )
-    else:
-        found.unchecked.append("the weights' gradients, since there are none")
-    unpaired = [listed(each.label for each in layers.unpaired(side) if each.is_trainable) for side in (0, 1)]
-    if names := "; ".join(f"{name}'s {each}" for name, each in zip(pair.names, unpaired, strict=True) if each):
-        found.checked.append(
-            f"These could not be paired, and were matched number by number without their inputs: {names}."
-        )
-    if unseen := [each.label for each in layers.pairs if each not in hidden.compared]:
-        found.unchecked.append(f"the inputs of {pair.names[0]}'s {listed(unseen)}, which cannot be seen or lined up")
-    found.checked.extend(layers.remarks())
-    return None
-
-
-def _beyond_the_outputs(pair: Pair, arrays: Sequence[Any], rows: _Rows) -> tuple[bool, list[str]]:
-    """The verdict on models whose outputs agree."""
-    both, agreeing = " and ".join(pair.names), rows.ordinary("outputs")
-    failed = f"FAILED: {both} agree on the outputs of {_count(len(arrays[0]))}"
-    if pair.tiles_same_inputs_differently():
-        return False, [f"{failed}, {_ELSEWHERE}.", *pair.tiling_remark()]
-    smooth = rows.ordinary(pair.fields[-1])
-    sample = _sample(arrays, [fault.row for fault in rows.faults] or (smooth if len(smooth) else range(len(arrays[0]))))
-    found, ending = (
-        _Findings(
-            [], pair.tiling_remark(), ["training mode (dropout, noise, batch statistics), regularizers and constraints"]
-        ),
-        None,
+        yield f"The weights' gradients agree in {_count(trained, 'layer')}. They were summed over up to {_count(rows)}."
+    for name, side in zip(pair.names, layers.unpaired, strict=True):
+        if labels := listed(each.label for each in side if each.trainable):
+            yield f"Without a counterpart, and so matched only number by number: {name}'s {labels}."
+    yield from layers.remarks()
+    unseen = listed(each.label for each in layers.pairs if each not in hidden.compared)
+    yield (
+        f"{_NOT_CHECKED}; the inputs of a's {unseen}, which cannot be seen or lined up."
+        if unseen
+        else f"{_NOT_CHECKED}."
     )
-    errors = [f"gradients of {name} could not be computed: {text}" for name, text in pair.gradient_errors.items()]
-    if pair.has_layers:
-        found.faults.extend(f"The {each}" for each in errors)
-        ending = _inside(pair, [x[agreeing] if len(agreeing) else x for x in arrays], sample, found)
-        ending = ending or ("but their gradients are unknown" if errors else None)
-    else:
-        opaque = " or ".join(model.name for model in pair.models if not model.network.has_layers)
-        found.unchecked.append(f"hidden layers and weights, since none can be seen in {opaque}")
-        found.checked.extend(f"The {each}" for each in errors)
+
+
+def _beyond_the_outputs(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learning: bool) -> Iterator[str]:
+    """Check the rest of models whose outputs agree, and say what was checked."""
+    agreeing, smooth = (
+        each if len(each) else range(len(arrays[0])) for each in map(rows.ordinary, ("outputs", pair.fields[-1]))
+    )
+    sample = _sample(arrays, rows.faults or smooth)
+    if pair.other_tiling:
+        number, text = pair.other_tiling
+        # With other inputs, the tiling may merely be rescaled.
+        if sum(each is not None and each <= number for each in pair.first_calls(sample)) < SAMPLE / 2:
+            raise _Fault("but would not on others", text)
+        yield text
     if pair.tolerance and not pair.without_gradients:
-        text, agree = training.of_inputs(pair, sample)
-        (found.checked if agree else found.faults).insert(0, text)
-    if rows.faults:
-        hint = "The outputs agree, and only the gradients differ. Look for a detach or a custom gradient."
-        return False, [_differ_on(pair, rows), *([] if ending else pair.tiling_remark() or [hint]), *found.faults]
-    if found.faults:
-        return False, [f"{failed}, {ending or 'but would not train alike'}.", *found.faults]
-    within = f"a tolerance of {pair.tolerance:g}" if pair.tolerance else "rounding"
-    passed = f"PASSED: {both} agree to {within} on {_count(len(agreeing))}, in evaluation mode."
-    return True, [passed, *found.checked, f"Not checked: {'; '.join(found.unchecked)}."]
+        a, b = (model.run(sample, pair.weights).gradients.astype(float) for model in pair.models)
+        norms = np.linalg.norm([a - b, a, b], axis=2)
+        apart = np.median(np.nan_to_num(norms[0] / norms[1:].max(axis=0)))
+        yield (text := f"Input gradients differ by {100 * apart:.2g}% on the median row.")
+        if apart > pair.rough_share:
+            raise _Fault("but would not train alike", text)
+    if learning and pair.has_layers:
+        yield from _inside(pair, [x[agreeing] for x in arrays], sample)
+    elif learning:
+        yield from pair.gradient_errors
+        opaque = " or ".join(model.name for model in pair.models if not model.network.has_layers)
+        yield f"{_NOT_CHECKED}; hidden layers and weights, since none can be seen in {opaque}."
 
 
-def _differ_on(pair: Pair, rows: _Rows) -> str:
-    worst = max(rows.faults, key=lambda fault: [each[fault.row] for each in rows.gaps.values()]).row
-    counts = f"{len(rows.faults):,} of {_count(len(rows.gaps['outputs']))}"
-    return f"FAILED: {' and '.join(pair.names)} differ on {counts}, most on row {worst}."
-
-
-def _figures(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) -> Iterator[str]:
+def _figures(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learning: bool) -> Iterator[str]:
     yield f"Outputs differ by at most {rows.largest('outputs'):.2g}."
     if "gradients" in pair.fields:
         yield f"Input gradients differ by at most {rows.largest('gradients'):.2g}."
-    elif learning and pair.without_gradients and any(map(is_float, arrays)):
+    elif learning and pair.without_gradients and (any(map(is_float, arrays)) or not pair.has_float_outputs):
         yield f"Gradients were not compared: there are none from {' or '.join(pair.without_gradients)}."
     for model in pair.models:
         if not model.network.knows_input_order:
@@ -237,34 +139,54 @@ def _figures(pair: Pair, arrays: Sequence[Any], rows: _Rows, *, learning: bool) 
                 yield f"The inputs were given to {model.name} with their channels {place}."
             if any(own == move for _, own in model.layout):
                 yield f"The outputs of {model.name} were compared with their channels moved {place}."
-    if rows.on_kinks:
-        yield f"The gradients were taken close by, because {_count(len(rows.on_kinks))} lay exactly on a kink."
     if rows.jumped:
-        count = _count(len(rows.jumped))
-        yield f"Set apart, because an input lay within rounding of a jump, which is no fault: {count}."
-    for jump in rows.jumped[:_LISTED]:
-        field = "gradients" if jump.column is None else "outputs"
-        where = f": {jump.breakpoint}" if jump.breakpoint else ""
-        yield f"  row {jump.row}, whose {field} differ by {rows.gaps[field][jump.row]:.2g}{where}"
+        yield f"Set apart, because an input lay within rounding of a jump, which is no fault: {_count(len(rows.jumped))}."
+    for row, breakpoint in list(rows.jumped.items())[:_LISTED]:
+        field = "outputs" if row in rows.columns else "gradients"
+        yield f"  row {row}, whose {field} differ by {rows.gaps[field][row]:.2g}" + f": {breakpoint}" * bool(breakpoint)
 
 
 def judge(a: Model, b: Model, arrays: Sequence[Any], tolerance: float | None, *, learning: bool) -> Comparison:
     """For models whose outputs are aligned. Without `learning`, only outputs and tilings are compared."""
     pair = Pair(a, b, [x[_spaced(range(len(x)))] for x in arrays], tolerance, gradients=learning)
-    rows = _off_kinks(pair, arrays, _judge_rows(pair, arrays))
-    if any(fault.column is not None for fault in rows.faults):
-        passed, lines = False, [_differ_on(pair, rows), *_other_outputs(pair, arrays, rows.faults)]
-    elif learning:
-        passed, lines = _beyond_the_outputs(pair, arrays, rows)
+    rows, both, count = Rows(pair, arrays), f"{a.name} and {b.name}", _count(len(arrays[0]))
+    figures, passed = list(_figures(pair, arrays, rows, learning=learning)), False
+    if in_outputs := [row for row in rows.faults if row in rows.columns]:
+        lines = origin.locate(pair, _sample(arrays, in_outputs), [rows.columns[row] for row in in_outputs])
     else:
-        passed, lines = not pair.tiles_same_inputs_differently(), pair.tiling_remark()
-    figures = list(_figures(pair, arrays, rows, learning=learning))
-    lines = [*lines[:1], *figures, *lines[1:]] if passed else [*lines, *figures]
-    jump_rows, fault_rows = (
-        sorted({*rows.on_kinks, *(each.row for each in rows.jumped)}),
-        [each.row for each in rows.faults],
-    )
-    return Comparison(passed, rows.largest("outputs"), jump_rows, fault_rows, tuple(lines))
+        try:
+            checked = list(_beyond_the_outputs(pair, arrays, rows, learning=learning))
+            lines, passed = [] if rows.faults else checked, not rows.faults
+            within = f"a tolerance of {tolerance:g}" if tolerance else "rounding"
+            first = f"PASSED: {both} agree to {within} on {_count(len(rows.ordinary('outputs')))}, in evaluation mode."
+        except _Fault as fault:
+            first, lines = f"FAILED: {both} agree on the outputs of {count}, {fault.args[0]}.", list(fault.args[1:])
+    if rows.faults:
+        worst = max(rows.faults, key=lambda row: [each[row] for each in rows.gaps.values()])
+        first = f"FAILED: {both} differ on {len(rows.faults):,} of {count}, most on row {worst}."
+        lines += ["The outputs agree, and only the gradients differ. Look for a detach or a custom gradient."] * (
+            not in_outputs
+        )
+    account = (first, *figures, *lines) if passed else (first, *lines, *figures)
+    return Comparison(passed, rows.largest("outputs"), list(rows.jumped), rows.faults, account)
+
+
+def _judge_off_kinks(a: Model, b: Model, arrays: Sequence[Any], tolerance: float | None) -> Comparison:
+    """If the rows may lie on a kink, it is enough that the outputs agree on them, and all else close by."""
+    result = judge(a, b, arrays, tolerance, learning=True)
+    undefined = "Input gradients differ by at most inf." in result._account  # A slope of NaN is a fault anywhere.
+    if (
+        result
+        or undefined
+        or not (moved := jumps.off_kinks(a, arrays))
+        or not (own := judge(a, b, arrays, tolerance, learning=False))
+    ):
+        return result
+    if not (nearby := judge(a, b, moved, tolerance, learning=True)):
+        return result
+    *lines, last = nearby._account
+    remark = f"These figures are for rows close by, as yours lie on a kink. There, outputs differ by {own.largest:.2g}."
+    return replace(own, jump_rows=sorted(result.jump_rows + result.fault_rows), _account=(*lines, remark, last))
 
 
 def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> Comparison:
@@ -315,8 +237,6 @@ def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> C
         second = with_input_order(second, first, given, sample)
         found = aligned(first, ours, second, theirs)
         if isinstance(found, Model):
-            return judge(first, found, given.arrays, float(tolerance or 0) or None, learning=True)
-    calls = zip(ours.calls, theirs.calls, strict=False)
-    texts = (tiling_difference(x.tilings, y.tilings, float(np.finfo(x.z.dtype).eps)) for x, y in calls)
-    tilings = [f"FTA call {number} has another tiling: {text}." for number, text in enumerate(texts, 1) if text]
-    return Comparison(False, np.inf, [], list(range(len(given.arrays[0]))), (f"FAILED: {found}.", *tilings[:1]))
+            return _judge_off_kinks(first, found, given.arrays, float(tolerance or 0) or None)
+    tiling = other_tiling(ours.calls, theirs.calls, float(np.finfo(np.float32).eps), "ab") or ()
+    return Comparison(False, np.inf, [], list(range(len(given.arrays[0]))), (f"FAILED: {found}.", *tiling[1:]))

@@ -11,10 +11,9 @@ import numpy as np
 
 from fta_porting.compare import jumps, origin, training
 from fta_porting.compare.counterparts import Counterparts
-from fta_porting.compare.measuring import GENERIC
-from fta_porting.compare.pair import Pair
+from fta_porting.compare.pair import GENERIC, Pair
 from fta_porting.compare.rounding import MARGIN, UNMEASURED, either, gap
-from fta_porting.networks.layers import BATCH_NORM, Layer
+from fta_porting.networks.layers import BATCH_NORM
 from fta_porting.running.traces import ROWS, Trace
 
 _BATCH_NUMBERS = 2**24
@@ -26,92 +25,68 @@ class HiddenLayers:
     def __init__(self, pair: Pair, layers: Counterparts) -> None:
         self._pair, self._layers, (a, b) = pair, layers, layers.traces
         self.compared = [ours for ours, theirs in layers.pairs.items() if a.inputs_of(ours) and b.inputs_of(theirs)]
-        self._sides = [list(self.compared), [layers.pairs[each] for each in self.compared]]
-        numbers = sum(use.given[0].size for use in a.uses if use.given is not None)
+        self._sides = list(self.compared), [layers.pairs[each] for each in self.compared]
+        numbers = sum(use.given[0].size for each in self.compared for use in a.inputs_of(each))
         self._batch = int(np.clip(_BATCH_NUMBERS // (numbers or 1), ROWS, len(jumps.NUDGES)))
-        self._order = 2 if pair.tolerance else np.inf  # In half precision, some unit of most rows meets a jump.
 
-    def _inputs(self, arrays: Sequence[Any]) -> list[list[Any]]:
+    def _rows(self, arrays: Sequence[Any], rows: Any) -> list[Any]:
+        return [x[np.resize(rows, self._batch)] for x in arrays]
+
+    def _inputs(self, batch: Sequence[Any]) -> list[list[Any]]:
         """For each model and layer, the numbers of all its calls, with shape (rows, numbers)."""
-        traces = (Trace(model, arrays, self._batch) for model in self._pair.models)
-        return [
-            [
-                np.hstack(
-                    [
-                        np.zeros((self._batch, 0), np.float32),
-                        *(use.given.reshape(self._batch, -1) for use in trace.inputs_of(each)),
-                    ]
-                )
-                for each in side
-            ]
-            for trace, side in zip(traces, self._sides, strict=True)
-        ]
+        found, zeros = [], np.zeros((self._batch, 1), np.float32)
+        for model, layers in zip(self._pair.models, self._sides, strict=True):
+            calls = map(Trace(model, batch, self._batch).inputs_of, layers)
+            found.append([np.hstack([zeros, *(use.given.reshape(self._batch, -1) for use in each)]) for each in calls])
+        return found
 
     def _apart(self, ours: Sequence[Any], theirs: Sequence[Any]) -> Any:
         """For each layer and row, the difference as a share of that row's size, or of a typical row's."""
-        shares = []
+        shares, order = [], 2 if self._pair.tolerance else np.inf  # In half precision, most rows meet some jump.
         for both in zip(ours, theirs, strict=True):
-            width = max(1, *(each.shape[1] for each in both))
-            x, y = (np.sort(np.pad(each, [(0, 0), (0, width - each.shape[1])]), axis=1) for each in both)
-            sizes = np.linalg.norm(np.nan_to_num(x, posinf=0, neginf=0), self._order, axis=1)
-            shares.append(np.linalg.norm(gap(x, y), self._order, axis=1) / np.maximum(sizes, np.median(sizes) or 1))
+            width = max(each.shape[1] for each in both)
+            x, y = (np.sort(np.pad(each, [(0, 0), (0, width - each.shape[1])])) for each in both)
+            sizes = np.linalg.norm(np.nan_to_num(x, posinf=0, neginf=0), order, axis=1)
+            shares.append(np.linalg.norm(gap(x, y), order, axis=1) / np.maximum(sizes, np.median(sizes) or 1))
         return np.array(shares)
 
-    def _nudged(self, arrays: Sequence[Any], rows: Any) -> tuple[list[list[Any]], list[Any]]:
-        """The inputs near these rows, off any jump, and how far the last bit of each model's inputs moves them."""
-        nearby = self._pair.nudge([x[np.resize(rows, self._batch)] for x in arrays], GENERIC)
-        before, after = self._inputs(nearby), self._inputs(self._pair.nudge(nearby, self._pair.eps))
-        return before, [self._apart(*each) for each in zip(before, after, strict=True)]
-
-    def _allowed(self, arrays: Sequence[Any]) -> Any:
-        if self._pair.tolerance:
-            return np.full(len(self.compared), training.allowed_share(self._pair))
-        eps, (_, moves) = (
-            self._pair.eps,
-            self._nudged(arrays, np.linspace(0, len(arrays[0]) - 1, self._batch).astype(int)),
-        )
-        noise = [np.quantile(each, 0.9, axis=1, method="lower") for each in moves]  # The largest moves may be jumps.
-        return np.minimum(
-            either(*(np.where(each > 0, MARGIN * (eps + each), UNMEASURED * eps) for each in noise)), eps**0.5
-        )
-
-    def _has_no_effect(self, layer: Layer, arrays: Sequence[Any]) -> bool:
-        """Right models may differ in padded positions. The gradient of the layer's weights sees all that matter."""
-        rows = [x[np.resize(np.arange(len(x)), self._batch)] for x in arrays]
-        return layer.kind != BATCH_NORM and training.same_gradients(self._pair, layer, self._layers.pairs[layer], rows)
+    def _nearby(self, arrays: Sequence[Any], rows: Any) -> tuple[list[list[Any]], Any]:
+        """The inputs near these rows, off any jump, and how far the last bit of the models' inputs moves them."""
+        batch = self._pair.nudge(self._rows(arrays, rows), GENERIC)
+        before, after = self._inputs(batch), self._inputs(self._pair.nudge(batch, self._pair.eps))
+        return before, either(*map(self._apart, before, after))
 
     def first_difference(self, arrays: Sequence[Any]) -> list[str]:
-        """In words, if there is one. Layers whose inputs turn out not to be comparable leave `compared`."""
+        """In words, if there is one. Layers whose inputs turn out not to line up leave `compared`."""
         if not self.compared:
             return []
-        count, allowed = len(arrays[0]), self._allowed(arrays)
-        batches = (
-            np.resize(np.arange(count)[start : start + self._batch], self._batch)
-            for start in range(0, count, self._batch)
-        )
-        apart = np.hstack([self._apart(*self._inputs([x[rows] for x in arrays])) for rows in batches])[:, :count]
-        for at, layer in enumerate(self._sides[0]):
-            rows = np.flatnonzero(apart[at] > allowed[at])
-            if len(rows) <= (count / 2 if self._pair.tolerance else 0):
+        pair, every = self._pair, np.arange(len(arrays[0]))
+        batches = (self._rows(arrays, every[start : start + self._batch]) for start in every[:: self._batch])
+        apart = np.hstack([self._apart(*self._inputs(batch)) for batch in batches])[:, every]
+        moves = self._nearby(arrays, every[:: -(-len(every) // self._batch)])[1]
+        noise = np.quantile(moves, 0.9, axis=1, method="lower")  # The largest moves may be jumps.
+        allowed = np.where(noise > 0, MARGIN * (pair.eps + noise), UNMEASURED * pair.eps).clip(0, pair.eps**0.5)
+        for at, (ours, theirs) in enumerate(zip(*self._sides, strict=True)):
+            limit = pair.rough_share if pair.tolerance else allowed[at]
+            rows = np.flatnonzero(apart[at] > limit)
+            if len(rows) <= (len(every) / 2 if pair.tolerance else 0):
                 continue
             # Unlike a jump or a steep row's rounding, a fault is still there nearby.
-            worst = rows[np.argsort(-apart[at, rows])]
-            tried = worst[np.linspace(0, len(rows) - 1, min(len(rows), self._batch // _COPIES)).astype(int)]
-            inputs, moves = self._nudged(arrays, tried)
-            local = np.clip(MARGIN * either(*moves)[at], allowed[at], jumps.MOST_LOCAL * allowed[at])
-            still = self._apart(*inputs)[at] > (allowed[at] if self._pair.tolerance else local)
-            confirmed = tried[np.bincount(np.resize(np.arange(len(tried)), self._batch), 2.0 * still - 1) > 0]
-            if not len(confirmed):
+            rows = rows[np.argsort(-apart[at, rows])][:: -(-len(rows) * _COPIES // (self._batch - _COPIES))]
+            inputs, moves = self._nearby(arrays, rows)
+            still = self._apart(*inputs)[at] > np.clip(MARGIN * moves[at], limit, jumps.MOST_LOCAL * limit)
+            if not len(rows := rows[np.bincount(np.arange(self._batch) % len(rows), still - 0.5) > 0]):
                 continue
-            share, differing = apart[at, confirmed[0]], [x[confirmed] for x in arrays]
-            # One model may apply a layer to a whole sequence, and the other to its last step.
-            other_size = inputs[0][at].shape != inputs[1][at].shape
-            if share > _UNRELATED and (other_size or self._has_no_effect(layer, differing)):
-                self.compared.remove(layer)
-                continue
-            label = self._layers.label(layer, self._layers.pairs[layer])
-            return [
-                f"The inputs of {label} differ by {share:.2g} of their size, and rounding by {allowed[at]:.2g}.",
-                origin.before_layer(self._layers, layer, self._layers.pairs[layer]),
-            ]
+            # Right models may differ in padded positions, or in whether a layer takes all steps of a sequence.
+            # The gradient of its weights sees all inputs that matter, except to a batch norm's statistics.
+            if apart[at, rows[0]] <= _UNRELATED or not (
+                inputs[0][at].shape != inputs[1][at].shape
+                or (ours.kind != BATCH_NORM and training.same_gradients(pair, ours, theirs, self._rows(arrays, rows)))
+            ):
+                sizes = f"by {apart[at, rows[0]]:.2g} of their size, where {limit:.2g} is allowed"
+                return [
+                    f"The inputs of {self._layers.label(ours)} differ {sizes}.",
+                    origin.before(self._layers, ours, theirs),
+                ]
+            self.compared.remove(ours)
         return []

@@ -14,13 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from fta_porting.compare.rounding import MARGIN, Tolerance, either, gap, spread
+from fta_porting.arrays import is_float
+from fta_porting.compare.rounding import MARGIN, Tolerance, either, gap, spread, typical_sizes
 from fta_porting.running.calls import Call, nearest_breakpoints
+from fta_porting.running.models import Model
 
 _COPIES = 16
 NUDGES = np.repeat(2.0 ** np.arange(12), _COPIES)
 """The size of each neighbour's nudge, in units of the format's epsilon."""
 _UNWATCHED_LIMIT = 64
+_OFF_KINKS = 0.01  # Of an input's size.
 
 MOST_LOCAL = 64
 """In tolerances. How much worse one row may round than those of the sample."""
@@ -70,6 +73,23 @@ def bridged(a: Any, b: Any, nudged_a: Any, nudged_b: Any, tolerance: Any) -> boo
     # Where one ramp ends and another starts, both are on at that one number, which hardly a neighbour hits.
     on_a_jump = np.any(highest - lowest > LEAST_JUMP * tolerance) and np.isfinite(difference).all()
     return bool(on_a_jump) or spanned(np.stack([a, b]))
+
+
+def off_kinks(a: Model, arrays: Sequence[Any]) -> list[Any] | None:
+    """Rows close by, if zeros or flat regions may have put these exactly on a kink.
+
+    There each framework takes its own slope, as for leaky ReLU at 0.
+    """
+    if not any((x == 0).any() or (x[..., 1:] == x[..., :-1]).any() for x in arrays if is_float(x)):
+        return None
+    random, rows = np.random.default_rng(0), slice(len(NUDGES))
+    steps = [is_float(x) * _OFF_KINKS * (np.nanmean(np.abs(x)) or 1) * random.uniform(-1, 1, x.shape) for x in arrays]
+    moved = [(x + step).astype(x.dtype) for x, step in zip(arrays, steps, strict=True)]
+    before, after = (a.run([x[rows] for x in each]) for each in (arrays, moved))
+    sizes, moves = typical_sizes(before.parts), gap(before.outputs, after.outputs)
+    shares = (moves / np.where(sizes > 0, sizes, np.abs(before.outputs)))[moves > 0]
+    # Moving a mask would saturate the model, and flat gradients agree whatever is wrong.
+    return moved if np.median(shares.tolist() or [0]) < 0.25 else None
 
 
 def near_a_breakpoint(

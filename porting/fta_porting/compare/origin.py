@@ -1,4 +1,4 @@
-"""Where a difference between two models begins, in words."""
+"""Where a difference between two models' outputs begins, in words."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,166 +9,128 @@ import numpy as np
 
 from fta_porting import differences
 from fta_porting.compare.counterparts import Counterparts
-from fta_porting.compare.pair import Difference, Pair
+from fta_porting.compare.pair import Pair
 from fta_porting.networks.layers import PARAMETER, Layer
-from fta_porting.running.models import Run
-from fta_porting.running.traces import Trace, Use, distances, fingerprint
+from fta_porting.running.traces import fingerprint, nearest
 
 _FIRST = "The first layer whose outputs differ is"
 _EQUAL = 1e-12  # Between two fingerprints of the same array.
 
 
-def _maker(value: Any, uses: Sequence[Use]) -> Use | None:
-    return next((use for use in uses if distances(value, use.outputs).min() <= _EQUAL), None)
-
-
-def _is_known(layers: Counterparts, value: Any, trace: Trace) -> bool:
-    known = [each for use in trace.uses for each in (use.input, *use.outputs) if each is not None]
-    return bool(np.any(distances(value, known) <= layers.limit))
-
-
 def _culprits(layers: Counterparts, values: Sequence[Any]) -> list[str]:
-    """Layers without weights whose input both models have, and whose output only one has.
-
-    They count if they make these values, or if each model has one on the same input.
-    """
-    weighted = {layer.label for layer in (*layers.ours, *layers.theirs)}
-    ours, theirs = (
-        [use for use in own.uses if use.label not in weighted and use.input is not None] for own in layers.traces
-    )
-    makers = []
-    for side, (uses, value) in enumerate(zip((ours, theirs), values, strict=True)):
-        other = layers.traces[1 - side]
-        uses[:] = [use for use in uses if not _is_known(layers, use.outputs[0], other)]
-        if (maker := _maker(value, uses)) and _is_known(layers, maker.input, other):
-            makers.append(f"{layers.names[side]}'s {maker.label}")
-    for use in () if makers else ours:
-        for at in np.flatnonzero(distances(use.input, [each.input for each in theirs]) <= layers.limit):
-            return [f"{layers.names[0]}'s {use.label}", f"{layers.names[1]}'s {theirs[at].label}"]
+    """Layers without weights that make these values out of one that both models have, or that part ways at one."""
+    weighted, lonely, makers = {layer.label for layer in (*layers.ours, *layers.theirs)}, [], []
+    for name, own, other, value in zip(layers.names, layers.traces, layers.traces[::-1], values, strict=True):
+        known = [each for use in other.uses for each in (use.input, *use.outputs) if each is not None]
+        uses = [use for use in own.uses if use.label not in weighted and use.input is not None]
+        lonely.append(
+            [use for use in uses if nearest([use.input], known) <= layers.share < nearest(use.outputs[:1], known)]
+        )
+        makers += [f"{name}'s {use.label}" for use in lonely[-1] if nearest([value], use.outputs) <= _EQUAL][:1]
+    for x, y in () if makers else product(*lonely):
+        if nearest([x.input], [y.input]) <= layers.share:
+            return [f"{layers.names[0]}'s {x.label}", f"{layers.names[1]}'s {y.label}"]
     return makers
 
 
-def _between(layers: Counterparts, values: Sequence[Any], before: Layer | None, after: str) -> str:
-    """For values that differ, though the last layer with weights before them agrees."""
-    start = f"{layers.names[0]}'s {before.label}" if before else "the inputs"
+def _before(layers: Counterparts, values: Sequence[Any], place: str) -> str:
     if found := _culprits(layers, values):
-        return f"{_FIRST} {found[0]}{''.join(f' ({each})' for each in found[1:])}, between {start} and {after}."
-    return f"The values first differ between {start} and {after}. Look for another activation, a sum or a mask."
+        return f"{_FIRST} {found[0]}{''.join(f' ({each})' for each in found[1:])}, before {place}."
+    return f"The values first differ just before {place}. Look for another activation, a sum or a mask."
 
 
-def _reasons(layers: Counterparts, ours: Layer, theirs: Layer) -> Iterator[str]:
-    yield from differences.other_settings(ours, theirs, layers.names)
-    yield from filter(None, [differences.other_tiling(ours, theirs, layers.names)])
-    yield from differences.missing_weights(ours, theirs, layers.names)
-    if found := list(differences.other_weights(ours, theirs, layers.share)):
-        alike = [each for each in layers.theirs if each is not theirs and each.form == ours.form]
-        swapped = [each for each in alike if not any(differences.other_weights(ours, each, layers.share))]
-        yield from [f"its weights are in {layers.names[1]}'s {swapped[0].label}"] if swapped else found
-
-
-def _other_parameters(layers: Counterparts) -> Iterator[str]:
-    """Bare parameters whose numbers the other model lacks."""
-    ours, theirs = ([each for each in side if each.kind == PARAMETER] for side in (layers.ours, layers.theirs))
-    lonely = [
-        [each for each in own if not differences.holds(other, [each])]
-        for own, other in ((ours, theirs), (theirs, ours))
-    ]
-    for own, other in (*layers.namesakes.items(), *product(*lonely)):
-        if own in ours and own.form == other.form and (reasons := "; ".join(_reasons(layers, own, other))):
-            yield f"There is a difference in {layers.label(own, other)}: {reasons}."
-
-
-def _feeding(layers: Counterparts, value: Any, earlier: Sequence[Use]) -> Layer | None:
-    """The last of our layers with weights before a value: on its own branch, if that can be followed."""
-    named, uses = {each.name: each for each in layers.agreeing}, earlier
-    while value is not None and (maker := _maker(value, uses)):
-        if maker.name in named:
-            return named[maker.name]
-        value, uses = maker.input, uses[: uses.index(maker)]
-    return next((named[use.name] for use in reversed(earlier) if use.name in named), None)
-
-
-def before_layer(layers: Counterparts, ours: Layer, theirs: Layer) -> str:
+def before(layers: Counterparts, ours: Layer, theirs: Layer) -> str:
     """For two layers whose inputs differ."""
-    own, other = (trace.inputs_of(layer)[0] for trace, layer in zip(layers.traces, (ours, theirs), strict=True))
-    uses = layers.traces[0].uses
-    before = _feeding(layers, own.input, uses[: uses.index(own)])
-    return _between(layers, [own.input, other.input], before, layers.label(ours, theirs))
+    values = [layers.traces[0].inputs_of(ours)[0].input, layers.traces[1].inputs_of(theirs)[0].input]
+    return _before(layers, values, layers.label(ours, theirs))
 
 
-def _at_layer(layers: Counterparts, ours: Layer, theirs: Layer | None) -> str:
-    left = [each for each in layers.unpaired(1) if each.kind == ours.kind]
-    left.sort(
-        key=lambda each: (
-            not layers.same_inputs(ours, each),
-            each is not layers.namesakes.get(ours),
-            each.form != ours.form,
-        )
+def _reasons(layers: Counterparts, ours: Layer, theirs: Layer) -> str:
+    found = list(differences.other_weights(ours, theirs, layers.share))
+    for other in layers.theirs if found else ():
+        if other.form == ours.form and not any(differences.other_weights(ours, other, layers.share)):
+            found = [f"its weights are in {layers.names[1]}'s {other.label}"]
+    settings = differences.other_settings(ours, theirs, layers.names)
+    tiling = differences.other_tiling(ours, theirs, layers.names)
+    return "; ".join(
+        filter(None, [*settings, tiling, *differences.missing_weights(ours, theirs, layers.names), *found])
     )
-    if not (theirs := theirs or next(iter(left), None)):
+
+
+def _at_layer(layers: Counterparts, ours: Layer) -> str | None:
+    """What is wrong with a layer or just before it, if anything."""
+    theirs, namesake, (a, b) = layers.pairs.get(ours), layers.namesakes.get(ours), layers.traces
+    # Two heads that have each other's weights both find a layer that agrees with them.
+    if namesake and layers.between_inputs(ours, namesake) <= layers.share:
+        theirs = namesake
+    likely = (each for each in layers.unpaired[1] if each.kind == ours.kind and b.of(each))
+    if not (theirs := theirs or min(likely, key=lambda each: layers.between_inputs(ours, each), default=None)):
         return f"{_FIRST} {layers.names[0]}'s {ours.label}, which has no counterpart in {layers.names[1]}."
-    if layers.traces[0].inputs_of(ours) and layers.traces[1].inputs_of(theirs) and not layers.same_inputs(ours, theirs):
-        return before_layer(layers, ours, theirs)
-    reasons = "; ".join(_reasons(layers, ours, theirs))
+    outputs = [[each for use in uses for each in use.outputs] for uses in (a.of(ours), b.of(theirs))]
+    agree = not all(outputs) or nearest(*outputs) <= layers.share
+    if agree and theirs is layers.pairs.get(ours) and not layers.latent_differences(ours):
+        return None
+    if layers.share < layers.between_inputs(ours, theirs) < np.inf:
+        return before(layers, ours, theirs)
     otherwise = "it has the same weights, so its inputs may be in another order, as after a flatten or a reshape"
-    return f"{_FIRST} {layers.label(ours, theirs)}: {reasons or otherwise}."
+    return f"{_FIRST} {layers.label(ours, theirs)}: {_reasons(layers, ours, theirs) or otherwise}."
 
 
-def crossed(runs: Sequence[Run], names: differences.Names, output: int, limit: float, maker: str = "") -> list[str]:
-    """A line if that output of the first model is another output of the second."""
-    ours, theirs = fingerprint(runs[0].parts[output]), [fingerprint(part) for part in runs[1].parts]
-    found = np.flatnonzero(distances(ours, theirs) <= limit).tolist()
-    if not found or output in found:
-        return []
-    labels = runs[0].keys[output].label, runs[1].keys[found[0]].label
-    return [f"{names[0]}'s output {labels[0]}{maker} is {names[1]}'s output {labels[1]}: two heads are swapped."]
+def _by_layers(layers: Counterparts, output: int) -> Iterator[str]:
+    called = differences.with_weights(layers.traces[0].called) if layers.traces[1].uses else []
+    if line := next(filter(None, (_at_layer(layers, each) for each in called)), None):
+        yield line
+    for side, own in enumerate(layers.unpaired):
+        if lacking := [
+            each.label
+            for each in own
+            if each.kind == PARAMETER and not differences.holds(layers.unpaired[1 - side], [each])
+        ]:
+            yield f"{layers.names[1 - side]} lacks the values of {layers.names[side]}'s {differences.listed(lacking)}."
+            return
+    if called and not line:
+        yield _before(layers, [fingerprint(trace.run.parts[output]) for trace in layers.traces], "the outputs")
 
 
-def _first_layer(layers: Counterparts, output: int) -> str:
-    for ours in differences.with_weights(layers.traces[0].called):
-        theirs, namesake = layers.pairs.get(ours), layers.namesakes.get(ours)
-        # Two heads that have each other's weights both find a layer that agrees with them.
-        if (
-            namesake
-            and layers.same_inputs(ours, namesake)
-            and any(_reasons(layers, ours, namesake))
-            and namesake is not theirs
-        ):
-            return _at_layer(layers, ours, namesake)
-        if ours not in layers.agreeing or layers.latent_differences(ours):
-            return _at_layer(layers, ours, theirs)
-    runs, uses = [trace.run for trace in layers.traces], layers.traces[0].uses
-    values = [fingerprint(run.parts[output]) for run in runs]
-    maker = f", from {use.label}," if (use := _maker(values[0], uses)) else ""
-    swapped = crossed(runs, layers.names, output, layers.limit, maker)
-    return swapped[0] if swapped else _between(layers, values, _feeding(layers, values[0], uses), "the outputs")
+def _swapped_heads(pair: Pair, output: int) -> Iterator[str]:
+    (a, b), share = pair.sample, max(1e-5, pair.tolerance or 0)
+    same = [
+        at for at, part in enumerate(b.parts) if nearest([fingerprint(a.parts[output])], [fingerprint(part)]) <= share
+    ]
+    if same and output not in same:
+        ours, theirs = (
+            f"{pair.names[0]}'s output {a.keys[output].label}",
+            f"{pair.names[1]}'s output {b.keys[same[0]].label}",
+        )
+        yield f"{ours} is {theirs}: two heads are swapped."
 
 
-def by_layers(layers: Counterparts, output: int) -> list[str]:
-    """`layers` has been run on rows that differ, in that output."""
-    parameters = list(_other_parameters(layers))[:1]
-    if not all(trace.uses for trace in layers.traces):
-        return parameters
-    line = _first_layer(layers, output)
-    return [line, *parameters] if line.startswith(_FIRST) else parameters or [line]
-
-
-def by_calls(pair: Pair, faults: Sequence[Difference]) -> tuple[str, bool]:
-    """What the FTA calls show, and whether that is the cause itself."""
-    a, b = (run.calls for run in pair.sample)
+def _by_calls(pair: Pair, number: int | None) -> str:
+    """`number` is the first FTA call whose inputs differ."""
+    (a, b), (first, second) = (len(run.calls) for run in pair.sample), pair.names
     if not (a and b):
-        unseen = " or ".join(name for name, calls in zip(pair.names, (a, b), strict=True) if not calls)
-        return f"No layer or FTA call of {unseen} can be watched, so the first that differs cannot be named.", False
-    ((number, _),) = Counter(fault.first_call for fault in faults).most_common(1)
-    if pair.other_tiling and (number is None or pair.other_tiling[0] <= number):
-        return pair.tiling_remark()[0], True
-    counts = (
-        "" if len(a) == len(b) else f"{pair.names[0]} makes {len(a)} FTA calls, and {pair.names[1]} makes {len(b)}. "
-    )
+        unseen = " or ".join([first] * (not a) + [second] * (not b))
+        return f"No layer or FTA call of {unseen} can be watched, so the first that differs cannot be named."
+    counts = f"{first} makes {a} FTA calls, and {second} makes {b}. " * (a != b)
     if number is not None:
         where = f"between calls {number} and {number + 1}" if number else "before it"
-        return f"{counts}FTA call {number + 1} is the first whose inputs differ. Look {where}.", False
-    return counts or (
-        f"Every FTA call has the same tiling and inputs. Look after FTA call {len(a)}, "
-        "at the layout of its outputs and at the weights that follow."
-    ), False
+        return f"{counts}FTA call {number + 1} is the first whose inputs differ. Look {where}."
+    look = f"Look after FTA call {a}, at the layout of its outputs and at the weights that follow."
+    return counts or f"Every FTA call has the same tiling and inputs. {look}"
+
+
+def locate(pair: Pair, sample: Sequence[Any], columns: Sequence[int]) -> list[str]:
+    """`sample` has rows whose outputs differ, and `columns` says in which number each row differs most."""
+    ends = np.cumsum([part[0].size for part in pair.sample[0].parts])
+    output = int(np.bincount(np.searchsorted(ends, columns, "right")).argmax())
+    call = Counter(pair.first_calls(sample)).most_common(1)[0][0]
+    if pair.other_tiling and (call is None or pair.other_tiling[0] <= call):
+        return [pair.other_tiling[1]]
+    lines = list(_swapped_heads(pair, output))
+    if pair.has_layers:
+        lines[:0] = _by_layers(Counterparts(*pair.models, sample, pair.tolerance), output)
+    if not lines or all(run.calls for run in pair.sample):
+        lines.append(_by_calls(pair, call))
+    ours, theirs = (run.keys[output].label for run in pair.sample)
+    clearest = f"The difference is clearest in output {ours}{f' ({pair.names[1]}: {theirs})' * (ours != theirs)}."
+    return lines + [clearest] * (len(ends) > 1)

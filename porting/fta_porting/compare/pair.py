@@ -1,164 +1,127 @@
-"""Two models side by side: which rows differ, and why."""
+"""Two models side by side, and how far apart rounding can put them, as measured on a sample of rows."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from fta_porting.arrays import is_float
-from fta_porting.compare import jumps
-from fta_porting.compare.measuring import Measured, weights_of_the_sum
-from fta_porting.compare.rounding import MARGIN, Nudger, gap, typical_sizes
-from fta_porting.running.calls import tiling_difference
+from fta_porting.compare import jumps, rounding
+from fta_porting.compare.rounding import UNMEASURED, Nudger, OutputTolerance, Tolerance, either, gap
+from fta_porting.running.calls import other_tiling
 from fta_porting.running.models import Model, Run
 
-_ENOUGH_FAULTS = 16  # Examining a row takes hundreds of evaluations, and by now the verdict is known.
-_OFF_KINKS = 0.01  # Of an input's size.
+SAMPLE = len(jumps.NUDGES)
+"""As many rows as a row has neighbours, so a model that compiles for a shape does so once."""
+GENERIC = 1e-3  # A nudge that takes round inputs, which may all lie on breakpoints, to ordinary ones.
+_LARGER_NUDGES = 32, 1024  # In epsilons, for outputs that hardly depend on the inputs.
 
 
-class Difference(NamedTuple):
-    """A row that differs by more than rounding."""
+def _weights_of_the_sum(outputs: Any) -> Any:
+    """Each number's part in the sum that is differentiated.
 
-    row: int
-    kind: str
-    """One of "jump", "fault", or "unconfirmed" where FTA's inputs show a jump that no nudge reaches."""
-    column: int | None
-    """The number of the outputs that is farthest beyond its tolerance. None if only the gradients differ."""
-    breakpoint: str | None
-    first_call: int | None
-    """The first FTA call whose inputs differ, from 0."""
+    In a plain sum, a softmax or a reordering would not show, and a large output would hide a small one.
+    """
+    least = np.abs(outputs).min(axis=0, where=np.isfinite(outputs) & (outputs != 0), initial=np.inf)
+    scales = np.maximum(rounding.spread(outputs), np.where(np.isfinite(least), least, 1))
+    return np.random.default_rng(0).standard_normal(len(scales)) / scales.clip(1)
+
+
+def _eps(arrays: Sequence[Any]) -> float:
+    return max((float(np.finfo(x.dtype).eps) for x in arrays if is_float(x)), default=0.0)
 
 
 class Pair:
-    """It measures the models' rounding on a sample, and then takes the rows in batches."""
-
     def __init__(self, a: Model, b: Model, sample: Sequence[Any], tolerance: float | None, *, gradients: bool) -> None:
         self.models, self.names, self.tolerance = (a, b), (a.name, b.name), tolerance
+        self.rough_share = float(np.clip(2 * np.sqrt(tolerance or 0), 1e-3, 0.5))
+        """For sums over many units. If a share p of them cross a kink, a gradient changes by the root of p."""
         self.has_layers = a.network.has_layers and b.network.has_layers
-        self.nudge = Nudger(sample)
-        plain = [model.run(sample) for model in self.models]
-        self.weights = weights_of_the_sum(plain[0].outputs)
+        self.nudge, plain = Nudger(sample), [model.run(sample) for model in self.models]
+        self.weights = _weights_of_the_sum(plain[0].outputs)
         self.has_float_outputs = any(map(is_float, plain[0].parts))
-        self.gradient_errors: dict[str, str] = {}
-        wanted = gradients and self.has_float_outputs
-        slopes = [self._slopes(model, sample) if wanted else None for model in self.models]
+        self.gradient_errors: list[str] = []
+        slopes = [
+            self._slopes(model, sample) if gradients and self.has_float_outputs else None for model in self.models
+        ]
         self.without_gradients = [name for name, each in zip(self.names, slopes, strict=True) if each is None]
-        # The gradient by a mask that is multiplied by -1e9 would hide those by the other inputs.
-        self._scales = (
-            1 if slopes[0] is None else np.where(self.nudge.free, 1, 1 / np.abs(slopes[0]).max(axis=0).clip(1))
-        )
-        # In half precision the slope of some unit jumps on most rows, so training.py judges all rows together.
+        # In half precision the slope of some unit jumps on most rows, so all rows are judged together.
         self.fields = ["outputs"] if self.without_gradients or tolerance else ["outputs", "gradients"]
-        self._rounding = Measured(self.run, sample, plain, self.nudge, tolerance or 0)
-        self.sample, self.eps = self._rounding.runs, self._rounding.eps
-        self._watched, self._call_tolerances = self._rounding.watched, self._rounding.of_calls
-        self.other_tiling = next(self._tiling_differences(), None)
+        if slopes[0] is not None:  # The gradient by a mask that is multiplied by -1e9 would hide all others.
+            self._scales = np.where(self.nudge.free, 1, 1 / np.abs(slopes[0]).max(axis=0).clip(1))
+        self._measure(sample, plain)
+        self.other_tiling = other_tiling(self.sample[0].calls, self.sample[1].calls, self.eps, self.names)
 
     def _slopes(self, model: Model, sample: Sequence[Any]) -> Any:
-        variables = {each.variable: None for layer in model.network.layers for each in layer.weights.values()}
+        variables = list({each: None for layer in model.network.layers for each in layer.trainable})
         try:
-            return model.run(sample, self.weights, [each for each in variables if each.trainable]).gradients
+            return model.run(sample, self.weights, variables).gradients
         except Exception as error:  # Each framework has its own errors for a function that cannot be differentiated.
-            self.gradient_errors[model.name] = f"{type(error).__name__}: {error}"
+            text = f"{type(error).__name__}: {error}"
+            self.gradient_errors.append(f"The gradients of {model.name} could not be computed: {text}")
             return None
 
-    def on_and_off_kinks(self, arrays: Sequence[Any]) -> Iterator[Sequence[Any]]:
-        """The rows, and then rows close by if zeros or flat regions may have put them exactly on a kink.
-
-        There each framework takes its own slope: for leaky ReLU at 0, or for a tie in a max pool.
-        """
-        yield arrays
-        floats = [x.reshape(len(x), -1) for x in arrays if is_float(x)]
-        if not any((x == 0).any() or (x[:, 1:] == x[:, :-1]).any() for x in floats):
-            return
-        random = np.random.default_rng(0)
-        moved = [
-            x + (_OFF_KINKS * (np.nanmean(np.abs(x)) or 1) * random.uniform(-1, 1, x.shape)).astype(x.dtype)
-            if is_float(x)
-            else x
-            for x in arrays
-        ]
-        # Moving a mask would saturate the model, and flat gradients agree whatever is wrong.
-        before, after = (self.models[0].run([x[: len(jumps.NUDGES)] for x in each]) for each in (arrays, moved))
-        sizes, moves = typical_sizes(before.parts), gap(before.outputs, after.outputs)
-        if np.median((moves / np.where(sizes > 0, sizes, np.abs(before.outputs)))[moves > 0].tolist() or [0]) < 0.25:
-            yield moved
-
     def run(self, arrays: Sequence[Any]) -> list[Run]:
-        if "gradients" not in self.fields:
-            return [model.run(arrays) for model in self.models]
-        runs = [model.run(arrays, self.weights) for model in self.models]
-        return [run._replace(gradients=run.gradients * self._scales) for run in runs]
+        runs = [model.run(arrays, self.weights if "gradients" in self.fields else None) for model in self.models]
+        return [run if run.gradients is None else run._replace(gradients=run.gradients * self._scales) for run in runs]
 
-    def _tiling_differences(self) -> Iterator[tuple[int, str]]:
-        if len(self.sample[0].calls) == len(self.sample[1].calls):
-            for number, (a, b) in enumerate(zip(self.sample[0].calls, self.sample[1].calls, strict=True)):
-                if text := tiling_difference(a.tilings, b.tilings, self.eps, self.names):
-                    yield number, text
+    def first_calls(self, arrays: Sequence[Any]) -> list[int | None]:
+        """For each row, the first FTA call whose inputs differ, from 0."""
+        a, b = (model.run(arrays).calls for model in self.models)
+        first = np.full(len(arrays[0]), None)
+        for number, (x, y, tolerance) in reversed(list(enumerate(zip(a, b, self.of_calls, strict=False)))):
+            first[x.z.shape != y.z.shape or np.any(gap(x.by_row, y.by_row) > tolerance.of(x.by_row), axis=1)] = number
+        return list(first)
 
-    def tiles_same_inputs_differently(self) -> bool:
-        """Then the models differ, whether or not any row shows it. With other inputs, they may merely be rescaled."""
-        if self.other_tiling is None:
-            return False
-        earlier = [call <= self.other_tiling[0] for call in self._first_calls(*self.sample).values()]
-        return sum(earlier) < len(self.sample[0].outputs) / 2
+    def _measure(self, sample: Sequence[Any], plain: Sequence[Run]) -> None:
+        generic = self.nudge(sample, GENERIC)
+        self.sample = self.run(generic)
+        own_eps = [_eps([*each.parts, *(call.z for call in each.calls)]) for each in self.sample]
+        self.eps = max(_eps(sample), *own_eps) or float(np.finfo(np.float32).eps)
+        moved = self.run(self.nudge(generic, self.eps))
+        moves = [gap(before.outputs, after.outputs) for before, after in zip(self.sample, moved, strict=True)]
+        varies = [
+            gap(first.outputs, before.outputs).any(axis=0) for first, before in zip(plain, self.sample, strict=True)
+        ]
+        for size in (*_LARGER_NUDGES, None):
+            unseen = [each & ~rounding.is_measured(own) for each, own in zip(varies, moves, strict=True)]
+            if np.any(unseen):
+                farther = self.run(self.nudge(generic, size * self.eps)) if size else plain
+                for side, own in enumerate(moves):
+                    np.copyto(own, gap(self.sample[side].outputs, farther[side].outputs), where=unseen[side])
 
-    def _first_calls(self, a: Run, b: Run) -> dict[int, int]:
-        """For each row in which some FTA call's inputs differ, the first such call."""
-        first: dict[int, int] = {}
-        for number, (ours, theirs, tolerance) in enumerate(zip(a.calls, b.calls, self._call_tolerances, strict=False)):
-            differs = np.ones(len(ours.z), bool)
-            if ours.z.shape == theirs.z.shape:
-                differs = np.any(gap(ours.by_row, theirs.by_row) > tolerance.of(ours.by_row), axis=1)
-            first = dict.fromkeys(np.flatnonzero(differs).tolist(), number) | first
-        return first
+        distinct = list({b"".join(x[row].tobytes() for x in sample): row for row in range(len(sample[0]))}.values())
+        # A model in float64 says nothing about the other's rounding in float32.
+        judges = [side if own_eps[side] == max(own_eps) else 1 - side for side in (0, 1)]
+        self._of_outputs = [
+            self._for_outputs(self.sample[side], moves[side], [part[distinct] for part in plain[side].parts])
+            for side in judges
+        ]
+        if self.sample[0].gradients is not None:
+            self._of_gradients = [
+                Tolerance.measure(self.sample[side].gradients, moved[side].gradients, self.eps) for side in judges
+            ]
+            # The slope of a saturated tanh is a difference of numbers near 1. So a slope this flat is all rounding.
+            reach = max(float(np.abs(x).mean(where=np.isfinite(x))) for x in generic if is_float(x))
+            self._flat = UNMEASURED * self.eps * rounding.unit_of(self.sample[0].outputs) / (reach or 1)
 
-    def differences(self, arrays: Sequence[Any], a: Run, b: Run, count: int, faults: int) -> Iterator[Difference]:
-        """Among the first `count` rows. `a` and `b` are the runs on this batch, and `faults` those found so far."""
-        allowed = {field: self._rounding.allowed(field, a, b) for field in self.fields}
-        gaps = {field: gap(getattr(a, field), getattr(b, field)) for field in self.fields}
-        excess = {field: np.where(gaps[field] > allowed[field], gaps[field] / allowed[field], 0) for field in gaps}
-        worst = np.max([each.max(axis=1) for each in excess.values()], axis=0)
-        first_calls = self._first_calls(a, b)
-        for row in np.flatnonzero(worst[:count]).tolist():
-            kind, breakpoint = "fault", None
-            if faults < _ENOUGH_FAULTS and not self.other_tiling:
-                kind, breakpoint = self._examine(arrays, a, b, row, {field: allowed[field][row] for field in allowed})
-            faults += kind == "fault"
-            if kind != "rounding" and (kind != "jump" or self.tolerance or worst[row] > jumps.LEAST_JUMP):
-                column = int(excess["outputs"][row].argmax()) if excess["outputs"][row].any() else None
-                yield Difference(row, kind, column, breakpoint, first_calls.get(row))
+        self.watched = 0 if self.sample[0].calls else 1
+        """A model whose FTA calls can be seen, if there is one."""
+        calls = zip(self.sample[self.watched].calls, moved[self.watched].calls, strict=False)
+        measured = [Tolerance.measure(before.by_row, after.by_row, self.eps) for before, after in calls]
+        self.of_calls = [each._replace(share=max(each.share, self.tolerance or 0)) for each in measured]
 
-    def _examine(
-        self, arrays: Sequence[Any], a: Run, b: Run, row: int, allowed: dict[str, Any]
-    ) -> tuple[str, str | None]:
-        copies = [np.repeat(x[row, None], len(jumps.NUDGES), axis=0) for x in arrays]
-        nudged = self.run(self.nudge(copies, jumps.NUDGES * max(self.eps, (self.tolerance or 0) / MARGIN**2)))
-        here = {field: [getattr(run, field)[row] for run in (a, b)] for field in self.fields}
-        for field in () if self.tolerance else self.fields:  # This row may be steeper than those of the sample.
-            local = jumps.local_rounding(*(getattr(run, field) for run in nudged))
-            local = np.minimum(local, jumps.MOST_LOCAL * allowed[field])
-            allowed[field] = np.maximum(allowed[field], local if field == "outputs" else local.max())
-        if all(np.all(gap(*here[field]) <= allowed[field]) for field in self.fields):
-            return "rounding", None
-        calls = (a, b)[self._watched].calls
-        near = jumps.within_rounding(calls, row, nudged[self._watched].calls, self._call_tolerances)
-        aligned = bool(a.calls) and [call.z.shape for call in a.calls] == [call.z.shape for call in b.calls]
-        breakpoint = jumps.near_a_breakpoint(calls, b.calls if aligned else [], row, self._call_tolerances)
-        around = {field: [getattr(run, field)[near] for run in nudged] for field in self.fields}
-        if all(jumps.bridged(*(*here[field], *around[field], allowed[field])) for field in self.fields):
-            return "jump", breakpoint
-        # No nudge moves an integer, or a saturated tanh.
-        stuck = all(
-            np.all(gap(own, neighbours) <= jumps.LEAST_JUMP * allowed[field])
-            for field in self.fields
-            for own, neighbours in zip(here[field], around[field], strict=True)
-        )
-        return "unconfirmed" if aligned and breakpoint and stuck else "fault", breakpoint
+    def _for_outputs(self, run: Run, moves: Any, distinct: Sequence[Any]) -> OutputTolerance:
+        """The user's tolerance widens what was measured. An output of integers gets none at all."""
+        sizes, tolerance = rounding.typical_sizes(distinct), self.tolerance or 0
+        measured = OutputTolerance.measure(run.parts, moves, sizes, self.eps)
+        inexact = np.concatenate([np.full(part[0].size, is_float(part)) for part in run.parts])
+        return OutputTolerance(*(inexact * np.maximum(measured, [np.full_like(sizes, tolerance), tolerance * sizes])))
 
-    def tiling_remark(self) -> list[str]:
-        return (
-            [f"FTA call {self.other_tiling[0] + 1} has another tiling: {self.other_tiling[1]}."]
-            if self.other_tiling
-            else []
-        )
+    def allowed(self, field: str, a: Run, b: Run) -> Any:
+        """For each number of these runs' outputs or gradients, how far the two may be apart."""
+        if field == "outputs":
+            smaller = np.fmin(np.abs(a.outputs), np.abs(b.outputs))
+            return either(*(each.of(smaller) for each in self._of_outputs))
+        ours, theirs = self._of_gradients
+        return np.maximum(either(ours.of(a.gradients), theirs.of(b.gradients)), self._flat)

@@ -40,6 +40,8 @@ class Network:
     has_layers = False
     channels_first = False
     """Where its framework puts an image's channels by default."""
+    momentum_weighs_the_batch = False
+    """Rather than the old running statistics."""
     evaluation_advice = (
         "Put its dropout, AutoFTA and batch normalization in evaluation mode, or pass the model itself in place of a "
         "function that calls it."

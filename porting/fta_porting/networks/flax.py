@@ -8,8 +8,6 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
 from fta_porting.arrays import is_a
 from fta_porting.networks.base import Listener, Network, Options, Values, attributes
 from fta_porting.networks.flax_layers import is_flax, jax_variable, kind_of, known_layers
@@ -94,21 +92,19 @@ class NNXNetwork(Network):
 
     def _variable(self, node: Any, owner: Any, name: str) -> Variable:
         if is_a(node, "flax.nnx", "Variable"):
-            if not np.isscalar(value := node.get_value()) and not hasattr(value, "dtype"):
-                raise ValueError(
-                    f"The NNX variable {name!r} must hold an array, but it holds a {type(value).__name__}."
-                )
-            variable = jax_variable(node.get_value, node.set_value, trainable=is_a(node, "flax.nnx", "Param"))
+            variable = jax_variable(node.get_value, node.set_value, is_a(node, "flax.nnx", "Param"))
         elif vars(owner).get(name) is node:
-            variable = jax_variable(partial(getattr, owner, name), partial(setattr, owner, name), trainable=False)
+            variable = jax_variable(partial(getattr, owner, name), partial(setattr, owner, name), False)
         else:
             variable = Variable(lambda: node, None, False)
+        if variable.read().dtype == object:
+            raise ValueError(f"The NNX variable {name!r} must hold one array, but holds {variable.get()!r}.")
         return self._variables.setdefault(id(node), variable)
 
     def _own(self, module: Any) -> Iterator[tuple[str, Variable]]:
-        yield from (
-            (name, self._variable(each, module, name)) for name, each in attributes(module) if _holds_weights(each)
-        )
+        for name, each in attributes(module):
+            if _holds_weights(each):
+                yield name, self._variable(each, module, name)
         for name, child in _submodules(module) if kind_of(module) else ():
             yield from ((f"{name}.{key}", variable) for key, variable in self._own(child))
 
@@ -140,33 +136,27 @@ def row_widths(arrays: Sequence[Any]) -> list[int]:
     return [*sorted(sizes), *sorted(divisors - sizes)]
 
 
-def _leaf_paths(item: Any, path: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """A Linen variable is an array, a box around one as `with_partitioning` makes, or any other pytree."""
-    count = len(sys.modules["jax"].tree.leaves(item))
-    return [path] if count == 1 else [(*path[:-1], f"{path[-1]}.{at}") for at in range(count)]
-
-
-def _with_leaves(item: Any, new: Mapping[int, Any]) -> Any:
-    leaves, structure = sys.modules["jax"].tree.flatten(item)
-    return structure.unflatten([new.get(at, leaf) for at, leaf in enumerate(leaves)])
-
-
 def _gather(tree: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Variable]]:
-    def variable(name: str, at: int) -> Variable:
-        put = (
-            (lambda array: tree.update({name: _with_leaves(tree[name], {at: array})}))
-            if isinstance(tree, dict)
-            else None
-        )
-        return jax_variable(
-            lambda: sys.modules["jax"].tree.leaves(tree[name])[at], put, trainable=path[:1] == ("params",)
-        )
+    """In the order of the pytree's leaves. A variable may be a box around its array, as `with_partitioning` makes."""
+    pytree = sys.modules["jax"].tree
 
-    for name, item in tree.items():
+    def get(name: str, at: int) -> Any:
+        return pytree.leaves(tree[name])[at]
+
+    def put(name: str, at: int, array: Any) -> None:
+        leaves, structure = pytree.flatten(tree[name])
+        tree[name] = structure.unflatten([*leaves[:at], array, *leaves[at + 1 :]])
+
+    for name, item in sorted(tree.items()):
         if isinstance(item, Mapping):
             yield from _gather(item, (*path, name))
-        else:
-            yield from ((key, variable(name, at)) for at, key in enumerate(_leaf_paths(item, (*path, name))))
+            continue
+        for at in range(len(pytree.leaves(item))):
+            setter = partial(put, name, at) if isinstance(tree, dict) else None
+            yield (
+                (*path, name + f".{at}" * (at > 0)),
+                jax_variable(partial(get, name, at), setter, path[:1] == ("params",)),
+            )
 
 
 class LinenNetwork(Network):
@@ -180,17 +170,11 @@ class LinenNetwork(Network):
         self._modules: dict[tuple[str, ...], Any] = {}
         self._variables = dict(_gather(self._tree, ()))
 
-    def _with(self, values: Values, tree: Any, path: tuple[str, ...]) -> Any:
-        if isinstance(tree, Mapping):
-            return {name: self._with(values, item, (*path, name)) for name, item in tree.items()}
-        keys = _leaf_paths(tree, path)
-        return _with_leaves(
-            tree, {at: values[each] for at, key in enumerate(keys) if (each := self._variables[key]) in values}
-        )
-
     def call(self, arguments: Sequence[Any], options: Options, listener: Listener | None, values: Values) -> Any:
         arguments, options = self._evaluating(arguments, options)
-        return self._apply(self._with(values, self._tree, ()), *arguments, listener=listener, options=options)
+        leaves = [values.get(each, each.get()) for each in self._variables.values()]
+        tree = sys.modules["jax"].tree.structure(self._tree).unflatten(leaves)
+        return self._apply(tree, *arguments, listener=listener, options=options)
 
     def _apply(self, tree: Any, *arguments: Any, listener: Listener | None, options: Mapping[str, Any]) -> Any:
         found: dict[tuple[str, ...], Any] = {}

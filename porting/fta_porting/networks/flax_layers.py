@@ -29,7 +29,7 @@ def is_flax(module: Any, *names: str) -> bool:
     return is_a(module, "flax.nnx", *names) or is_a(module, "flax.linen", *names)
 
 
-def jax_variable(get: Callable[[], Any], put: Callable[[Any], object] | None, *, trainable: bool) -> Variable:
+def jax_variable(get: Callable[[], Any], put: Callable[[Any], object] | None, trainable: bool) -> Variable:
     def put_alike(values: Any) -> None:
         assert put is not None
         array = get()

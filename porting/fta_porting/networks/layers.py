@@ -66,8 +66,8 @@ class Layer:
         return {role: weight.read() for role, weight in self.weights.items()}
 
     @property
-    def is_trainable(self) -> bool:
-        return any(weight.variable.trainable for weight in self.weights.values())
+    def trainable(self) -> list[Variable]:
+        return [weight.variable for weight in self.weights.values() if weight.variable.trainable]
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:

@@ -72,7 +72,7 @@ def _norm(module: Any, name: str, kind: str, own: Mapping[str, Variable], dtype:
     if kind == kinds.GROUP_NORM:
         settings["groups"] = module.num_groups
     elif kind == kinds.BATCH_NORM:
-        settings["batch momentum"] = module.momentum
+        settings["momentum"] = module.momentum
     else:
         settings["axes"] = tuple(range(-len(module.normalized_shape), 0))
     layer = layer_of(module, name, kind, own, roles, settings)
@@ -125,7 +125,7 @@ def _watch(module: Any, name: str, listener: Listener) -> None:
 
 
 class TorchNetwork(Network):
-    framework, has_layers, channels_first = "torch", True, True
+    framework, has_layers, channels_first, momentum_weighs_the_batch = "torch", True, True, True
 
     def __init__(self, model: Any) -> None:
         super().__init__(model, model.forward)
@@ -174,20 +174,10 @@ class TorchNetwork(Network):
 
     def _layers(self) -> Iterator[Layer]:
         state, parameters = self.model.state_dict(keep_vars=True), set(self.model.parameters())
-        registered, stored = set(self.model.modules()), {id(each) for each in (*state.values(), *parameters)}
+        stored = {id(each) for each in (*state.values(), *parameters)}
         variables: dict[int, Variable] = {}
         for name, module in self._modules:
             tensors = {key: each for key, each in _tensors(module).items() if id(each) in stored or each.requires_grad}
-            for key, each in attributes(module):
-                is_tensor = type(each) in (sys.modules["torch"].Tensor, sys.modules["torch"].nn.Parameter)
-                if (
-                    module in registered
-                    and is_tensor
-                    and each.requires_grad
-                    and each.is_leaf
-                    and id(each) not in stored
-                ):
-                    tensors[key] = each
             own = {
                 key: variables.setdefault(id(each), _variable(each, each.requires_grad and each in parameters))
                 for key, each in tensors.items()

@@ -1,7 +1,7 @@
 """The FTA calls that a model makes, where they can be watched."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -54,9 +54,7 @@ def nearest_breakpoints(call: Call, row: int) -> Any:
     return nearest.ravel()
 
 
-def tiling_difference(
-    a: tuple[Any, ...], b: tuple[Any, ...], eps: float, names: tuple[str, str] = ("a", "b")
-) -> str | None:
+def tiling_difference(a: tuple[Any, ...], b: tuple[Any, ...], eps: float, names: Sequence[str]) -> str | None:
     """The settings in which two calls' tilings differ, in words. Breakpoints that agree to rounding are the same."""
     if len(a) != len(b):
         return f"{names[0]} has {len(a)} tilings, and {names[1]} has {len(b)}"
@@ -76,4 +74,12 @@ def tiling_difference(
             if x != y
         ]
         return "; ".join(texts) or "the thresholds of one have been moved"
+    return None
+
+
+def other_tiling(a: Sequence[Call], b: Sequence[Call], eps: float, names: Sequence[str]) -> tuple[int, str] | None:
+    """The first of two models' calls that has another tiling, from 0, and how it differs."""
+    for number, (x, y) in enumerate(zip(a, b, strict=True) if len(a) == len(b) else ()):
+        if text := tiling_difference(x.tilings, y.tilings, eps, names):
+            return number, f"FTA call {number + 1} has another tiling: {text}."
     return None

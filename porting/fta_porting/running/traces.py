@@ -36,6 +36,10 @@ def distances(ours: Any, theirs: Sequence[Any]) -> Any:
     return np.sort(shares, axis=1)[:, len(ours) * 3 // 4]
 
 
+def nearest(ours: Sequence[Any], theirs: Sequence[Any]) -> float:
+    return min((distances(each, theirs).min(initial=np.inf) for each in ours), default=np.inf)
+
+
 @dataclass(eq=False)
 class Use:
     """One call of a layer. The arrays have their rows first."""
@@ -98,21 +102,11 @@ class Trace:
                 self._by_layer[layer].append(use)
         self.called = list(self._by_layer)
         """The layers that were seen to run, in that order."""
+        self.layers = list(dict.fromkeys([*self.called, *model.network.layers]))
+        """Those, and then the others."""
 
     def of(self, layer: Layer) -> list[Use]:
         return self._by_layer.get(layer, [])
-
-    @cached_property
-    def _inputs_by_form(self) -> dict[Any, tuple[list[tuple[Layer, Use]], Any]]:
-        groups = defaultdict[Any, list[tuple[Layer, Use]]](list)
-        for layer in self.called:
-            groups[layer.form] += [(layer, use) for use in self.inputs_of(layer)]
-        return {form: (uses, np.array([use.input for _, use in uses])) for form, uses in groups.items()}
-
-    def receiving(self, values: Any, form: Any, share: float) -> dict[Layer, Use]:
-        """The layers of that form whose input has this fingerprint, each with that use."""
-        uses, prints = self._inputs_by_form.get(form, ([], []))
-        return dict(uses[at] for at in np.flatnonzero(distances(values, prints) <= share))
 
     def inputs_of(self, layer: Layer) -> list[Use]:
         return [use for use in self.of(layer) if use.given is not None]

@@ -17,7 +17,7 @@ from fta_porting import differences
 from fta_porting.compare.rounding import gap, typical_sizes
 from fta_porting.networks.layers import CONVOLUTION, Layer
 from fta_porting.running.models import Model
-from fta_porting.running.traces import Trace, Use, fingerprint
+from fta_porting.running.traces import Trace, Use, distances, fingerprint
 from fta_porting.weights import by_name, flatten
 from fta_porting.weights.plan import Plan
 from fta_porting.weights.target import NAMES, Link, Target, feature_roles
@@ -75,8 +75,10 @@ class Search:
         """Those that receive what the source does, each with that use. Unseen layers can only match each other."""
         if not (own := self._ours.inputs_of(source)):
             return {each: None for each in self._free(source, left) if not theirs.inputs_of(each)}
-        found = theirs.receiving(own[0].input, source.form, self._share)
-        return {each: found[each] for each in self._free(source, [each for each in found if each in left])}
+        uses = [(each, use) for each in self._free(source, left) for use in theirs.inputs_of(each)]
+        return dict(
+            uses[at] for at in np.flatnonzero(distances(own[0].input, [use.input for _, use in uses]) <= self._share)
+        )
 
     def _order(self, source: Layer, use: Use | None) -> tuple[int, ...] | None:
         roles = feature_roles(source)
@@ -140,10 +142,8 @@ class Search:
         for link in start:
             self._target.place(link)
         theirs, wishes = Trace(self._model, self._arrays), {link.source: link.target for link in start}
-        waiting, left = (
-            [layer for layer in dict.fromkeys([*trace.called, *layers]) if layer in layers]
-            for trace, layers in ((self._ours, self._sources), (theirs, self._targets))
-        )
+        waiting = [each for each in self._ours.layers if each in self._sources]
+        left = [each for each in theirs.layers if each in self._targets]
         steps: list[_Step] = []
         while waiting:
             wave = list(self._wave(waiting, left, theirs, wishes))
