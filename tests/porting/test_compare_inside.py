@@ -137,9 +137,9 @@ def test_attention_passes_by_name_and_hides_no_other_fault():
     assert "trainable arrays: a's parameter 'gain'." in failure(a, b, SEQUENCES)
     del a.gain
     a.attention.in_proj_weight.requires_grad_(False)
-    assert "Only b has these as trainable arrays: b's kernel of EinsumDense" in failure(a, b, SEQUENCES)
+    assert "Only b has these as trainable arrays: b's EinsumDense 'mixer/" in failure(a, b, SEQUENCES)
     a.attention.in_proj_weight.requires_grad_(True).register_hook(lambda g: g * (torch.arange(12) >= 4)[:, None])
-    assert "in_proj_weight of MultiheadAttention" in failure(a, b, SEQUENCES)
+    assert "'attention' (in_proj_weight)" in failure(a, b, SEQUENCES)
 
 
 def test_two_biases_of_an_unknown_recurrent_layer_stand_for_one():
@@ -160,6 +160,16 @@ def test_a_transformer_passes_behind_integers_and_another_gelu_fails():
     ids = RANDOM.integers(20, size=(40, 6))
     assert_passes(gpt2("gelu_new"), gpt2("gelu_pytorch_tanh").double(), ids)
     failure(gpt2("gelu_new"), gpt2("gelu"), ids)
+
+
+def test_a_model_that_reads_its_own_methods_can_be_watched():
+    a = Torch(lambda self, x: self.first.forward.__func__(self.first, input=x), first=nn.Linear(4, 2))
+    assert "inputs of 1 paired layer" in assert_passes(a, copy.deepcopy(a), X)
+
+
+def test_a_gradient_of_nan_at_zero_is_no_kink():
+    x = torch.tensor(np.where(np.arange(200)[:, None] % 9, X, 0))
+    failure(lambda x: x.norm(dim=1), lambda x: x.square().sum(1).sqrt(), x)
 
 
 class NoBackward(torch.autograd.Function):
@@ -242,5 +252,5 @@ def test_a_functional_model_with_a_frozen_branch_fails():
         keras.utils.set_random_seed(0)
         return functional(lambda x: layers.Dense(2)(x) + layers.PReLU(trainable=trainable, name="p")(x)[:, :2], (4,))
 
-    assert "alpha of PReLU 'p'" in assert_passes(model(True), model(True), X)
-    assert "Only a has these as trainable arrays: a's alpha of PReLU 'p'" in failure(model(True), model(False), X)
+    assert "PReLU 'p'" in assert_passes(model(True), model(True), X)
+    assert "Only a has these as trainable arrays: a's PReLU 'p' (alpha)" in failure(model(True), model(False), X)

@@ -152,7 +152,7 @@ def test_nothing_is_guessed_behind_a_layer_that_is_not_filled(example):
     with pytest.raises(ValueError, match=r"Linear '2', Linear '4' have one shape.*filled first"):
         copy_weights(source, target, example, skip=["1"])
     np.testing.assert_equal(target.get_weights(), before)
-    with pytest.warns(UserWarning, match=r"unchecked.*Fill the target's alpha of PReLU 'slope', and then"):
+    with pytest.warns(UserWarning, match=r"unchecked.*Fill the target's PReLU 'slope', and then"):
         copy_weights(source, target, example, skip=["1"], pairs={"2": "second"})
     target.get_layer("slope").alpha.assign(np.full(4, source[1].weight.item()))
     assert_same(source, target, X)

@@ -21,6 +21,7 @@ from fta_porting.running.models import TO_FIRST, TO_LAST, Model, aligned, prepar
 from fta_porting.running.traces import ROWS
 
 _LISTED = 3
+_TRAINING = "would not train alike"
 _NOT_CHECKED = "Not checked: training mode (dropout, noise, batch statistics), regularizers and constraints"
 
 
@@ -65,19 +66,18 @@ def _sample(arrays: Sequence[Any], rows: Any) -> list[Any]:
 def _inside(pair: Pair, arrays: Sequence[Any], sample: Sequence[Any]) -> Iterator[str]:
     """Check two models' layers, and say what was checked."""
     if pair.gradient_errors:
-        raise _Fault("but their gradients are unknown", *pair.gradient_errors)
+        raise _Fault("their gradients are unknown", *pair.gradient_errors)
     layers = Counterparts(*pair.models, sample, pair.tolerance)
     for ours in layers.pairs:
         if text := layers.latent_differences(ours):
-            raise _Fault("but would not on others", f"The first layer that differs is {layers.label(ours)}: {text}.")
-    learns = all(model.framework != "numpy" or "gradients" in vars(type(model.network)) for model in pair.models)
-    if learns and (faults := list(layers.untrained())):
-        raise _Fault("but would not train alike", *faults)
+            raise _Fault("would not on others", f"The first layer that differs is {layers.label(ours)}: {text}.")
+    if faults := list(layers.untrained()):
+        raise _Fault(_TRAINING, *faults)
     hidden = HiddenLayers(pair, layers)
     if faults := hidden.first_difference(arrays):
-        raise _Fault("but their hidden layers differ", *faults)
-    if learns and (faults := training.of_weights(pair, layers, sample)):
-        raise _Fault("but would not train alike", *faults)
+        raise _Fault("their hidden layers differ", *faults)
+    if faults := training.of_weights(pair, layers, sample):
+        raise _Fault(_TRAINING, *faults)
     yield f"The inputs of {_count(len(hidden.compared), 'paired layer')} agree."
     if pair.has_float_outputs:
         trained, rows = (
@@ -107,7 +107,7 @@ def _beyond_the_outputs(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learni
         number, text = pair.other_tiling
         # With other inputs, the tiling may merely be rescaled.
         if sum(each is not None and each <= number for each in pair.first_calls(sample)) < SAMPLE / 2:
-            raise _Fault("but would not on others", text)
+            raise _Fault("would not on others", text)
         yield text
     if pair.tolerance and not pair.without_gradients:
         a, b = (model.run(sample, pair.weights).gradients.astype(float) for model in pair.models)
@@ -115,7 +115,7 @@ def _beyond_the_outputs(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learni
         apart = np.median(np.nan_to_num(norms[0] / norms[1:].max(axis=0)))
         yield (text := f"Input gradients differ by {100 * apart:.2g}% on the median row.")
         if apart > pair.rough_share:
-            raise _Fault("but would not train alike", text)
+            raise _Fault(_TRAINING, text)
     if learning and pair.has_layers:
         yield from _inside(pair, [x[agreeing] for x in arrays], sample)
     elif learning:
@@ -140,53 +140,53 @@ def _figures(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learning: bool) -
             if any(own == move for _, own in model.layout):
                 yield f"The outputs of {model.name} were compared with their channels moved {place}."
     if rows.jumped:
-        yield f"Set apart, because an input lay within rounding of a jump, which is no fault: {_count(len(rows.jumped))}."
+        yield f"Set apart as no fault, because an input lay within rounding of a jump: {_count(len(rows.jumped))}."
     for row, breakpoint in list(rows.jumped.items())[:_LISTED]:
         field = "outputs" if row in rows.columns else "gradients"
         yield f"  row {row}, whose {field} differ by {rows.gaps[field][row]:.2g}" + f": {breakpoint}" * bool(breakpoint)
 
 
-def judge(a: Model, b: Model, arrays: Sequence[Any], tolerance: float | None, *, learning: bool) -> Comparison:
-    """For models whose outputs are aligned. Without `learning`, only outputs and tilings are compared."""
-    pair = Pair(a, b, [x[_spaced(range(len(x)))] for x in arrays], tolerance, gradients=learning)
-    rows, both, count = Rows(pair, arrays), f"{a.name} and {b.name}", _count(len(arrays[0]))
-    figures, passed = list(_figures(pair, arrays, rows, learning=learning)), False
+def _verdict(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learning: bool) -> Comparison:
+    both, count, passed = " and ".join(pair.names), _count(len(arrays[0])), False
+    hint = ["The outputs agree, and only the gradients differ. Look for a detach or a custom gradient."] * bool(
+        rows.faults
+    )
     if in_outputs := [row for row in rows.faults if row in rows.columns]:
         lines = origin.locate(pair, _sample(arrays, in_outputs), [rows.columns[row] for row in in_outputs])
     else:
         try:
             checked = list(_beyond_the_outputs(pair, arrays, rows, learning=learning))
-            lines, passed = [] if rows.faults else checked, not rows.faults
-            within = f"a tolerance of {tolerance:g}" if tolerance else "rounding"
+            lines, passed = hint or checked, not rows.faults
+            within = f"a tolerance of {pair.tolerance:g}" if pair.tolerance else "rounding"
             first = f"PASSED: {both} agree to {within} on {_count(len(rows.ordinary('outputs')))}, in evaluation mode."
         except _Fault as fault:
-            first, lines = f"FAILED: {both} agree on the outputs of {count}, {fault.args[0]}.", list(fault.args[1:])
+            ending, *lines = fault.args
+            first, lines = (
+                f"FAILED: {both} agree on the outputs of {count}, but {ending}.",
+                lines + hint * (ending == _TRAINING),
+            )
     if rows.faults:
         worst = max(rows.faults, key=lambda row: [each[row] for each in rows.gaps.values()])
         first = f"FAILED: {both} differ on {len(rows.faults):,} of {count}, most on row {worst}."
-        lines += ["The outputs agree, and only the gradients differ. Look for a detach or a custom gradient."] * (
-            not in_outputs
-        )
+    figures = _figures(pair, arrays, rows, learning=learning)
     account = (first, *figures, *lines) if passed else (first, *lines, *figures)
     return Comparison(passed, rows.largest("outputs"), list(rows.jumped), rows.faults, account)
 
 
-def _judge_off_kinks(a: Model, b: Model, arrays: Sequence[Any], tolerance: float | None) -> Comparison:
-    """If the rows may lie on a kink, it is enough that the outputs agree on them, and all else close by."""
-    result = judge(a, b, arrays, tolerance, learning=True)
-    undefined = "Input gradients differ by at most inf." in result._account  # A slope of NaN is a fault anywhere.
-    if (
-        result
-        or undefined
-        or not (moved := jumps.off_kinks(a, arrays))
-        or not (own := judge(a, b, arrays, tolerance, learning=False))
-    ):
+def judge(a: Model, b: Model, arrays: Sequence[Any], tolerance: float | None, *, learning: bool) -> Comparison:
+    """For models whose outputs are aligned. Without `learning`, only outputs and tilings are compared."""
+    pair = Pair(a, b, [x[_spaced(range(len(x)))] for x in arrays], tolerance, gradients=learning)
+    result = _verdict(pair, arrays, rows := Rows(pair, arrays), learning=learning)
+    if result or pair.without_gradients or not np.isfinite(list(rows.gaps.values())).all():
         return result
-    if not (nearby := judge(a, b, moved, tolerance, learning=True)):
+    # If the rows lie on a kink, it is enough that the outputs agree on them, and all else close by.
+    if not ((moved := jumps.off_kinks(a, arrays)) and (own := judge(a, b, arrays, tolerance, learning=False))):
+        return result
+    if not (nearby := _verdict(pair, moved, Rows(pair, moved), learning=True)):
         return result
     *lines, last = nearby._account
-    remark = f"These figures are for rows close by, as yours lie on a kink. There, outputs differ by {own.largest:.2g}."
-    return replace(own, jump_rows=sorted(result.jump_rows + result.fault_rows), _account=(*lines, remark, last))
+    remark = f"That holds close by, as the rows lie on a kink. On them, outputs differ by {own.largest:.2g}."
+    return replace(own, jump_rows=sorted([*rows.jumped, *rows.faults]), _account=(*lines, remark, last))
 
 
 def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> Comparison:
@@ -237,6 +237,6 @@ def compare(a: Any, b: Any, inputs: Any, *, tolerance: float | None = None) -> C
         second = with_input_order(second, first, given, sample)
         found = aligned(first, ours, second, theirs)
         if isinstance(found, Model):
-            return _judge_off_kinks(first, found, given.arrays, float(tolerance or 0) or None)
+            return judge(first, found, given.arrays, float(tolerance or 0) or None, learning=True)
     tiling = other_tiling(ours.calls, theirs.calls, float(np.finfo(np.float32).eps), "ab") or ()
     return Comparison(False, np.inf, [], list(range(len(given.arrays[0]))), (f"FAILED: {found}.", *tiling[1:]))

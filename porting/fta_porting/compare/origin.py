@@ -18,11 +18,11 @@ _EQUAL = 1e-12  # Between two fingerprints of the same array.
 
 
 def _culprits(layers: Counterparts, values: Sequence[Any]) -> list[str]:
-    """Layers without weights that make these values out of one that both models have, or that part ways at one."""
-    weighted, lonely, makers = {layer.label for layer in (*layers.ours, *layers.theirs)}, [], []
+    """Unpaired layers that make these values out of one that both models have, or that part ways at one."""
+    paired, lonely, makers = {layer.label for both in layers.pairs.items() for layer in both}, [], []
     for name, own, other, value in zip(layers.names, layers.traces, layers.traces[::-1], values, strict=True):
         known = [each for use in other.uses for each in (use.input, *use.outputs) if each is not None]
-        uses = [use for use in own.uses if use.label not in weighted and use.input is not None]
+        uses = [use for use in own.uses if use.label not in paired and use.input is not None]
         lonely.append(
             [use for use in uses if nearest([use.input], known) <= layers.share < nearest(use.outputs[:1], known)]
         )

@@ -45,7 +45,9 @@ def _arrays(pair: Pair, side: int, layers: Sequence[Layer], rows: Sequence[Any],
     for layer in layers:
         for role, (variable, view) in layer.weights.items():
             if owners.get(variable) is layer:
-                label = f"{pair.names[side]}'s {layer.label}" + f" ({role})" * (layer.kind != PARAMETER)
+                label = f"{pair.names[side]}'s {layer.label}"
+                if layer.kind != PARAMETER or layer.obstacle:
+                    label += f" ({layer.name.rpartition('.')[2] if layer.kind == PARAMETER else role})"
                 values = variable.read().astype(np.float32)
                 gradient = view(np.ascontiguousarray(gradients.get(variable, 0 * values))).ravel()
                 second = is_optional(role) or "bias_hh" in layer.name

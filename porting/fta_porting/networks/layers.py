@@ -165,5 +165,5 @@ def with_the_rest(owner: Any, name: str, own: Mapping[str, Variable], known: Seq
     for key in rest:
         path = f"{name}.{key}".lstrip(".")
         weights = {"value": Weight(own[key], np.squeeze)}
-        label = f"{key} of {label_of(owner, name)}" if foreign else f"parameter {path!r}"
+        label = label_of(owner, name) if foreign else f"parameter {path!r}"
         yield Layer(path, label, PARAMETER, weights, chosen_names=[path], obstacle=obstacle)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import product
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,7 @@ def _watch(module: Any, name: str, listener: Listener) -> None:
     """It replaces `forward`, which unlike a hook can be undone without a handle that Ctrl-C might lose."""
     forward = module.forward
 
-    def watched(*arguments: Any, **options: Any) -> Any:
+    def watched(_: Any, /, *arguments: Any, **options: Any) -> Any:
         first = next(iter([*arguments, *options.values()]), None)
         given = to_numpy(first).copy() if is_a(first, "torch", "Tensor") else None  # A layer may write to its input.
         outputs = forward(*arguments, **options)
@@ -121,7 +122,7 @@ def _watch(module: Any, name: str, listener: Listener) -> None:
             listener(part, label_of(module, part), given if suffix.startswith("_l0") else None, state)
         return outputs
 
-    vars(module)["forward"] = watched
+    vars(module)["forward"] = MethodType(watched, module)
 
 
 class TorchNetwork(Network):

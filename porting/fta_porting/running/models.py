@@ -88,7 +88,7 @@ class Model:
         with recording(rows) as calls:
             job = Job(function, given, self.dtype, self.device, weigh, variables, pullback)
             outputs, gradients = restoring(lambda: BACKENDS[self.framework](job), self.network.snapshot())
-        if gradients is None and weigh and self.network.has_layers and self.framework != "numpy":
+        if gradients is None and weigh and self.network.has_layers:
             gradients = [np.zeros_like(x) for x in given if is_float(x)]  # Every path to the outputs is detached.
         framework, outputs = framework_of(next(iter(outputs), None)), [to_numpy(each) for each in outputs]
         if not any(rows in each.shape[:2] for each in outputs) or any(
