@@ -19,7 +19,7 @@ from fta._tiles.tiling import Tiling, Tilings, each_tiling, tables_for
 _TAIL = 0.005  # The share of inputs left outside the suggested bounds on each side.
 _SPAN_TAIL = 0.025  # The share on each side that `tiles_spanned` leaves out.
 
-# These two part the runs that learned from those that did not in docs/results/settings.md.
+# These thresholds separate the runs that learned from those that did not in docs/results/where-fta-helps.md.
 _MOST_OUTSIDE = 0.5
 _FEWEST_SPANNED = 2.0
 
