@@ -1,4 +1,4 @@
-"""PPO on CartPole in PyTorch with the sliding optimizer, at its default rate and with no clip on the gradients."""
+"""PPO on CartPole in PyTorch with the sliding optimizer, at its default rate."""
 
 import gymnasium
 import torch
@@ -36,11 +36,11 @@ def collect(environment, observation, actor, critic):
     return (states, actions, log_probabilities, advantages, advantages + values), observation
 
 
-def main(rounds=60, seed=0, lr=0.03):
+def main(rounds=60, seed=0):
     torch.manual_seed(seed)
     recorded = RecordEpisodeStatistics(gymnasium.make("CartPole-v1"), buffer_length=rounds * ROLLOUT)
     environment, actor, critic = NormalizeReward(recorded, gamma=GAMMA), network(2), network(1)
-    optimizer = Sliding([*actor.parameters(), *critic.parameters()], lr)
+    optimizer = Sliding([*actor.parameters(), *critic.parameters()], eps=1e-5, max_grad_norm=0.5)
 
     observation = environment.reset(seed=seed)[0]
     for _ in range(rounds):

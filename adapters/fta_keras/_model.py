@@ -27,7 +27,7 @@ class SlidingModel(keras.Model):  # type: ignore[misc]
     >>> import keras, fta_keras
     >>> inputs = keras.Input((4,))
     >>> model = fta_keras.SlidingModel(inputs, keras.layers.Dense(3, activation="softmax")(inputs))
-    >>> model.compile(fta_keras.Sliding(0.03), loss="sparse_categorical_crossentropy")
+    >>> model.compile(fta_keras.Sliding(), loss="sparse_categorical_crossentropy")
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:

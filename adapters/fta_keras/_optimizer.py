@@ -14,6 +14,8 @@ from fta import step_rules
 from fta._arrays import namespace_of
 from fta._arrays.private_names import require
 from fta._optimizer import (
+    DEFAULT_EPS,
+    DEFAULT_RATE,
     FORMER_FIELDS,
     Group,
     History,
@@ -29,7 +31,9 @@ from fta._stored import parse_rule, spell_rule
 
 _NO_LOSS = (
     "Sliding needs the loss. In your own training step, call optimizer.apply(gradients, variables, loss=loss). "
-    "Under mixed_float16, make the model a fta_keras.SlidingModel, since Keras's LossScaleOptimizer hides the loss."
+    "Under mixed_float16, make the model a fta_keras.SlidingModel, since Keras's LossScaleOptimizer hides the loss. "
+    "Sliding cannot be used in a keras.optimizers.MultiOptimizer, where it would see the whole loss but only a part of "
+    "the gradient. Use one Sliding for the whole model."
 )
 
 
@@ -79,7 +83,7 @@ def _rule_from_config(config: Any, custom_objects: Any) -> Any:
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
 class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
-    """Adam with a brake: it learns what Adam learns, and a learning rate that is too high does little harm.
+    """Adam with a brake: steps stop short of overshooting, so on an error a rate that is too high does little harm.
 
     It works with `model.fit` on every backend. A loss or gradient that is not finite changes nothing, and is counted in
     `dropped`.
@@ -87,7 +91,9 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
     Parameters
     ----------
     learning_rate : float or LearningRateSchedule
-        Small rates act as they do in Adam, or without `adaptive` as in SGD.
+        At the default or less it acts as in Adam, until a step would overshoot. For a policy, choose it as for Adam.
+    epsilon : float
+        Adam's ε.
     kind : {"squared", "log"}
         Only without `adaptive`: whether the loss is a squared error or a cross-entropy.
     momentum : float
@@ -111,28 +117,29 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Any = DEFAULT_RATE,
         *,
+        epsilon: float = DEFAULT_EPS,
         kind: str = "squared",
         momentum: float = 0.9,
         adaptive: bool = True,
         rule: StepRule = step_rules.sliding,
         **options: Any,
     ) -> None:
-        check_settings("learning_rate", learning_rate, kind, momentum, rule, options.get("weight_decay"))
+        check_settings("learning_rate", learning_rate, kind, momentum, rule, options.get("weight_decay"), epsilon)
         require("a Keras optimizer that sees all variables", "Use a Keras that fuzzy-tiling supports.")
         if options.get("gradient_accumulation_steps"):
             raise ValueError("Sliding takes one batch's loss, so it cannot accumulate gradients. Use a larger batch.")
         super().__init__(float(learning_rate) if isinstance(learning_rate, int) else learning_rate, **options)
-        self.kind, self.momentum, self.adaptive, self.rule = kind, momentum, adaptive, rule
+        self.epsilon, self.kind, self.momentum, self.adaptive, self.rule = epsilon, kind, momentum, adaptive, rule
         self._pending = Pending()
 
     def build(self, variables: Any) -> None:
         if self.built:
             return
         super().build(variables)
-        self._memory = self.add_optimizer_variables(variables, "memory")
-        self._squares = self.add_optimizer_variables(variables, "squares") if self.adaptive else None
+        self._mu = self.add_optimizer_variables(variables, "memory")
+        self._nu = self.add_optimizer_variables(variables, "squares") if self.adaptive else None
         kinds = {keras.backend.standardize_dtype(each.dtype) for each in variables}
         check_dtypes(kinds)
         dtype = "float64" if "float64" in kinds else "float32"
@@ -142,6 +149,11 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
     def dropped(self) -> int:
         """How many steps changed nothing because of NaN or inf."""
         return int(self._history.numpy()[0]) if self.built else 0
+
+    @property
+    def rate(self) -> float:
+        """The rate that the last step took."""
+        return max(0.0, -float(History(*self._history.numpy()).negative_rate)) if self.built else 0.0
 
     def load_own_variables(self, store: Any) -> None:
         """Set the state, which may be that of version 0.1.0."""
@@ -193,16 +205,16 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
         """The core's group for these (variable, gradient, unclipped gradient), and the variables that it changes."""
         variables, *gradients = zip(*members, strict=True)
         places = list(map(self._get_variable_index, variables))
-        kept = [variables, *([each[place] for place in places] for each in (self._memory, self._squares) if each)]
-        weights, memory, *squares = map(_values, kept)
+        kept = [variables, *([each[place] for place in places] for each in (self._mu, self._nu) if each)]
+        weights, mu, *nu = map(_values, kept)
 
         def plain(given: Any) -> Any:
-            found = [namespace_of(m).like(g, m) for g, m in zip(_values(given), memory, strict=True)]
+            found = [namespace_of(m).like(g, m) for g, m in zip(_values(given), mu, strict=True)]
             return found if weight is None else lists.scale(found, ratio(lists.xp, lists.xp.like(1.0, weight), weight))
 
-        arrays = weights, plain(gradients[0]), memory, squares[0] if squares else None
+        arrays = weights, plain(gradients[0]), mu, nu[0] if nu else None
         decay, unclipped = self.weight_decay if decayed else None, self._pending.unclipped and plain(gradients[1])
-        return Group(lists, *arrays, count, rate, self.momentum, decay, unclipped), kept
+        return Group(lists, *arrays, count, rate, self.momentum, decay, self.epsilon, unclipped), kept
 
     def _backend_update_step(self, grads: Any, trainable_variables: Any, learning_rate: Any) -> None:
         # One size serves the whole network, so Keras's `update_step`, which sees one variable, cannot take this step.
@@ -226,15 +238,15 @@ class Sliding(keras.optimizers.Optimizer):  # type: ignore[misc]
 
         if framework.name != "PyTorch":  # That has changed its tensors in place.
             for group, kept in found:
-                for variables, results in zip(kept, (group.weights, group.memory, group.squares), strict=False):
+                for variables, results in zip(kept, (group.weights, group.mu, group.nu), strict=False):
                     for variable, result in zip(variables, results, strict=True):
                         self.assign(variable, result)
         self.assign(self._history, numbers.new_tensor(history) if on_host else keras.ops.stack(list(history)))
         self.assign(self.iterations, groups[0].count - 1)  # Keras adds 1, whether or not the step was taken.
 
     def get_config(self) -> dict[str, Any]:
-        own = {"kind": self.kind, "momentum": self.momentum, "adaptive": self.adaptive, "rule": _rule_config(self.rule)}
-        return {**super().get_config(), **own}
+        own = {name: getattr(self, name) for name in ("epsilon", "kind", "momentum", "adaptive")}
+        return {**super().get_config(), **own, "rule": _rule_config(self.rule)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:

@@ -68,7 +68,8 @@ def accumulate(optimizer: Any, every: int) -> Any:
             return change, AccumulatedState(0 * state.batches, jax.tree.map(jnp.zeros_like, sums), inner)
 
         def wait() -> tuple[Any, AccumulatedState]:
-            return jax.tree.map(jnp.zeros_like, updates), AccumulatedState(state.batches + 1, sums, state.inner)
+            zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(step)[0])  # The gradients may have another dtype.
+            return zeros, AccumulatedState(state.batches + 1, sums, state.inner)
 
         return jax.lax.cond(state.batches + 1 < every, wait, step)  # type: ignore[no-any-return]
 

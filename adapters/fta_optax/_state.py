@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from fta._optimizer import check_dtypes, from_former_history
+from fta._optimizer import History, check_dtypes, from_former_history
 
 
 class _Fields(NamedTuple):
@@ -24,9 +24,9 @@ class SlidingState(_Fields):
     count : int32 array
         The steps taken, which is what a schedule is given. A dropped step does not count.
     memory : pytree like the parameters
-        The average step, or the trace.
+        The momentum, like Adam's `mu` but an average of steps, or the eligibility trace.
     squares : pytree like the parameters, or None
-        With `adaptive`, the average squared gradient.
+        With `adaptive`, the gradient's second moment, which is Adam's `nu`.
     history : vector
         A few numbers for the whole network.
 
@@ -50,6 +50,13 @@ class SlidingState(_Fields):
     def dropped(self) -> Any:
         """How many steps changed nothing because of NaN or inf."""
         return self.history[..., 0].astype(jnp.int32)
+
+    @property
+    def rate(self) -> Any:
+        """The rate that the last step of `sliding` took, in the part with the largest learning rate."""
+        if self.history.shape[-1] != len(History._fields):
+            raise AttributeError("Only the state of fta_optax.sliding has a rate, and this is that of sliding_td.")
+        return jnp.maximum(0, -self.history[..., History._fields.index("negative_rate")])
 
 
 def first_state(adaptive: bool, numbers: int, params: Any) -> SlidingState:

@@ -9,7 +9,17 @@ import jax.numpy as jnp
 import optax
 
 from fta import step_rules
-from fta._optimizer import Group, History, Move, TDHistory, check_settings, lists_of, network_step, network_td_step
+from fta._optimizer import (
+    DEFAULT_EPS,
+    DEFAULT_RATE,
+    Group,
+    History,
+    TDHistory,
+    check_settings,
+    lists_of,
+    network_step,
+    network_td_step,
+)
 from fta._plumbing.arguments import check_range
 from fta._rules import StepRule, check_rule
 from fta_optax._state import SlidingState, first_state
@@ -29,20 +39,29 @@ class _Updates(Group):
 
     updates: Any
 
-    def move_weights(self, move: Move) -> None:
-        self.updates = self.lists.scale(self.memory, move.pace)
-        if move.shrink is not None:
-            self.updates = self.lists.add_scaled_into(self.updates, -move.shrink, self.weights)
+    def move_weights(self, gain: Any, shrink: Any) -> None:
+        self.updates = self.lists.scale(self.mu, gain)
+        if shrink is not None:
+            self.updates = self.lists.add_scaled_into(self.updates, -shrink, self.weights)
 
 
 def _for_each_leaf(name: str, setting: Any, params: Any) -> list[Any]:
     """A setting is one value for all parameters, or a pytree with a value for each of their subtrees."""
+    containers: set[type] = set()
+    jax.tree.leaves(params, is_leaf=lambda node: bool(containers.add(type(node))))  # type: ignore[func-returns-value]
+
+    def is_value(node: Any) -> bool:
+        # A schedule may be a pytree, and a tree of rates in the form of an Equinox model is callable.
+        return node is None or (callable(node) and type(node) not in containers)
+
     prefix: Any
     try:
-        values, prefix = jax.tree.flatten(setting, is_leaf=lambda each: each is None or callable(each))
+        values, prefix = jax.tree.flatten(setting, is_leaf=is_value)
         subtrees = prefix.flatten_up_to(params)
     except ValueError as error:
         raise ValueError(f"{name} must be one value, or a pytree that is a prefix of the parameters. {error}") from None
+    for value in values:
+        check_range(name, value)
     return [value for value, subtree in zip(values, subtrees, strict=True) for _ in jax.tree.leaves(subtree)]
 
 
@@ -54,6 +73,7 @@ def _advance(
     rate: Any,
     momentum: Any = 0.0,
     weight_decay: Any = None,
+    eps: Any = DEFAULT_EPS,
     params: Any = None,
     unclipped: Any = None,
 ) -> tuple[Any, SlidingState]:
@@ -63,25 +83,26 @@ def _advance(
     if not leaves:
         return gradients, state
     lists, count = lists_of(jnp.asarray(state.count), rule), jnp.minimum(state.count, _MOST_STEPS)
-    rates = _for_each_leaf("The learning rate", rate, gradients)
+    rates = _for_each_leaf("learning_rate", rate, gradients)
     decays = _for_each_leaf("weight_decay", weight_decay, gradients)
     members: dict[tuple[int, int], list[int]] = {}
     for index, settings in enumerate(zip(rates, decays, strict=True)):
         members.setdefault((id(settings[0]), id(settings[1])), []).append(index)
 
-    memory = tree.flatten_up_to(state.memory)
+    mu = tree.flatten_up_to(state.memory)
 
     def group(indices: list[int]) -> _Updates:
         def own(values: Any) -> Any:
             if values is None:
                 return None
             flat = tree.flatten_up_to(values)
-            return [jnp.asarray(flat[index], memory[index].dtype) for index in indices]
+            return [jnp.asarray(flat[index], mu[index].dtype) for index in indices]
 
-        rate, decay = rates[indices[0]], decays[indices[0]]
-        rate = rate(state.count) if callable(rate) else rate
+        rate, decay = (
+            each(state.count) if callable(each) else each for each in (rates[indices[0]], decays[indices[0]])
+        )
         arrays = map(own, (None if decay is None else params, gradients, state.memory, state.squares))
-        return _Updates(lists, *arrays, count, rate, momentum, decay, own(unclipped))  # type: ignore[call-arg]
+        return _Updates(lists, *arrays, count, rate, momentum, decay, eps, own(unclipped))  # type: ignore[call-arg]
 
     groups = [group(indices) for indices in members.values()]
     history = step(lists.xp, groups, rule=rule)
@@ -92,20 +113,21 @@ def _advance(
             found.update(zip(indices, getattr(each, name), strict=True))
         return tree.unflatten([found[index] for index in range(len(leaves))])
 
-    squares = None if state.squares is None else gathered("squares")
-    return gathered("updates"), SlidingState(groups[0].count, gathered("memory"), squares, jnp.stack(history))
+    nu = None if state.squares is None else gathered("nu")
+    return gathered("updates"), SlidingState(groups[0].count, gathered("mu"), nu, jnp.stack(history))
 
 
 def sliding(
-    learning_rate: Any,
+    learning_rate: Any = DEFAULT_RATE,
     *,
+    eps: Any = None,
     kind: str = "squared",
     momentum: Any = 0.9,
     adaptive: bool = True,
     rule: StepRule | None = None,
     weight_decay: Any = None,
 ) -> Any:
-    """Adam with a brake: it learns what Adam learns, and a learning rate that is too high does little harm.
+    """Adam with a brake: steps stop short of overshooting, so on an error a rate that is too high does little harm.
 
     Call `update(gradients, state, params, value=loss)`. `importance=` multiplies the batch's weight, and after a clip
     in a chain, `grad=` gives the gradients from before it. A loss or gradient that is not finite gives updates of zero,
@@ -114,8 +136,10 @@ def sliding(
     Parameters
     ----------
     learning_rate : float or schedule, or a pytree of them
-        Small rates act as they do in Adam, or without `adaptive` as in SGD. A pytree that is a prefix of the parameters
-        gives each part its own rate under one brake, which `optax.partition` cannot.
+        At the default or less it acts as in Adam, until a step would overshoot. For a policy, choose it as for Adam.
+        A pytree that is a prefix of the parameters gives each part its own rate under one brake.
+    eps : float, optional
+        Adam's ε. The default is 1e-8.
     kind : {"squared", "log"}
         Only without `adaptive`: whether the loss is a squared error or a cross-entropy.
     momentum : float
@@ -140,10 +164,11 @@ def sliding(
     >>> round(float(optax.apply_updates(w, updates)[0]), 4)
     3.0
     """
-    chosen = step_rules.sliding if rule is None else rule  # inject_hyperparams would call a default as a schedule.
+    # inject_hyperparams would call a default rule as a schedule, and look for a default eps in stored states.
+    chosen, epsilon = step_rules.sliding if rule is None else rule, DEFAULT_EPS if eps is None else eps
     for rate in jax.tree.leaves(learning_rate, is_leaf=callable):
         for decay in jax.tree.leaves(weight_decay) or [None]:
-            check_settings("learning_rate", rate, kind, momentum, chosen, decay)
+            check_settings("learning_rate", rate, kind, momentum, chosen, decay, epsilon)
 
     def update(
         updates: Any,
@@ -162,7 +187,7 @@ def sliding(
             raise ValueError("weight_decay needs the parameters. Call update(gradients, state, params, value=loss).")
         history = History(*jnp.asarray(state.history))
         step = partial(network_step, history=history, loss=value, importance=importance, kind=kind)
-        return _advance(step, chosen, updates, state, learning_rate, momentum, decay, params, grad)
+        return _advance(step, chosen, updates, state, learning_rate, momentum, decay, epsilon, params, grad)
 
     return optax.GradientTransformationExtraArgs(partial(first_state, adaptive, len(History._fields)), update)
 
@@ -172,13 +197,14 @@ def sliding_td(alpha: Any = 0.1, *, adaptive: bool = True, rule: StepRule | None
 
     Call `update(gradients, state, error=error, decay=decay)`. The gradients are those of the prediction, and not of a
     loss. `error` is the target less the prediction, and `decay` is γλ, or 0 to forget the earlier transitions: at the
-    start of an episode, and in Q(λ) when this action was not greedy. An error or gradient that is not finite gives
-    updates of zero, and changes nothing in the state but `dropped`.
+    start of an episode, and in Q(λ) when this action was not greedy. Off-policy, multiply `decay` by the previous
+    step's importance ratio, and `error` by this step's. An error or gradient that is not finite gives updates of zero,
+    and changes nothing in the state but `dropped`.
 
     Parameters
     ----------
     alpha : float or schedule
-        About the share of its error that a typical step removes.
+        About the fraction of its error that a typical step removes.
     adaptive : bool
         Give each weight RMSProp's scale.
     rule : step rule, optional

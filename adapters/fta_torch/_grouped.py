@@ -2,21 +2,18 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import wraps
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from fta._arrays import kernels_enabled
-from fta._arrays.private_names import has
-from fta._optimizer import Group, check_dtypes, compiled_group, from_former_history, lists_of
+from fta._optimizer import DEFAULT_EPS, Group, check_dtypes, compiled_group, from_former_history, lists_of
 from fta._rules import StepRule
 
-_COMPILED = {torch.float32: np.float32, torch.float64: np.float64}
 _PIECE = 200_000  # On a CPU, about this many weights are taken at a time, so that temporary arrays reuse their memory.
+_ONE = torch.ones((), dtype=torch.float32, device="cpu")
 _PLAIN = (Tensor, torch.nn.Parameter)
 
 # Keys of a group that PyTorch itself, its schedulers or loggers read.
@@ -29,11 +26,18 @@ def is_dtensor(x: Any) -> bool:
     return module is not None and isinstance(x, module.DTensor)
 
 
-def _local(x: Any, parameter: Any) -> Any:
+def local_part(x: Any, parameter: Any) -> Any:
     """This process's part of a parameter, or of a tensor that goes with it."""
     if not is_dtensor(x):
         return x
     return (x if x.placements == parameter.placements else x.redistribute(placements=parameter.placements)).to_local()
+
+
+def _dense_gradient(parameter: Tensor) -> Tensor:
+    gradient = parameter.grad
+    if gradient is None:
+        return torch.zeros_like(parameter)
+    return gradient.to_dense() if gradient.is_sparse else gradient
 
 
 def _split(items: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Any, list[Any]]:
@@ -43,30 +47,22 @@ def _split(items: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Any, li
     return parts
 
 
-def _table(steps: list[Tensor], *arrays: list[Tensor]) -> Any:
-    """The addresses that the Numba loops take, or None unless every tensor is plain memory of the same form."""
+def _overlap(tensors: list[Tensor]) -> bool:
+    """Whether any two of these contiguous tensors share memory."""
+    spans = sorted([(each.data_ptr(), each.nbytes) for each in tensors])
+    return any(start + size > following for (start, size), (following, _) in pairwise(spans))
+
+
+def _flat_views(arrays: list[list[Tensor]]) -> list[Any] | None:
+    """The weights, gradients and state in NumPy, or None if the Numba loops cannot take them all."""
     dtype = arrays[0][0].dtype
-    table: list[int] = []
-    if dtype not in _COMPILED:
+    if not all(type(x) in _PLAIN and x.dtype is dtype and x.is_contiguous() for each in arrays for x in each):
         return None
-    for step, *tensors in zip(steps, *arrays, strict=True):
-        size = tensors[0].numel()
-        if step.dtype is not torch.float32 or not step.is_cpu:
-            return None
-        table += size, step.data_ptr()
-        for x in tensors:
-            if not (type(x) in _PLAIN and x.dtype is dtype and x.is_cpu and x.numel() == size and x.is_contiguous()):
-                return None
-            table.append(x.data_ptr())
-    return np.array(table, np.int64)
-
-
-def _is_watched(optimizer: Any) -> bool:
-    """Whether a hook, the profiler or the compiler wants to see a step."""
-    module, own = sys.modules["torch.optim.optimizer"], vars(optimizer)
-    hooks = own.get("_optimizer_step_pre_hooks", True) or own.get("_optimizer_step_post_hooks", True)
-    hooks = hooks or module._global_optimizer_pre_hooks or module._global_optimizer_post_hooks
-    return bool(hooks or torch.compiler.is_compiling() or torch.autograd.profiler._is_profiler_enabled)
+    try:
+        views = [[x.numpy().ravel() for x in each] for each in arrays]
+    except (RuntimeError, TypeError):  # PyTorch refuses bfloat16, and tensors whose values are not in their memory.
+        return None
+    return None if _overlap(arrays[0] + arrays[1]) else views
 
 
 class GroupedOptimizer(torch.optim.Optimizer):
@@ -76,17 +72,8 @@ class GroupedOptimizer(torch.optim.Optimizer):
     _history_type: ClassVar[Any]
     _overall_settings: ClassVar[tuple[str, ...]]
     """The attributes that hold for all groups, since one step size serves the whole network."""
-
-    @staticmethod
-    def profile_hook_step(func: Callable[..., Any]) -> Callable[..., Any]:
-        """PyTorch's wrapper takes a quarter of a small network's step, so it is used only where it has work to do."""
-        hooked = torch.optim.Optimizer.profile_hook_step(func)
-
-        @wraps(func)
-        def step(self: Any, *arguments: Any, **options: Any) -> Any:
-            return (hooked if _is_watched(self) else func)(self, *arguments, **options)
-
-        return step if has("seeing that a step has no hooks") else hooked
+    _optional_settings: ClassVar[tuple[str, ...]] = ()
+    """What a group may set besides the keys of `defaults`."""
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {name: getattr(self, name) for name in self._overall_settings}
@@ -105,14 +92,14 @@ class GroupedOptimizer(torch.optim.Optimizer):
         return torch.zeros(len(self._history_type._fields), dtype=torch.float32, device="cpu")
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        own = type(self).__name__
+        own, allowed = type(self).__name__, dict.fromkeys([*self.defaults, *self._optional_settings])
         for name, value in param_group.items():
             if name in self._overall_settings:
                 if value != getattr(self, name):
                     raise ValueError(f"A group cannot have its own {name}. Pass {name}= to {own} itself.")
-            elif name not in self.defaults and name not in _OTHERS_KEYS:
+            elif name not in allowed and name not in _OTHERS_KEYS:
                 raise ValueError(
-                    f"{own} does not read {name!r}. A group may set {', '.join(self.defaults)}. "
+                    f"{own} does not read {name!r}. A group may set {', '.join(allowed)}. "
                     "If the key is for your own code, add it to optimizer.param_groups afterwards."
                 )
         super().add_param_group({name: value for name, value in param_group.items() if name != "history"})
@@ -131,12 +118,18 @@ class GroupedOptimizer(torch.optim.Optimizer):
 
     def _own_state(self, parameter: Tensor, adaptive: bool) -> dict[str, Tensor]:
         own: dict[str, Tensor] = self.state[parameter]
-        if not own:
+        if not own:  # "memory" is the core's mu, and "squares" its nu.
             check_dtypes({str(parameter.dtype).removeprefix("torch.")})
             own["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
             own["memory"] = torch.zeros_like(parameter)
         if adaptive and "squares" not in own:
             own["squares"] = torch.zeros_like(parameter)
+        shape = parameter.shape
+        if own["memory"].shape != shape or (adaptive and own["squares"].shape != shape):
+            raise ValueError(
+                f"A parameter of shape {tuple(shape)} has a state of another shape, which was made for other "
+                "parameters or another order of them. Load the state that was saved with this model."
+            )
         return own
 
     def _history(self) -> Tensor:
@@ -148,33 +141,31 @@ class GroupedOptimizer(torch.optim.Optimizer):
         return history  # type: ignore[no-any-return]
 
     def _groups(self, lists: Any, settings: dict[str, Any], parameters: list[Tensor]) -> list[tuple[Group, Any]]:
-        """The core's groups for these parameters, each with the tensors that its count has to be copied back to."""
+        """The core's groups for these parameters, each with the tensors that count its steps."""
         adaptive = settings["adaptive"]
         states = [self._own_state(parameter, adaptive) for parameter in parameters]
-        gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in parameters]
-        arrays = [parameters, [each.to_dense() if each.is_sparse else each for each in gradients]]
-        arrays += [[own[name] for own in states] for name in ("memory", "squares" if adaptive else "memory")]
+        arrays = [parameters, list(map(_dense_gradient, parameters))]
+        arrays += [[own[name] for own in states] for name in (("memory", "squares") if adaptive else ("memory",))]
         if any(type(each) not in _PLAIN for each in parameters):
-            arrays = [list(map(_local, each, parameters)) for each in arrays]
+            arrays = [list(map(local_part, each, parameters)) for each in arrays]
         steps = [own["step"] for own in states]
-        numbers = settings["lr"], settings.get("momentum", 0.0), settings.get("weight_decay") or None
+        numbers = settings.get("momentum", 0.0), settings.get("weight_decay") or None, settings.get("eps", DEFAULT_EPS)
 
-        def group(kind: Any, arrays: list[list[Tensor]], count: Any) -> Any:
-            return kind(lists, *arrays[:3], arrays[3] if adaptive else None, count, *numbers)
+        def group(kind: Any, arrays: list[Any], count: Any) -> Any:
+            return kind(lists, *arrays[:3], arrays[3] if adaptive else None, count, settings["lr"], *numbers)
 
         if not parameters:
             return [(group(Group, arrays, 0), [])]
         if not lists.xp.values_are_readable:
             return [(group(Group, arrays, torch.stack(steps)), steps)]
-        if kernels_enabled() and (table := _table(steps, *arrays)) is not None:
+        counts = [each.item() for each in steps]
+        if kernels_enabled() and (views := _flat_views(arrays)):
             torch.autograd.graph.increment_version(parameters)  # Autograd cannot see the loops write.
-            compiled = group(compiled_group(), arrays, steps)
-            compiled.table, compiled.real = table, _COMPILED[parameters[0].dtype]
-            return [(compiled, [])]
+            return [(group(compiled_group(), views, counts), steps)]
         ends = list(accumulate(each.numel() for each in arrays[0]))
         return [
             (group(Group, [[each[i] for i in part] for each in arrays], count), [steps[i] for i in part])
-            for (count, _), part in _split(range(len(steps)), lambda i: (steps[i].item(), ends[i] // _PIECE)).items()
+            for (count, _), part in _split(range(len(steps)), lambda i: (counts[i], ends[i] // _PIECE)).items()
         ]
 
     def _advance(self, step: Callable[..., Any], history: Tensor, shards: Callable[[Tensor], int] | None) -> None:
@@ -184,7 +175,7 @@ class GroupedOptimizer(torch.optim.Optimizer):
         found: list[tuple[Group, Any]] = []
         counts: list[int] = []
         for settings in self.param_groups:
-            chosen = list(filter(self._takes_part, settings["params"]))
+            chosen = list(filter(self._takes_part, dict.fromkeys(settings["params"])))  # One listed twice steps once.
             for count, parameters in (_split(chosen, shards) if shards and chosen else {1: chosen}).items():
                 own = self._groups(lists, settings, parameters)
                 found, counts = found + own, counts + [count] * len(own)
@@ -197,7 +188,6 @@ class GroupedOptimizer(torch.optim.Optimizer):
             history.copy_(torch.stack(after))
         for group, steps in found:
             if steps and on_host:
-                for each in steps:
-                    each.fill_(group.count)
+                torch._foreach_add_(steps, _ONE, alpha=after.count - before.count)
             elif steps:
                 torch._foreach_copy_(steps, group.count.unbind())

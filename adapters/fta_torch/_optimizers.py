@@ -8,11 +8,20 @@ import torch
 from torch.optim.optimizer import ParamsT
 
 from fta._arrays import namespace_of
-from fta._optimizer import History, TDHistory, check_settings, network_step, network_td_step, one_number
+from fta._optimizer import (
+    DEFAULT_EPS,
+    DEFAULT_RATE,
+    History,
+    TDHistory,
+    check_settings,
+    network_step,
+    network_td_step,
+    one_number,
+)
 from fta._plumbing.arguments import check_range
 from fta._rules import StepRule, check_rule
 from fta.step_rules import sliding
-from fta_torch._grouped import GroupedOptimizer, is_dtensor
+from fta_torch._grouped import GroupedOptimizer, is_dtensor, local_part
 from fta_torch._record import Record, call_closure, mark_of
 from fta_torch._replicas import Replicas
 
@@ -28,7 +37,7 @@ def _as_tensor(name: str, value: Any, like: torch.Tensor) -> Any:
 
 
 class Sliding(GroupedOptimizer):
-    """Adam with a brake: it learns what Adam learns, and a learning rate that is too high does little harm.
+    """Adam with a brake: steps stop short of overshooting, so on an error a rate that is too high does little harm.
 
     It needs the loss: call `step(loss=loss)`, or `record(loss)` before `step()`. A loss or gradient that is not finite
     changes nothing, and is counted in `dropped`. Each process's parameters must be on one device.
@@ -36,9 +45,13 @@ class Sliding(GroupedOptimizer):
     Parameters
     ----------
     params : iterable of parameters, or of groups
-        A group may have its own `lr`, `momentum`, `adaptive` and `weight_decay`.
+        A group may have its own `lr`, `momentum`, `adaptive`, `weight_decay` and `eps`.
     lr : float
-        Small rates act as they do in Adam, or without `adaptive` as in SGD.
+        At the default or less it acts as in Adam, until a step would overshoot. For a policy, choose it as for Adam.
+    eps : float
+        Adam's ε.
+    max_grad_norm : float, optional
+        Clip the gradient as `clip_grad_norm_` would, while the brake sees all of it. `.grad` is left as it is.
     kind : {"squared", "log"}
         Only without `adaptive`: whether the loss is a squared error or a cross-entropy.
     momentum : float
@@ -67,13 +80,17 @@ class Sliding(GroupedOptimizer):
     """
 
     _history_type = History
-    _overall_settings = ("kind", "rule", "replicas")
+    _overall_settings = ("kind", "rule", "replicas", "max_grad_norm")
+    _optional_settings = ("eps",)
+    max_grad_norm: float | None = None
 
     def __init__(
         self,
         params: ParamsT,
-        lr: float | torch.Tensor = 0.03,
+        lr: float | torch.Tensor = DEFAULT_RATE,
         *,
+        eps: float = DEFAULT_EPS,
+        max_grad_norm: float | None = None,
         kind: str = "squared",
         momentum: float = 0.9,
         adaptive: bool = True,
@@ -81,21 +98,34 @@ class Sliding(GroupedOptimizer):
         replicas: Any = True,
         weight_decay: float = 0.0,
     ) -> None:
-        self.kind, self.rule, self.replicas = kind, rule, replicas
-        super().__init__(params, {"lr": lr, "momentum": momentum, "adaptive": adaptive, "weight_decay": weight_decay})
+        if max_grad_norm is not None and not max_grad_norm > 0:
+            raise ValueError(f"max_grad_norm must be above 0, or None for no clip, but got {max_grad_norm=}.")
+        self.kind, self.rule, self.replicas, self.max_grad_norm = kind, rule, replicas, max_grad_norm
+        defaults = {"lr": lr, "momentum": momentum, "adaptive": adaptive, "weight_decay": weight_decay}
+        # A distributed checkpoint loads only if it has all of a group's keys, and those of earlier releases lack eps.
+        super().__init__(params, defaults if eps == DEFAULT_EPS else defaults | {"eps": eps})
         self._record, self._replicas = Record(self._mark()), Replicas(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        for settings in (self.defaults, *self.param_groups):
-            settings.setdefault("weight_decay", self.defaults.get("weight_decay", 0.0))  # Version 0.1.0 had none.
+        self.defaults.setdefault("weight_decay", 0.0)  # Version 0.1.0 had none.
+        for group in self.param_groups:
+            group.update(
+                {name: self.defaults[name] for name in {"weight_decay", "eps"} & self.defaults.keys() - group.keys()}
+            )
         if not hasattr(self, "_record"):
             self._record, self._replicas = Record(self._mark()), Replicas(self)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         settings = self.defaults | param_group
-        check_settings("lr", settings["lr"], self.kind, settings["momentum"], self.rule, settings["weight_decay"])
+        decay, eps = settings["weight_decay"], settings.get("eps")
+        check_settings("lr", settings["lr"], self.kind, settings["momentum"], self.rule, decay, eps)
         super().add_param_group(param_group)
+
+    @property
+    def rate(self) -> float:
+        """The rate that the last step took in the group with the largest `lr`. Reading this waits for the device."""
+        return max(0.0, -History(*self.param_groups[0]["history"].tolist()).negative_rate)  # type: ignore[no-any-return]
 
     def _mark(self) -> Any:
         return mark_of(self._parameters())
@@ -126,15 +156,17 @@ class Sliding(GroupedOptimizer):
         check_range("importance", importance)
         like = self._history()
         self._record.add(_as_tensor("The loss", loss, like), _as_tensor("importance", importance, like), self._mark())
+        if not (self._replicas.are_several and self._replicas.is_sharded()):  # FSDP sets gradients aside in a pass.
+            self._record.watch(self._parameters())
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients, and the recorded losses that they came from."""
-        before = self._mark()
+        self._record.before_clearing(self._mark())
         super().zero_grad(set_to_none)
-        self._record.gradients_cleared(before, self._mark())
+        self._record.after_clearing(self._mark())
 
     def step(self, closure: Callable[[], Any] | None = None, *, loss: Any = None, importance: Any = 1.0) -> Any:
-        """Take one step, and return its loss.
+        """Take one step, and return its loss. With neither a loss nor a gradient, it does nothing.
 
         Parameters
         ----------
@@ -150,14 +182,11 @@ class Sliding(GroupedOptimizer):
             returned = call_closure(closure, self._parameters(), lambda: loss is not None or bool(record.parts))
             loss = returned if loss is None and not record.parts else loss
         check_range("importance", importance)
-        if record.parts:
-            recorded, weight = record.take()
-            loss, importance = recorded if loss is None else recorded + loss, weight * importance
-        record.settled = self._mark()
+        loss, importance = record.take(loss, importance, self._mark())
         if loss is None and not replicas.has_joined:
-            if any(group["lr"] for group in self.param_groups):
+            if any(local_part(each.grad, each).any() for each in self._parameters() if each.grad is not None):
                 raise ValueError(_NO_LOSS)
-            # This is how torch.distributed.checkpoint has an optimizer make its state.
+            # Lightning skips a batch in this way, and torch.distributed.checkpoint has an optimizer make its state.
             for group in self.param_groups:
                 for parameter in filter(self._takes_part, group["params"]):
                     self._own_state(parameter, group["adaptive"])
@@ -177,8 +206,8 @@ class Sliding(GroupedOptimizer):
             raise ValueError("The parameters are spread over processes, so replicas cannot be False.")
 
         def step(xp: Any, groups: Any, before: Any, shards: list[int]) -> Any:
-            total = partial(replicas.total, shards, history) if sharded else None
-            return network_step(xp, groups, before, loss, importance, self.kind, self.rule, total)
+            total = partial(replicas.total, shards, history) if sharded else sum
+            return network_step(xp, groups, before, loss, importance, self.kind, self.rule, self.max_grad_norm, total)
 
         self._advance(step, history, replicas.shards if sharded else None)
 
@@ -194,7 +223,7 @@ class SlidingTD(GroupedOptimizer):
     params : iterable of parameters, or of groups
         A group may have its own `alpha` and `adaptive`. It keeps its alpha under "lr", where schedulers look.
     alpha : float
-        About the share of its error that a typical step removes.
+        About the fraction of its error that a typical step removes.
     adaptive : bool
         Give each weight RMSProp's scale.
     rule : step rule
@@ -239,7 +268,7 @@ class SlidingTD(GroupedOptimizer):
             The target less the prediction.
         decay : tensor or float
             γλ, or 0 to forget the earlier transitions: at the start of an episode, and in Q(λ) when this action was
-            not greedy.
+            not greedy. Off-policy, multiply it by the previous step's importance ratio, and `error` by this step's.
         """
 
         def step(xp: Any, groups: Any, history: Any, shards: Any) -> Any:

@@ -75,9 +75,9 @@ class Replicas:
         divisor = distributed.get_world_size(self._group) if self.counts_joined else sums[2]
         return sums[0] / divisor, sums[1] / sums[2]
 
-    def total(self, shards: list[int], like: Tensor, slopes: list[Any]) -> Any:
-        """The whole network's slope, from those of this process's groups."""
-        own = sum(number * slope for number, slope in zip(shards, slopes, strict=True))
+    def total(self, shards: list[int], like: Tensor, parts: list[Any]) -> Any:
+        """The sum over the whole network, from a number for each of this process's groups."""
+        own = sum(number * part for number, part in zip(shards, parts, strict=True))
         total = like.new_ones(1) * (own / distributed.get_world_size(self._group))
         distributed.all_reduce(total, group=self._group)
         return total.item() if isinstance(own, float) else total[0]

@@ -26,11 +26,6 @@ PRIVATE_NAMES = {
     "arithmetic on lists of tensors": tuple(
         f"torch._foreach_{name}" for name in ("add_", "addcmul_", "copy_", "div", "mul", "mul_", "sqrt", "sqrt_")
     ),
-    "seeing that a step has no hooks": (
-        "torch.autograd.profiler._is_profiler_enabled",
-        "torch.optim.optimizer:_global_optimizer_post_hooks",
-        "torch.optim.optimizer:_global_optimizer_pre_hooks",
-    ),
     "seeing that a backward pass has run": ("torch.Tensor._version",),
     "a Keras optimizer that sees all variables": tuple(
         f"keras.optimizers.Optimizer._{name}"

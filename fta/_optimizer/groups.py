@@ -1,7 +1,7 @@
 """A group of parameters, and the two passes that a step makes over it.
 
 `measure` changes nothing, so a step that turns out to hold NaN can still be dropped. `move` then changes everything.
-No value is read to decide that: a dropped step also moves, by nothing.
+No value is read to decide that: a dropped step runs the same operations, with factors that leave all as it was.
 """
 
 from dataclasses import dataclass, field
@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 from fta._arrays import Array
 from fta._optimizer.lists import Arrays, Lists
 
-SQUARES_KEPT, EPSILON = 0.999, 1e-8  # Adam's usual β₂ and ε.
+B2, DEFAULT_EPS = 0.999, 1e-8  # Adam's usual β₂ and ε.
 
 
-class Move(NamedTuple):
-    """memory ← kept * memory + push * P ⊙ g, and then weights ← (1 - shrink) * weights + pace * memory."""
+class Update(NamedTuple):
+    """If accepted, mu ← decay * mu + scale * P ⊙ g, and then weights ← (1 - shrink) * weights + gain * mu."""
 
-    taken: Array
-    kept: Array
-    push: Array
-    pace: Array
+    accepted: Array
+    decay: Array
+    scale: Array
+    gain: Array
     shrink: Array | None = None
 
 
@@ -30,70 +30,79 @@ class Group:
     lists: Lists
     weights: Arrays
     gradients: Arrays
-    memory: Arrays
-    """The average step, or in TD the trace. It starts at 0."""
-    squares: Arrays | None
-    """The average squared gradient, which starts at 0 and gives the scale P. With None, P is 1."""
+    mu: Arrays
+    """The momentum, which is an average of steps, or in TD the trace."""
+    nu: Arrays | None
+    """The gradient's second moment, which gives the preconditioner P. With None, P is 1."""
     count: Array
-    """The steps taken so far: one number, or with `TorchLists` one for each array."""
+    """The steps taken so far: one number, or in PyTorch one for each array."""
     rate: Any
     momentum: Any = 0.0
     weight_decay: Any = None
+    eps: Any = DEFAULT_EPS
     unclipped: Arrays | None = None
     """If `gradients` were clipped, the true ones, which say what a step along them does to the loss."""
-    _weight: Array = field(init=False, repr=False)
-    _root: Array = field(init=False, repr=False)
-    _scaled: Arrays | None = field(init=False, repr=False)
-    """P ⊙ g is `_root` times these."""
+    _nu_weight: Array = field(init=False, repr=False)
+    _bias_correction: Array = field(init=False, repr=False)
+    _directions: Arrays | None = field(init=False, repr=False)
+    """P ⊙ g is `_bias_correction` times these."""
 
-    def measure(self, importance: Array) -> Array:
-        """The slope g · (P ⊙ g), where P has seen importance * g. It is not finite if the gradients are unusable."""
+    def measure(self, factor: Array) -> Array:
+        """The slope g · (P ⊙ g), where nu has seen factor * g. It is not finite if the gradients are unusable."""
         lists, xp = self.lists, self.lists.xp
-        one, true = xp.like(1.0, importance), self.unclipped or self.gradients
+        one, true = xp.like(1.0, factor), self.unclipped or self.gradients
         if not true:
             return 0 * one
-        if self.squares is None:
-            self._root, self._scaled = one, self.gradients
+        if self.nu is None:
+            self._bias_correction, self._directions = one, self.gradients
             return lists.dot(true, self.gradients, one)
 
-        self._weight = importance * importance * (1 - SQUARES_KEPT)
-        squares = lists.add_squares_into(lists.scale(self.squares, one * SQUARES_KEPT), self._weight, self.gradients)
-        # Adam's P = 1 / (√(v / c) + ε) is √c / (√v + ε√c), which spares a pass over v.
-        self._root = xp.sqrt(1 - (one * SQUARES_KEPT) ** (xp.like(self.count, one) + 1))
-        scaled = self._divide(lists.sqrt_into(squares))
-        self._scaled = scaled if lists.keeps_temporaries else None
-        slope = lists.dot(true, scaled, self._root)
+        self._nu_weight = factor * factor * (1 - B2)
+        nu = lists.add_squares_into(lists.scale(self.nu, one * B2), self._nu_weight, self.gradients)
+        # Adam's P = 1 / (√(nu / c) + ε) is √c / (√nu + ε√c), which spares a pass over nu.
+        self._bias_correction = xp.sqrt(1 - (one * B2) ** (xp.like(self.count, one) + 1))
+        directions = self._divide(lists.sqrt_into(nu))
+        self._directions = directions if lists.keeps_temporaries else None
+        slope = lists.dot(true, directions, self._bias_correction)
         if lists.shows_overflow:
             return slope
-        length = lists.dot(true, true, importance * importance)  # A square that overflows has only made P zero.
-        return xp.where(xp.isfinite(length), slope, length)
+        squares = lists.dot(true, true, factor * factor)  # A square that overflows has only made P zero.
+        return xp.where(xp.isfinite(squares), slope, squares)
 
     def _divide(self, roots: Arrays) -> Arrays:
-        return self.lists.divide(self.gradients, self.lists.shift_into(roots, self._root * EPSILON))
+        return self.lists.divide(self.gradients, self.lists.shift_into(roots, self._bias_correction * self.eps))
+
+    def _dot_gradients(self, arrays: Arrays, like: Array) -> Array:
+        one = self.lists.xp.like(1.0, like)
+        return self.lists.dot(arrays, self.gradients, one) if self.gradients else 0 * one
 
     def overlap(self, like: Array) -> Array:
-        """memory · g."""
-        one = self.lists.xp.like(1.0, like)
-        return self.lists.dot(self.memory, self.gradients, one) if self.gradients else 0 * one
+        """mu · g."""
+        return self._dot_gradients(self.mu, like)
 
-    def move(self, move: Move) -> None:
+    def squared_norm(self, like: Array) -> Array:
+        return self._dot_gradients(self.gradients, like)
+
+    def move(self, update: Update) -> None:
         if not self.gradients:
             return
-        lists, xp, taken = self.lists, self.lists.xp, move.taken
-        one = xp.like(1.0, move.push)
-        if self.squares is not None:
-            squares = lists.scale_into(self.squares, xp.where(taken, one * SQUARES_KEPT, one))
-            weight = xp.where(taken, self._weight, one)
-            self.squares = lists.add_squares_into(squares, weight, lists.zero_unless(taken, self.gradients))
-        scaled = lists.zero_unless(taken, self._scaled or self._divide(lists.sqrt(self.squares or [])))
-        self.memory = lists.add_scaled_into(lists.scale_into(self.memory, move.kept), move.push * self._root, scaled)
-        self.count = xp.where(taken, self.count + 1, self.count)
-        self.move_weights(move)
+        lists, xp, accepted = self.lists, self.lists.xp, update.accepted
+        zero, one = xp.like(0.0, update.scale), xp.like(1.0, update.scale)
+        if self.nu is not None:
+            nu = lists.scale_into(self.nu, xp.where(accepted, one * B2, one))
+            weight = xp.where(accepted, self._nu_weight, one)
+            self.nu = lists.add_squares_into(nu, weight, lists.zero_unless(accepted, self.gradients))
+        directions = lists.zero_unless(accepted, self._directions or self._divide(lists.sqrt(self.nu or [])))
+        mu = lists.scale_into(self.mu, xp.where(accepted, update.decay, one))
+        self.mu = lists.add_scaled_into(mu, xp.where(accepted, update.scale, zero) * self._bias_correction, directions)
+        self.count = xp.where(accepted, self.count + 1, self.count)
+        shrink = None if update.shrink is None else xp.where(accepted, xp.minimum(update.shrink, one), zero)
+        self.move_weights(xp.where(accepted, update.gain, zero), shrink)
 
-    def move_weights(self, move: Move) -> None:
-        if move.shrink is not None:
-            self.weights = self.lists.scale_into(self.weights, 1 - move.shrink)
-        self.weights = self.lists.add_scaled_into(self.weights, move.pace, self.memory)
+    def move_weights(self, gain: Array, shrink: Array | None) -> None:
+        if shrink is not None:
+            self.weights = self.lists.scale_into(self.weights, 1 - shrink)
+        self.weights = self.lists.add_scaled_into(self.weights, gain, self.mu)
 
 
 def check_dtypes(kinds: set[str]) -> None:

@@ -1,31 +1,17 @@
-"""The two passes of groups.py as Numba loops, which take all of a group's arrays by their addresses in one call."""
+"""The passes of groups.py as Numba loops, each over one parameter's flat NumPy arrays."""
 
 import math
-from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
-from fta._arrays.numba import compiled
-from fta._optimizer.groups import EPSILON, SQUARES_KEPT, Group, Move
+from fta._arrays.numba import compiled, unsigned
+from fta._optimizer.groups import B2, Group, Update
+from fta._optimizer.lists import Arrays
 
 _BLOCK = 4096  # Sums in float32 stay accurate over this many terms.
 # Sums may be reordered, but NaN and inf keep their meaning.
 _loop = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-
-
-def _pointer(context: Any, address: Any, dtype: Any) -> Any:
-    """A pointer to numbers of this dtype, which can be indexed."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-    return numba.types.CPointer(dtype.instance_type)(address, dtype), generate  # type: ignore[no-untyped-call]
-
-
-_at: Any = intrinsic(_pointer)  # Loops call it without the context.
 
 
 @compiled(fastmath={"arcp", "afn", "ninf", "contract"}, error_model="numpy")
@@ -35,79 +21,64 @@ def _quotient(above: Any, below: Any) -> Any:
 
 
 @_loop
-def _root(count: int) -> float:
-    return math.sqrt(1 - SQUARES_KEPT ** (_at(count, np.float32)[0] + 1.0))
+def _dot(first: Any, second: Any) -> float:
+    total = 0.0
+    for start in range(0, len(first), _BLOCK):
+        part = first.dtype.type(0)
+        for i in range(unsigned(start), unsigned(min(start + _BLOCK, len(first)))):
+            part += first[i] * second[i]
+        total += part
+    return total
 
 
-@cache
-def _loops(real: Any) -> tuple[Any, Any, Any]:
-    """For arrays of the dtype `real`. `table` is as `CompiledGroup` describes it."""
+@_loop
+def _slope(g: Any, nu: Any, count: float, factor: float, eps: float) -> float:
+    real, bias_correction, slope, squares = g.dtype.type, math.sqrt(1 - B2 ** (count + 1)), 0.0, 0.0
+    weight, shift = real(factor * factor * (1 - B2)), real(bias_correction * eps)
+    for start in range(0, len(g), _BLOCK):
+        block_slope = block_squares = real(0)
+        for i in range(unsigned(start), unsigned(min(start + _BLOCK, len(g)))):
+            square = g[i] * g[i]
+            block_squares += square
+            block_slope += _quotient(square, np.sqrt(real(B2) * nu[i] + weight * square) + shift)
+        slope, squares = slope + block_slope, squares + block_squares
+    return bias_correction * slope if math.isfinite(real(factor * factor * squares)) else math.inf
 
-    @_loop
-    def measure(table: Any, weight: float, adaptive: bool) -> float:
-        slope = length = 0.0
-        for row in range(0, len(table), 6):
-            size, root, g, v = table[row], _root(table[row + 1]), _at(table[row + 3], real), _at(table[row + 5], real)
-            new, shift = real(weight * (1 - SQUARES_KEPT)), real(root * EPSILON)
-            for start in range(0, size, _BLOCK):
-                own_slope = own_length = real(0)
-                for i in range(start, min(start + _BLOCK, size)):
-                    square = g[i] * g[i]
-                    own_length += square
-                    if adaptive:
-                        own_slope += _quotient(square, np.sqrt(real(SQUARES_KEPT) * v[i] + new * square) + shift)
-                slope, length = slope + root * own_slope, length + own_length
-        if not adaptive:
-            return length
-        return slope if math.isfinite(real(weight * length)) else math.inf
 
-    @_loop
-    def overlap(table: Any) -> float:
-        total = 0.0
-        for row in range(0, len(table), 6):
-            g, m, own = _at(table[row + 3], real), _at(table[row + 4], real), real(0)
-            for i in range(table[row]):
-                own += g[i] * m[i]
-            total += own
-        return total
-
-    @_loop
-    def move(table: Any, weight: float, adaptive: bool, kept: float, push: float, pace: float, shrink: float) -> None:
-        for row in range(0, len(table), 6):
-            root = _root(table[row + 1]) if adaptive else 1.0
-            _at(table[row + 1], np.float32)[0] += np.float32(1)
-            w, g = _at(table[row + 2], real), _at(table[row + 3], real)
-            m, v = _at(table[row + 4], real), _at(table[row + 5], real)
-            new, shift = real(weight * (1 - SQUARES_KEPT)), real(root * EPSILON)
-            for i in range(table[row]):
-                scaled = g[i]
-                if adaptive:
-                    v[i] = square = real(SQUARES_KEPT) * v[i] + new * (scaled * scaled)
-                    scaled = _quotient(scaled, np.sqrt(square) + shift)
-                m[i] = average = real(kept) * m[i] + real(push * root) * scaled
-                w[i] = real(1 - shrink) * w[i] + real(pace) * average
-
-    return measure, overlap, move
+@_loop
+def _move(w: Any, g: Any, mu: Any, nu: Any, count: float, numbers: tuple[float, ...]) -> None:
+    factor, eps, decay, scale, gain, shrink = numbers
+    real, bias_correction = g.dtype.type, 1.0 if nu is None else math.sqrt(1 - B2 ** (count + 1))
+    weight, shift = real(factor * factor * (1 - B2)), real(bias_correction * eps)
+    for i in range(len(g)):
+        direction = g[i]
+        if nu is not None:
+            nu[i] = moment = real(B2) * nu[i] + weight * (direction * direction)
+            direction = _quotient(direction, np.sqrt(moment) + shift)
+        mu[i] = average = real(decay) * mu[i] + real(scale * bias_correction) * direction
+        w[i] = real(1 - shrink) * w[i] + real(gain) * average
 
 
 class CompiledGroup(Group):
-    """A group of contiguous arrays of one dtype, in the host's memory. Its count is a float32 array for each.
+    """A group of flat NumPy arrays, which have one length and one dtype for each parameter.
 
-    `table` has six integers for each parameter: its size, and the addresses of its count, weights, gradient, memory
-    and squares. The last is not used without squares. The group's lists keep that memory alive.
+    `count` is a list with a number for each, which the caller advances.
     """
 
-    table: Any
-    real: Any
+    def measure(self, factor: float) -> float:
+        self._factor = factor
+        if self.nu is None:
+            return self.squared_norm(factor)
+        eps = float(self.eps)
+        return sum(_slope(*each, factor, eps) for each in zip(self.gradients, self.nu, self.count, strict=True))  # type: ignore[no-any-return]
 
-    def measure(self, importance: float) -> float:
-        self._weight = importance * importance
-        return _loops(self.real)[0](self.table, self._weight, self.squares is not None)  # type: ignore[no-any-return]
+    def _dot_gradients(self, arrays: Arrays, like: float) -> float:
+        return sum(map(_dot, arrays, self.gradients))  # type: ignore[no-any-return]
 
-    def overlap(self, like: float) -> float:
-        return _loops(self.real)[1](self.table)  # type: ignore[no-any-return]
-
-    def move(self, move: Move) -> None:
-        if move.taken:
-            numbers = move.kept, move.push, move.pace, move.shrink or 0.0
-            _loops(self.real)[2](self.table, self._weight, self.squares is not None, *numbers)
+    def move(self, update: Update) -> None:
+        if update.accepted:
+            shrink = min(update.shrink or 0.0, 1.0)
+            numbers = self._factor, float(self.eps), update.decay, update.scale, update.gain, shrink
+            nu = self.nu or [None] * len(self.mu)
+            for each in zip(self.weights, self.gradients, self.mu, nu, self.count, strict=True):
+                _move(*each, numbers)

@@ -53,14 +53,19 @@ def one_number(xp: Namespace, name: str, value: Any, like: Array, advice: str = 
     return one_number(xp, name, value[0], like)
 
 
-def running_mean(xp: Namespace, mean: Array, value: Array, count: Array, span: float) -> Array:
-    """The mean with `value` as its `count`-th. After `span` values it begins to forget the oldest."""
-    return mean + (value - mean) / xp.minimum(count, xp.like(span, count))
+def running_mean(xp: Namespace, mean: Array, value: Array, count: Array, window: float) -> Array:
+    """The mean with `value` as its `count`-th. After `window` values it begins to forget the oldest."""
+    return mean + (value - mean) / xp.minimum(count, xp.like(window, count))
 
 
 def ratio(xp: Namespace, above: Array, below: Array) -> Array:
     """above / below, which is never inf, and is 0 unless `below` is positive."""
     return at_most_largest(xp, above / xp.where(below > 0, below, xp.like(math.inf, below)))
+
+
+def history_if(xp: Namespace, accepted: Array, after: Any, otherwise: Any) -> Any:
+    """One of two named tuples of numbers."""
+    return after._make(xp.where(accepted, new, old) for new, old in zip(after, otherwise, strict=True))
 
 
 def step_size(xp: Namespace, rule: StepRule, a: Array, q: Array) -> Array:

@@ -12,10 +12,9 @@ FORMER_FIELDS = ("count", "q", "recent_loss", "past_loss")
 def from_former_history(former: Mapping[str, Any]) -> list[Any]:
     """The numbers of today's `History` or `TDHistory`, from the named ones of the former.
 
-    The former q had the learning rate in it, so the means of `History` start again. The recent loss is kept, which
-    tells at once whether the loss is still falling.
+    The former q had the learning rate in it, so the means of `History` start again.
     """
     zero = former["count"] * 0
     if "recent_loss" not in former:
         return list(TDHistory(zero, former["count"], former["q"]))
-    return list(History(*[zero] * len(History._fields))._replace(recent=former["recent_loss"]))
+    return [zero] * len(History._fields)

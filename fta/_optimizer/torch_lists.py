@@ -19,7 +19,7 @@ class TorchLists(Lists):
 
     def zero_unless(self, condition: Array, arrays: Arrays) -> Arrays:
         # Multiplying the bits by 0 or 1 is several times as fast as `where`, which also has no form for lists.
-        bits = torch._foreach_mul([x.view(_INTEGERS[x.element_size()]) for x in arrays], condition.int())
+        bits = torch._foreach_mul([x.resolve_neg().view(_INTEGERS[x.element_size()]) for x in arrays], condition.int())
         return [kept.view(x.dtype) for kept, x in zip(bits, arrays, strict=True)]
 
     def dot(self, first: Arrays, second: Arrays, factor: Array) -> Array:

@@ -131,3 +131,18 @@ def test_a_loss_serves_one_step_and_a_missing_one_is_named():
         optimizer.apply(gradients, [w])
     with pytest.raises(ValueError, match="larger batch"):
         Sliding(0.1, gradient_accumulation_steps=2)
+
+
+def test_the_default_rate_epsilon_and_a_rate_of_zero():
+    w, optimizer = keras.Variable([0.0]), Sliding.from_config(Sliding(epsilon=2.0, momentum=0.5).get_config())
+    for rate in (0.003, 0.0):
+        optimizer.apply([keras.ops.convert_to_tensor([-2.0])], [w], loss=1e6)
+        assert_allclose(w.numpy(), [0.5 * 0.003 * 2 / (2 + 2)], 1e-4)
+        assert optimizer.rate == pytest.approx(rate)
+        optimizer.learning_rate = 0.0
+
+
+def test_a_multi_optimizer_is_refused_by_name():
+    model = linear(keras.Model, keras.optimizers.MultiOptimizer(keras.optimizers.OptimizerMap(Sliding())), "mse")
+    with pytest.raises(ValueError, match=r"cannot be used in a keras\.optimizers\.MultiOptimizer"):
+        model.train_on_batch(X, Y)

@@ -63,6 +63,40 @@ def test_adam_finds_it_and_steps_that_are_sized_by_their_own_batch_do_not(title)
     assert not problem.is_solved_by(exact[0])
 
 
+def bootstrapped_values(problem, make, rates):
+    """For each rate, the bias of a linear value function, which is its mean value, after each step."""
+    states = np.random.default_rng(0).standard_normal((4096, 256), np.float32)
+    states = jnp.column_stack([np.ones(len(states)), states - states.mean(axis=0)])
+    visits = np.random.default_rng(1).integers(len(states), size=(STEPS, 2, problem.batch))
+
+    def run(rate):
+        optimizer, start = optax.with_extra_args_support(make(rate)), jnp.zeros(states.shape[1])
+
+        def step(learner, batch):
+            (w, copy, state), (rewards, (now, then)) = learner, batch
+            targets = rewards + problem.discount * states[then] @ copy
+            loss, gradient = jax.value_and_grad(lambda w: jnp.mean((states[now] @ w - targets) ** 2))(w)
+            change, state = optimizer.update(gradient, state, value=loss)
+            return (w + change, optax.incremental_update(w, copy, problem.tau), state), w[0]
+
+        return jax.lax.scan(step, (start, start, optimizer.init(start)), (problem.examples(STEPS)[0], visits))[1]
+
+    return np.asarray(jax.jit(jax.vmap(run))(np.float32(rates)))
+
+
+@of("bootstrapped")
+def test_the_optimizer_follows_a_moving_target_as_adam_does(title, monkeypatch):
+    problem, rates = PROBLEMS[title], [0.003, 1000]
+    assert problem.answer == pytest.approx(np.mean(problem.examples(1000)[0]) / (1 - problem.discount))
+    for each in (
+        *bootstrapped_values(problem, optax.adam, rates[:1]),
+        *bootstrapped_values(problem, fta_optax.sliding, rates),
+    ):
+        assert problem.learned(each) == pytest.approx(problem.answer, abs=problem.tolerance)
+    monkeypatch.setattr("fta._optimizer.step.DEFAULT_RATE", 0.0)  # All of the error that stays is then taken for noise.
+    assert not any(map(problem.is_solved_by, bootstrapped_values(problem, fta_optax.sliding, rates)))
+
+
 @of("td")
 def test_the_td_optimizer_finds_it(title):
     problem = PROBLEMS[title]
@@ -70,7 +104,7 @@ def test_the_td_optimizer_finds_it(title):
         assert problem.learned(each) == pytest.approx(problem.answer, abs=problem.tolerance)
 
 
-def test_the_floor_recovers_from_one_wild_loss():
+def test_the_lower_bound_recovers_from_one_wild_loss():
     problem, optimizer = PROBLEMS["a Poisson rate"], fta_optax.sliding(1.0)
 
     def step(learner, batch):

@@ -1,5 +1,6 @@
 import pickle
 
+import equinox
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -86,7 +87,7 @@ def test_state_is_adams_and_nine_numbers():
     assert sizes[0] == sizes[1] + 9
 
 
-def test_a_huge_rate_settles_near_the_floor_of_noise():
+def test_a_huge_rate_settles_near_the_optimum_despite_noise():
     # The mean of 32 numbers with variance 1. Aimed at a loss of 0, steps would keep its squared error near 1.
     optimizer, batches = sliding(1e6), np.random.default_rng(0).standard_normal((3000, 32), np.float32)
 
@@ -132,6 +133,46 @@ def test_parts_have_their_own_rates_and_decay_under_one_brake():
     # Each of two weights moves by 1, which is the braked rate.
     optimizer = sliding(1000.0, momentum=0.0, weight_decay=[0.01, 0.0])
     assert_allclose(one_step(optimizer, [np.float32(1)] * 2, 4), [1.99, 2], 1e-6)
+
+
+def test_settings_in_the_form_of_a_callable_model_and_a_schedule_that_is_a_pytree():
+    model = equinox.nn.MLP(1, 1, 1, 1, key=jax.random.key(0))
+    params = jax.tree.map(jnp.ones_like, equinox.filter(model, equinox.is_array))
+    rates, decays = (
+        jax.tree.unflatten(jax.tree.structure(params), each) for each in ([1e-3, 0, 2e-3, 0], [0, 0, 1, 0])
+    )
+    for rate, expected in ((rates, [1, 0, 4, 0]), (jax.tree_util.Partial(lambda a, _: a, 1e-3), [1, 1, 2, 1])):
+        optimizer = sliding(rate, momentum=0.0, weight_decay=decays)
+        updates, _ = jax.jit(optimizer.update)(params, optimizer.init(params), params, value=1e6)
+        assert_allclose([-1000 * each.item() for each in jax.tree.leaves(updates)], expected, 1e-4)
+
+
+@pytest.mark.parametrize("dtypes", [(jnp.bfloat16, jnp.float32), (jnp.float32, jnp.bfloat16)])
+def test_accumulation_with_gradients_of_another_dtype(dtypes):
+    optimizer, w = accumulate(sliding(1000.0, momentum=0.0), 2), jnp.zeros((), dtypes[1])
+    state, steps = optimizer.init(w), []
+    for _ in range(2):
+        updates, state = optimizer.update(jnp.array(-6, dtypes[0]), state, value=9.0)
+        steps.append(float(updates))
+    assert (steps, updates.dtype) == (pytest.approx([0, 3], rel=0.01), w.dtype)
+
+
+def test_the_defaults_eps_and_the_rate():
+    for eps in (None, 0.5):
+        ours, adam = sliding(momentum=0.0, eps=eps), optax.adam(0.003, 0.0, eps=eps or 1e-8)
+        updates, state = ours.update(X, ours.init(X), value=1e6)
+        assert_allclose(updates, adam.update(X, adam.init(X))[0], 1e-4)
+        assert (ours.init(X).rate, state.rate) == pytest.approx((0, 0.003))
+    assert not hasattr(sliding_td().init(X), "rate")
+
+
+def test_a_schedule_that_falls_to_zero_stops_the_weights():
+    optimizer = sliding(optax.piecewise_constant_schedule(0.03, {2: 0.0}))
+    step, path = stepper(optimizer), [(0 * X, optimizer.init(X))]
+    for _ in range(4):
+        path.append(step(*path[-1]))
+    assert_array_equal(path[4][0], path[2][0])
+    assert np.all(path[2][0] != path[1][0])
 
 
 def test_the_gradient_from_before_a_clip_keeps_the_brake_on():

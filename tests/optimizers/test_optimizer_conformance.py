@@ -8,9 +8,10 @@ import fta_conformance
 @pytest.mark.parametrize(
     ("name", "fault", "finding"),
     [
-        ("step._LEAST_SHARE", 1000.0, "learns the wrong answer"),  # Each batch is then sized by its own q.
-        ("step._MOST_SHARE", 0.5, "on Adam's scale: off by"),
-        ("td_step._Q_SPAN", 5.0, "on TD: off by"),
+        ("step._LONG_WINDOW", 1.0, "learns the wrong answer"),  # The rate then follows the last batch.
+        ("step._SIGNAL_FRACTION", 0.2, "on Adam's scale: off by"),
+        ("step.DEFAULT_RATE", 0.0, "off by"),
+        ("td_step._WINDOW", 5.0, "on TD: off by"),
     ],
 )
 def test_a_fault_is_found(monkeypatch, name, fault, finding):

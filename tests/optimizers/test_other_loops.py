@@ -42,6 +42,8 @@ def test_lightning():
 
     class Module(Model, lightning.LightningModule):
         def training_step(self, x):
+            if x.isnan().any():
+                return None
             loss = self(x)["loss"]
             if self.records:
                 self.optimizers().record(loss / self.trainer.accumulate_grad_batches)
@@ -50,15 +52,16 @@ def test_lightning():
         def configure_optimizers(self):
             return Sliding(self.parameters(), RATE)
 
-    def fit(parts, records):
+    def fit(parts, records, skipped=()):
         module = Module()
         module.records = records
         quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
         trainer = lightning.Trainer(accelerator="cpu", max_epochs=STEPS, accumulate_grad_batches=parts, **quiet)
-        trainer.fit(module, torch.utils.data.DataLoader(X, len(X) // parts))
+        trainer.fit(module, torch.utils.data.DataLoader(torch.cat([*skipped, X, *skipped]), len(X) // parts))
         return module
 
     assert_plain_steps(fit(1, records=False))
+    assert_plain_steps(fit(1, records=False, skipped=[X * torch.nan]))
     assert_plain_steps(fit(PARTS, records=True))
     with pytest.raises(ValueError, match=r"self\.optimizers\(\)\.record\(loss / k\)"):
         fit(PARTS, records=False)
@@ -119,7 +122,8 @@ def test_stable_baselines():
             return function(*arguments, **options or {})
 
     settings = {"n_steps": 32, "batch_size": 16, "n_epochs": 2, "max_grad_norm": torch.inf, "seed": 0}
-    agent = PPO("MlpPolicy", "CartPole-v1", 0.03, policy_kwargs={"optimizer_class": Sliding}, **settings)
+    policy = {"optimizer_class": Sliding, "optimizer_kwargs": {"eps": 1e-5, "max_grad_norm": 0.5}}
+    agent = PPO("MlpPolicy", "CartPole-v1", policy_kwargs=policy, **settings)
     with pytest.raises(ValueError, match=r"optimizer\.record\(loss\)"):
         agent.learn(32)
     used, step = [], agent.policy.optimizer.step

@@ -89,13 +89,15 @@ def test_one_example_on_a_linear_model_is_sgd_update(rule):
     assert_allclose(w.detach(), expected, rtol=1e-13)
 
 
-def test_a_small_rate_without_momentum_is_adamw(path):
+@pytest.mark.parametrize(("eps", "clip"), [(1e-8, math.inf), (0.1, 0.05)])
+def test_a_small_rate_without_momentum_is_adamw(eps, clip, path):
     ours, theirs = network(torch.float64), network(torch.float64)
-    train(ours, Sliding(ours.parameters(), 1e-7, momentum=0.0, weight_decay=0.5), 5)
-    adam = torch.optim.AdamW(theirs.parameters(), 1e-7, betas=(0.0, 0.999), weight_decay=0.5)
+    train(ours, Sliding(ours.parameters(), 1e-7, momentum=0.0, weight_decay=0.5, eps=eps, max_grad_norm=clip), 5)
+    adam = torch.optim.AdamW(theirs.parameters(), 1e-7, betas=(0.0, 0.999), weight_decay=0.5, eps=eps)
     for _ in range(5):
         adam.zero_grad()
         loss_of(theirs).backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), clip)
         adam.step()
     assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-10)
 
@@ -104,6 +106,60 @@ def test_a_small_rate_without_momentum_is_adamw(path):
 def test_it_learns_at_rates_far_apart(lr):
     model = network()
     assert train(model, Sliding(model.parameters(), lr), 100) < 0.1 * loss_of(network()).item()
+
+
+@pytest.mark.parametrize("adaptive", [True, False])
+def test_a_clip_does_not_weaken_the_brake(adaptive, path):
+    w = torch.zeros(())
+    w.grad = torch.tensor(-6.0)
+    Sliding([w], 1000.0, momentum=0.0, adaptive=adaptive, max_grad_norm=0.5).step(loss=9.0)
+    assert w.item() == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("adaptive", "braked"), [(True, 3), (False, 0.5)])
+def test_the_rate_is_the_one_that_was_taken(adaptive, braked, path):
+    # On (w - 3)² from 0, P ⊙ g is -1, or -6 without adaptation.
+    for lr, expected in ((1e-4, 1e-4), (1000.0, braked)):
+        w = torch.zeros(())
+        w.grad, optimizer = torch.tensor(-6.0), Sliding([w], lr, adaptive=adaptive, momentum=0.0)
+        assert optimizer.rate == 0
+        optimizer.step(loss=9.0)
+        assert optimizer.rate == pytest.approx(expected, rel=1e-3)
+
+
+def test_noise_does_not_brake_the_default_rate():
+    # 100 weights, each at the mean of its noise. A tenth of the rate that would overshoot is about 0.001.
+    w, noise = torch.zeros(100, requires_grad=True), torch.Generator().manual_seed(0)
+    optimizer = Sliding([w])
+    for _ in range(200):
+        optimizer.zero_grad()
+        loss = (w - 0.01 * torch.randn(100, generator=noise)).square().sum()
+        loss.backward()
+        optimizer.step(loss=loss)
+    assert 0.8 * 0.003 < optimizer.rate < 0.003
+
+
+@pytest.mark.parametrize("make", [Sliding, lambda *given: Sliding(*given, adaptive=False), SlidingTD])
+@pytest.mark.parametrize("stopped", [[0], [1], [0, 1]])
+def test_a_group_whose_rate_is_set_to_zero_stays(make, stopped, path):
+    model = network()
+    layers = model[0], model[2]
+    optimizer = make([{"params": each.parameters()} for each in layers], 0.03)
+    train(model, optimizer, 10)
+    before = [each.weight.clone() for each in layers]
+    for index in stopped:
+        optimizer.param_groups[index]["lr"] = 0.0
+    train(model, optimizer, 3)
+    assert [index for index in (0, 1) if torch.equal(layers[index].weight, before[index])] == stopped
+
+
+def test_a_cut_in_the_rate_acts_at_once():
+    w = with_gradient(torch.ones((), dtype=torch.float64))
+    optimizer = Sliding([w], 1e-4)
+    for lr in [1e-4] * 100 + [1e-9]:
+        before, optimizer.param_groups[0]["lr"] = w.item(), lr
+        optimizer.step(loss=1.0)
+    assert before - w.item() == pytest.approx(1e-9, rel=1e-3)  # Adam's step on a constant gradient.
 
 
 def test_an_exact_log_loss_step_moves_the_margin_by_less_than_one():
@@ -196,6 +252,46 @@ def test_a_layout_that_the_loops_cannot_take_gives_the_same_steps():
     assert_close(*(model.state_dict() for model in models))
 
 
+def test_gradients_whose_values_are_not_in_their_memory(path):
+    w, unused = torch.zeros(1, requires_grad=True), torch.ones(3, requires_grad=True)
+    loss = (torch.complex(0 * w.detach(), w).conj() - 2j).abs().square().sum() + 0 * torch.sgn(unused).sum()
+    w.grad, unused.grad = torch.autograd.grad(loss, [w, unused])
+    assert w.grad.is_neg()
+    assert unused.grad._is_zerotensor()
+    Sliding([w, unused], 1000.0, momentum=0.0).step(loss=loss)
+    assert [w.item(), *unused.tolist()] == pytest.approx([-2, 1, 1, 1])
+
+
+@pytest.mark.parametrize("make", [Sliding, SlidingTD])
+@pytest.mark.parametrize("shape", [(6, 4), (1, 6), (2, 2)])
+def test_a_state_of_another_shape_is_refused(make, shape, path):
+    arguments, w = {"loss": 1.0} if make is Sliding else {"error": 1.0, "decay": 0.0}, with_gradient(torch.ones(4, 6))
+    other, optimizer = make([with_gradient(torch.ones(shape))]), make([w])
+    other.step(**arguments)
+    optimizer.load_state_dict(other.state_dict())
+    with pytest.raises(ValueError, match=r"shape \(4, 6\) has a state of another shape"):
+        optimizer.step(**arguments)
+    assert w.eq(1).all()
+
+
+@pytest.mark.filterwarnings("ignore:optimizer contains a parameter group with duplicate")
+def test_a_parameter_that_is_listed_twice_steps_once(path):
+    w = torch.zeros(())
+    w.grad = torch.tensor(-6.0)
+    Sliding([w, w], 1000.0, momentum=0.0).step(loss=9.0)
+    assert w.item() == pytest.approx(3)
+
+
+def test_eps_is_kept_in_a_state_dict_and_a_group_may_have_its_own():
+    a, b = (with_gradient(torch.ones(())) for _ in range(2))
+    optimizer = Sliding([{"params": [a]}, {"params": [b]}])
+    optimizer.load_state_dict(
+        Sliding([{"params": [a]}, {"params": [b], "eps": 3.0}], momentum=0.0, eps=1.0).state_dict()
+    )
+    optimizer.step(loss=1e6)
+    assert [1 - a.item(), 1 - b.item()] == pytest.approx([0.003 / 2, 0.003 / 4], rel=1e-3)
+
+
 def test_autograd_sees_that_a_step_changed_the_weights():
     model = network()
     optimizer, stale = Sliding(model.parameters()), loss_of(model)
@@ -204,15 +300,52 @@ def test_autograd_sees_that_a_step_changed_the_weights():
         stale.backward()
 
 
-@pytest.mark.parametrize("order", ["ZBRS", "ZRBS", "RZBS", "BRSZ", "RZBRZBS", "ZBRZBRS", "ZRBZRBS", "RBSM"])
-def test_a_recorded_loss_lasts_as_long_as_its_gradients(order):
-    # The calls are zero_grad, the model's zero_grad, backward, record and step. A GradScaler may skip the step.
+@pytest.mark.parametrize("to_none", [True, False])
+@pytest.mark.parametrize(
+    ("order", "parts"),
+    [
+        *((each, 1) for each in ("ZBRS", "ZRBS", "RZBS", "BRSZ", "RBSM", "RMBS", "RGBSM")),
+        *((each, 1) for each in ("RZBRZBS", "ZBRZBRS", "ZRBZRBS", "RMBRMBS", "MBRMBRS", "MRBMRBS", "BRMBRMBRSM")),
+        *((each, 2) for each in ("MBRBRS", "MRBRBS", "MRRBS", "MBRBRMBRBRS", "MRBRBMRBRBS", "RMBRBS")),
+    ],
+)
+def test_a_recorded_loss_lasts_as_long_as_its_gradients(order, parts, to_none):
+    # The calls are zero_grad, the model's zero_grad, backward, autograd.grad, record and step. A step may be skipped.
     model = network()
     optimizer = Sliding(model.parameters())
-    for _ in range(2):
-        calls = {"Z": optimizer.zero_grad, "M": model.zero_grad, "B": lambda: loss_of(model).backward()}
-        calls["R"] = lambda: optimizer.record(2.0)
-        assert [optimizer.step() if each == "S" else calls[each]() for each in order][order.index("S")] == 2
+    calls = {
+        "Z": lambda: optimizer.zero_grad(to_none),
+        "M": lambda: model.zero_grad(to_none),
+        "B": lambda: loss_of(model).backward(),
+        "G": lambda: torch.autograd.grad(loss_of(model), model.parameters()),
+        "R": lambda: optimizer.record(2.0),
+        "S": optimizer.step,
+    }
+    for _ in range(3):
+        assert [calls[each]() for each in order][order.index("S")] == 2 * parts
+
+
+def test_accumulated_losses_are_kept_though_a_gradient_is_zero():
+    dead, w = (torch.ones((), requires_grad=True) for _ in range(2))
+    optimizer = Sliding([dead, w])
+    for _ in range(3):
+        (0 * dead + w).backward()
+        optimizer.record(1.0)
+    assert optimizer.step() == 3
+
+
+def test_the_losses_of_steps_that_a_grad_scaler_skips_do_not_add_up():
+    model, scaler, used = network(), torch.amp.GradScaler("cpu", 2.0**127), []
+    optimizer = Sliding(model.parameters())
+    for _ in range(20):
+        loss = 1000 * loss_of(model)
+        scaler.scale(loss).backward()
+        optimizer.record(loss)
+        stepped = scaler.step(optimizer)
+        used.append(None if stepped is None else (stepped / loss).item())
+        scaler.update()
+        model.zero_grad()
+    assert (used[:3], set(used)) == ([None] * 3, {None, 1})
 
 
 def test_hooks_and_the_profiler_see_a_step():
@@ -245,7 +378,7 @@ def test_a_step_reads_no_value_and_keeps_the_gradients():
     loss.backward()
     gradients = [each.grad.clone() for each in model.parameters()]
     with NoReads() as mode:
-        mode.forbidden, optimizer = True, Sliding(model.parameters(), weight_decay=0.1)
+        mode.forbidden, optimizer = True, Sliding(model.parameters(), weight_decay=0.1, max_grad_norm=0.01)
         optimizer.record(loss, importance=torch.tensor(2.0))
         optimizer.step()
         SlidingTD(model.parameters()).step(loss, torch.tensor(0.5))
@@ -281,7 +414,10 @@ def test_sparse_gradients_are_taken_as_dense():
         (lambda w: Sliding([w], 0.1, rule="sliding"), "rule must be a function"),
         (lambda w: Sliding([with_gradient(w.half())]).step(loss=1.0), "keep the parameters in float32"),
         (lambda w: SlidingTD([{"params": [w], "alpha": -1}]), "alpha=-1"),
-        (lambda w: SlidingTD([w]).step(1.0, 2.0), "decay=2.0"),
+        (lambda w: SlidingTD([w]).step(1.0, -1.0), "decay=-1.0"),
+        (lambda w: Sliding([w], eps=0), "epsilon must be above 0"),
+        (lambda w: Sliding([w], max_grad_norm=0), "max_grad_norm=0"),
+        (lambda w: Sliding([{"params": [w], "max_grad_norm": 1.0}]), "cannot have its own max_grad_norm"),
     ],
 )
 def test_mistakes_are_named(call, message):
@@ -326,6 +462,31 @@ def test_td_learns_from_two_environments_with_an_optimizer_for_each():
     assert w.tolist() == [[0.5, 1], [1, 2]]
 
 
+@pytest.mark.parametrize("alpha", [0.1, 1e6])
+@pytest.mark.parametrize("adaptive", [True, False])
+def test_td_moves_a_weight_by_no_more_than_the_error_where_the_output_is_flat(alpha, adaptive, path):
+    w = torch.tensor(-10.0, requires_grad=True)
+    w.sigmoid().backward()
+    SlidingTD([w], alpha, adaptive=adaptive).step(1 - w.sigmoid(), 0.0)
+    assert w.item() == pytest.approx(-9, abs=0.01)
+
+
+def test_td_learns_the_values_of_another_policy():
+    # A walk on five states pays 1 for leaving on the right. The behaviour goes each way alike, and the target policy
+    # goes right with probability 0.8. Its values are those of the gambler's ruin.
+    w, rng, path = torch.zeros(7, requires_grad=True), np.random.default_rng(0), []
+    optimizer, state, decay = SlidingTD([w], 0.03), 3, 0.0
+    for move in rng.choice([-1, 1], 3000):
+        ratio, value = (0.8 if move == 1 else 0.2) / 0.5, w[state]
+        state += move
+        optimizer.zero_grad()
+        value.backward()
+        optimizer.step(ratio * ((state == 6) + w[state] - value), decay)
+        state, decay = (3, 0.0) if state in (0, 6) else (state, 0.8 * ratio)
+        path.append(w.tolist()[1:6])
+    assert_allclose(np.mean(path[1500:], axis=0), (1 - 0.25 ** np.arange(1, 6)) / (1 - 0.25**6), atol=0.03)
+
+
 def example(name):
     return runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py"))["main"]
 
@@ -333,6 +494,11 @@ def example(name):
 def test_the_streaming_example_learns():
     returns = example("streaming_q_torch")(steps=2000)
     assert np.mean(returns[-5:]) > 2 * np.mean(returns[:10])
+
+
+def test_the_actor_critic_example_learns():
+    returns = example("streaming_actor_critic_torch")(steps=2500)
+    assert np.mean(returns[-5:]) > 3 * 22  # Random actions return about 22.
 
 
 def test_the_ppo_example_learns():

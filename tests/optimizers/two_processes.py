@@ -18,7 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 from fta_torch import Sliding
 
 X = torch.randn(2, 4, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-SETTINGS = {"lr": 10.0, "weight_decay": 0.01}
+SETTINGS = {"lr": 10.0, "weight_decay": 0.01, "max_grad_norm": 0.5}
 
 
 def network():
@@ -32,6 +32,16 @@ def train(model, optimizer, x, steps=4, scale=1.0):
         loss = scale * (model(x) - x[..., :1] ** 2).square().mean()
         loss.backward()
         optimizer.step(loss=loss)
+
+
+def accumulate(model, optimizer, x):
+    for _ in range(4):
+        model.zero_grad()
+        for part in x.chunk(2):
+            loss = (model(part) - part[..., :1] ** 2).square().mean() / 2
+            loss.backward()
+            optimizer.record(loss)
+        optimizer.step()
 
 
 def alone(*stages):
@@ -74,7 +84,7 @@ def main(rank, folder):
         ("fully_shard", sharded(), sliding),
     ):
         optimizer = make(model)
-        train(model, optimizer, X[rank])
+        (accumulate if make is sliding else train)(model, optimizer, X[rank])
         optimizer.step(loss=[5.0, torch.nan][rank])  # Both have to drop this.
         report(title, model, whole)
 
@@ -93,7 +103,7 @@ def main(rank, folder):
 
     for steps in (0, 2):
         model, resumed = sharded(), sharded()
-        optimizer, other = sliding(model), Sliding(resumed.parameters())
+        optimizer, other = sliding(model), Sliding(resumed.parameters(), max_grad_norm=0.5)
         train(model, optimizer, X[rank], steps)
         path = f"{folder}/{steps}"
         checkpoint.save(dict(zip("mo", get_state_dict(model, optimizer), strict=True)), checkpoint_id=path)

@@ -11,7 +11,8 @@ def assert_continues(folder, name, train):
     """`train` takes the numbers of the steps to make, and returns the model's outputs after them."""
     np.testing.assert_allclose(train(range(0)), expected(folder, name), atol=1e-5)
     soon = train(range(STEPS_BEFORE, STEPS_BEFORE + 5))
-    if name.endswith("sliding-exact"):  # The thesis's step is the same in every release.
+    # The thesis's step is the same in every release. TD with a bias takes the steps of 0.2.0.
+    if name.endswith("sliding-exact") or (folder.parent.name == "0.2.0" and "td" in name):
         np.testing.assert_allclose(soon, expected(folder, f"{name}-continued"), atol=1e-5)
     late = train(range(STEPS_BEFORE + 5, 400))
     assert np.mean((late - LINE) ** 2) < 0.01 * np.mean((expected(folder, name) - LINE) ** 2)

@@ -10,6 +10,7 @@ from tests.released import samples
 
 # This release has every call of those before it.
 SIGNATURES = json.loads((Path(__file__).parent / "0.2.0" / "signatures.json").read_bytes())
+CHANGED_DEFAULTS = {("fta_torch:Sliding", "lr"): "0.003"}  # Each has its step in the changelog.
 
 
 @pytest.mark.parametrize("package", sorted({name.partition(":")[0] for name in SIGNATURES}))
@@ -20,6 +21,7 @@ def test_every_released_call_is_still_accepted(package):
         if old is None:  # A property.
             continue
         new = samples.parameters(found)
+        old = [[*each[:2], CHANGED_DEFAULTS.get((name, each[0]), each[2])] for each in old]
         if package == "fta_flax.linen":  # Flax puts its own two after a module's fields.
             old, new = ([each for each in both if each[0] not in ("parent", "name")] for both in (old, new))
         required = {each[0] for each in old if each[2] == "required"}  # These may gain a default.

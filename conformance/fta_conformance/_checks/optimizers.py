@@ -140,8 +140,12 @@ def _cases(dtype: Format) -> Iterator[tuple[str, float, dict[str, Any], Any, lis
         settings = {"kind": "log", "momentum": 0.9, "adaptive": adaptive}
         yield title, rate, settings, w, stream, sliding_path(w, stream, rate, "log", 0.9, adaptive)
 
+    # Small losses that vary little, on which the allowance for noise ends at the default rate.
+    stream, settings = list(zip(gradients, losses / 16, np.ones(_STEPS), strict=True)), settings | {"adaptive": True}
+    yield "steady losses", 2.0**-4, settings, w, stream, sliding_path(w, stream, 2.0**-4, "log", 0.9, True)
+
     errors = np.where(np.isfinite(losses), rounded(rng.normal(size=_STEPS)), losses)
-    stream = list(zip(gradients, errors, 0.75 * (rng.random(_STEPS) < 0.8), strict=True))
+    stream = list(zip(gradients, errors, rng.choice([0, 0.75, 1.25], _STEPS), strict=True))
     yield "TD", 0.125, {"adaptive": True}, w, stream, td_path(w, stream, 0.125, True)
 
 

@@ -47,7 +47,11 @@ LOSSES = {
 
 class Problem(NamedTuple):
     loss: str
-    """A key of `LOSSES`, or "td": the targets are then the rewards of one state that leads back to itself."""
+    """A key of `LOSSES`, or "td": the targets are then the rewards of one state that leads back to itself.
+
+    With "bootstrapped" they are rewards too, but each state is 256 features of noise. The learner's squared error is
+    against the reward plus the discounted value that a slow copy of itself gives the next state.
+    """
     batch: int
     shares: Mapping[float, float]
     """Each target, and how often it comes."""
@@ -58,6 +62,8 @@ class Problem(NamedTuple):
     summed: bool = False
     """Whether a batch's loss is the sum over its examples, and not the mean."""
     discount: float = 0.0
+    tau: float = 0.0
+    """The fraction of the way to the learner that its copy moves in a step."""
 
     def examples(self, steps: int, seed: int = 0) -> tuple[Any, Any]:
         """The targets and their importances, each of shape (steps, batch)."""
@@ -76,7 +82,7 @@ class Problem(NamedTuple):
     def estimates(self, parameters: Any) -> Any:
         """The mean, probability, rate or deviation that each value of w stands for."""
         parameters = np.asarray(parameters, float)
-        return parameters if self.loss == "td" else LOSSES[self.loss].estimate(np, parameters)
+        return LOSSES[self.loss].estimate(np, parameters) if self.loss in LOSSES else parameters
 
     def learned(self, estimates: Any) -> float:
         """The mean over the second half of a run."""
@@ -100,4 +106,5 @@ PROBLEMS = {
     "a loss that is always 0": Problem("surrogate", 16, {0: 0.8, 1: 0.2}, 0.2, 0.02),
     "a rare large reward": Problem("td", 1, {0: 0.9, 10: 0.1}, 1.0, 0.1),
     "rare large rewards, discounted": Problem("td", 1, {0: 0.98, 50: 0.02}, 5.0, 0.5, discount=0.8),
+    "a moving target": Problem("bootstrapped", 32, {0.2: 0.5, 0.4: 0.5}, 3.0, 0.15, discount=0.9, tau=0.05),
 }
