@@ -10,7 +10,7 @@ import fta_conformance
     [
         ("step._LONG_WINDOW", 1.0, "learns the wrong answer"),  # The rate then follows the last batch.
         ("step._SIGNAL_FRACTION", 0.2, "on Adam's scale: off by"),
-        ("step.DEFAULT_RATE", 0.0, "off by"),
+        ("step.DEFAULT_RATE", 0.0, "on steady losses: off by"),
         ("td_step._WINDOW", 5.0, "on TD: off by"),
     ],
 )

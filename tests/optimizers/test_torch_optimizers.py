@@ -475,8 +475,8 @@ def test_td_learns_the_values_of_another_policy():
     # A walk on five states pays 1 for leaving on the right. The behaviour goes each way alike, and the target policy
     # goes right with probability 0.8. Its values are those of the gambler's ruin.
     w, rng, path = torch.zeros(7, requires_grad=True), np.random.default_rng(0), []
-    optimizer, state, decay = SlidingTD([w], 0.03), 3, 0.0
-    for move in rng.choice([-1, 1], 3000):
+    optimizer, state, decay = SlidingTD([w], 0.02), 3, 0.0
+    for move in rng.choice([-1, 1], 6000):
         ratio, value = (0.8 if move == 1 else 0.2) / 0.5, w[state]
         state += move
         optimizer.zero_grad()
@@ -484,7 +484,7 @@ def test_td_learns_the_values_of_another_policy():
         optimizer.step(ratio * ((state == 6) + w[state] - value), decay)
         state, decay = (3, 0.0) if state in (0, 6) else (state, 0.8 * ratio)
         path.append(w.tolist()[1:6])
-    assert_allclose(np.mean(path[1500:], axis=0), (1 - 0.25 ** np.arange(1, 6)) / (1 - 0.25**6), atol=0.03)
+    assert_allclose(np.mean(path[3000:], axis=0), (1 - 0.25 ** np.arange(1, 6)) / (1 - 0.25**6), atol=0.03)
 
 
 def example(name):

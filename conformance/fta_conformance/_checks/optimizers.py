@@ -16,7 +16,7 @@ from fta_conformance._trials.trial import Trial
 _STEPS, _WEIGHTS = 80, 7
 # Adam's 1 - 0.999 ** t loses ten bits in the first steps, and the square root gives one back.
 _ADAPTIVE_ULPS, _ULPS = 512, 32
-_QUICK_PROBLEMS, _EXAMPLES = ("a weighted mean in batches", "a Poisson rate", "a rare large reward"), 2000
+_QUICK_PROBLEMS = {"a weighted mean in batches": 500, "a Poisson rate": 500, "a rare large reward": 2000}  # And steps.
 
 Step = Callable[[list[Any], Any, Any], list[Any]]
 """Takes the gradients and two numbers, the loss and importance or the error and decay, and returns the weights."""
@@ -164,13 +164,13 @@ def _path(trial: Trial, start: Callable[..., Step], dtype: Format, w: Any, strea
     return np.array(path)
 
 
-def _estimates(trial: Trial, start: Callable[..., Step], problem: Problem) -> Any:
+def _estimates(trial: Trial, start: Callable[..., Step], problem: Problem, steps: int) -> Any:
     """Those of an optimizer with its defaults, and for a loss with a rate of 1,000."""
     mode, w, path = trial.mode, 0.0, []
     with mode.scope(FLOAT32):
         settings = (0.1, {}) if problem.loss == "td" else (1000.0, {"kind": "squared"})
         step, zero, one = start(trial, [mode.put(w, FLOAT32)], *settings), mode.put(0, FLOAT32), mode.put(1, FLOAT32)
-        for targets, importances in zip(*problem.examples(_EXAMPLES // problem.batch), strict=True):
+        for targets, importances in zip(*problem.examples(steps), strict=True):
             if problem.loss == "td":
                 weights = step([one], mode.put(targets[0] + problem.discount * w - w, FLOAT32), zero)
             else:
@@ -181,10 +181,10 @@ def _estimates(trial: Trial, start: Callable[..., Step], problem: Problem) -> An
 
 
 def _known_answers(trial: Trial, library: str, start: Callable[..., Step]) -> None:
-    for title in _QUICK_PROBLEMS:
+    for title, steps in _QUICK_PROBLEMS.items():
         problem = PROBLEMS[title]
         if library != "Keras" or problem.loss != "td":
-            estimates = _estimates(trial, start, problem)
+            estimates = _estimates(trial, start, problem, steps)
             trial.compared += 1
             if not problem.is_solved_by(estimates):
                 answers = f"{problem.answer:g} ± {problem.tolerance:g}", f"{problem.learned(estimates):.3g}"
