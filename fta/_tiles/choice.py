@@ -64,7 +64,7 @@ def choose_product(xp: Namespace, z: Array, tilings: Sequence[Tables], weight: A
     if kernel_fits and outputs <= 32 and window * outputs <= 2 * tiles and _has_kernel(execution, tilings[0]):
         return Method.KERNEL
     if execution in (Execution.XLA, Execution.TENSORFLOW, Execution.MLX):
-        return Method.WINDOWS if window * (outputs + 1) <= tiles else Method.DEFINITION
+        return Method.WINDOWS if 2 * window * (outputs + 1) <= tiles else Method.DEFINITION
     least_work = 50_000_000 if execution is Execution.ACCELERATOR else 1_000_000
     is_large = execution is Execution.TORCH_GRAPH or math.prod(z.shape) * tiles * (1 + outputs // 32) > least_work
     return Method.WINDOWS if is_large and 5 * window * (outputs + 2) <= 2 * tiles else Method.DEFINITION

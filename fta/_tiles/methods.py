@@ -4,9 +4,8 @@ Each `by_...` takes `z` of shape (..., units), and returns shape (..., units * t
 """
 
 from fta._arrays import Array, Namespace
-from fta._tiles import definition
 from fta._tiles.cells import made_finite
-from fta._tiles.definition import Breakpoints, Line, line_at, value_on
+from fta._tiles.definition import Breakpoints, Line, line_at, outputs, value_on
 from fta._tiles.tables import Tables
 
 
@@ -55,7 +54,7 @@ def window_outputs(xp: Namespace, z: Array, tables: Tables) -> tuple[Array, Arra
     """The tiles of each input's window, and their outputs. Both have shape (window, *z.shape)."""
     finite, cell, tile = _find_windows(xp, z, tables)
     if tables.windows is None:
-        return tile, definition.outputs(xp, z[None, ..., None], _breakpoints_of(xp, z, tile, tables))[..., 0]
+        return tile, outputs(xp, z[None, ..., None], _breakpoints_of(xp, z, tile, tables))[..., 0]
     line = Line(*[xp.take_columns(xp.load(table, z), cell) for table in tables.windows])
     return tile, value_on(finite[None, ...], line)
 
@@ -73,7 +72,7 @@ def _unpacked(xp: Namespace, z: Array, packed: Array) -> Breakpoints:
 
 
 def _outputs(xp: Namespace, z: Array, packed: Array) -> Array:
-    return definition.outputs(xp, z, _unpacked(xp, z, packed))
+    return outputs(xp, z, _unpacked(xp, z, packed))
 
 
 def _slopes(xp: Namespace, z: Array, packed: Array) -> Array:
