@@ -87,13 +87,15 @@ class _TensorFlow(QuietNamespace):
         return tf.concat([x] * size, -1) if size <= MOST_UNROLLED and self._is_xla_on_cpu(x) else x
 
     def expand(self, function: Callable[..., Array], x: Array, table: Array) -> Array:
-        if not self._is_xla_on_cpu(x):
-            return super().expand(function, x, table)
-        # Fused with the reshape, the loop would divide each index by k. A scatter that adds nothing keeps them apart.
-        out = function(self, x[..., None], table)
-        count = 2 * tf.reduce_min(tf.minimum(tf.shape(out), 1))  # XLA would fuse one, and an empty array takes none.
-        origin = tf.zeros([count, out.shape.rank], tf.int32)
-        return self.merge_last_axes(tf.tensor_scatter_nd_add(out, origin, tf.zeros([count], out.dtype)))
+        x = x[..., None]
+        out = function(self, x, table)
+        out = tf.where(self.isnan(x), tf.stop_gradient(out), out)  # Forward mode would multiply NaN by a tangent of 0.
+        if self._is_xla_on_cpu(x):
+            # Fused with the reshape, the loop would divide each index by k. A scatter of zeros keeps them apart.
+            count = 2 * tf.reduce_min(tf.minimum(tf.shape(out), 1))  # XLA would fuse one. An empty array takes none.
+            origin = tf.zeros([count, out.shape.rank], tf.int32)
+            out = tf.tensor_scatter_nd_add(out, origin, tf.zeros([count], out.dtype))
+        return self.merge_last_axes(out)
 
     def where(self, condition: Array, a: Array, b: Array) -> Array:
         if not tf.is_tensor(a):
