@@ -213,9 +213,10 @@ def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
     """A file can be parsed and yet lack an operation's inputs or attributes, which shows only once they are used."""
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped]  # It comes with TensorFlow.
 
+    errors: tuple[type[Exception], ...] = (*_OF_BAD_DATA, DecodeError, *also)
     try:
         yield
-    except (*_OF_BAD_DATA, DecodeError, *also) as error:
+    except errors as error:
         raise damaged(path, repr(error)[:200]) from error
 
 

@@ -126,13 +126,14 @@ class Original:
             if layer.kind == TRAINING_NORM:
                 raise ValueError(f"{name!r} is a {TRAINING_NORM}, where each row depends on the others. {self.advice}")
             weights = {role: (v, partial(layer.arrange, self._graph, role)) for role, v in layer.variables.items()}
-            found[name] = layer.kind, weights, dict(layer.settings)
+            found[name] = name, layer.kind, weights, dict(layer.settings)
         held = {variable for _, layer in self._uses for variable in layer.variables.values()}
         for name in self._variables:
             if name not in held:
                 key = self._graph.variables[name][0]
-                found[name if key in found else key] = "parameter", {"value": (name, np.squeeze)}, {}
-        return [(name, *rest) for name, rest in found.items()]
+                key = name if key in found else key
+                found[key] = key, "parameter", {"value": (name, np.squeeze)}, {}
+        return list(found.values())
 
     @property
     def advice(self) -> str:
