@@ -34,7 +34,7 @@ lint: .venv/test.installed .venv/lint.installed
 docs: .venv/test.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" sphinx-build --fail-on-warning --fresh-env --quiet --doctree-dir build/doctrees docs site
 
-bench: .venv/bench.installed
+bench: .venv/bench.installed .venv/mlx.installed
 	$(BIN)/python -m benchmarks
 
 figures: .venv/all.installed

@@ -4,7 +4,6 @@ import importlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -130,13 +129,13 @@ def runners(device: str) -> list[Runner]:
     if device != "cpu":
         return everywhere
     return [
-        Runner("NumPy, with the kernel", "numpy", None, kernel=True),
+        Runner("NumPy, with `fast`", "numpy", None, kernel=True),
         Runner("NumPy", "numpy", None),
-        Runner("PyTorch eager, with the kernel", "torch", None, kernel=True),
+        Runner("PyTorch eager, with `fast`", "torch", None, kernel=True),
         *everywhere,
         Runner("tf.function", "tensorflow", "graph"),
         Runner("TensorFlow XLA", "tensorflow", "xla"),
-        *([Runner("mx.compile", "mlx", "mlx")] if find_spec("mlx") else []),
+        Runner("mx.compile", "mlx", "mlx"),
     ]
 
 

@@ -13,13 +13,13 @@ def _outputs(xp: Namespace, z: Array, tables: Tables) -> Array:
     method = choose(xp, z, tables)
     if method is Method.KERNEL:
         return kernels.for_namespace(xp).activate(z, tables)
-    if method is Method.ARITHMETIC:
-        return methods.by_arithmetic(xp, z, tables)
+    if method is Method.DEFINITION:
+        return methods.by_definition(xp, z, tables)
     if method is Method.ROWS:
         return methods.by_rows(xp, z, tables)
-    if method is Method.WINDOWS:
-        return methods.by_windows(xp, z, tables)
-    return methods.by_definition(xp, z, tables)
+    if method is Method.ARITHMETIC:
+        return methods.by_arithmetic(xp, z, tables)
+    return methods.by_windows(xp, z, tables)
 
 
 def unannounced(xp: Namespace, z: Array, tiling: Tilings) -> Array:

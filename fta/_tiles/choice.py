@@ -29,7 +29,7 @@ def choose(xp: Namespace, z: Array, tables: Tables) -> Method:
     """The method for one tiling's outputs."""
     execution = xp.execution(z)
     if execution in (Execution.UNKNOWN, Execution.TORCH_GRAPH, Execution.XLA):
-        return Method.DEFINITION
+        return Method.DEFINITION  # A compiler fuses it into one loop, which lookups would only slow down.
     if _has_kernel(execution, tables):
         return Method.KERNEL
     by_rows = Method.ROWS if tables.rows else Method.DEFINITION
@@ -41,7 +41,7 @@ def choose(xp: Namespace, z: Array, tables: Tables) -> Method:
         return Method.ARITHMETIC if tables.aligned and inputs > 1000 else Method.DEFINITION
     if tables.rows and (inputs * tables.tiles <= 50_000_000 if execution is Execution.ACCELERATOR else inputs <= 5000):
         return Method.ROWS
-    if 4 * tables.window <= tables.tiles and not (tables.rows and inputs * tables.tiles <= 200_000):
+    if 4 * tables.window <= tables.tiles:
         return Method.WINDOWS
     return Method.ARITHMETIC if tables.aligned else by_rows
 

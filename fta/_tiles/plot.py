@@ -23,7 +23,7 @@ def plot_inputs(inputs: Array, tiling: Tiling, suggested: tuple[float, float], s
     if shared and tiling.tiles <= _MOST_EDGES:
         edges = np.linspace(low, high, tiling.tiles + 1)
         ax.vlines(edges, 0, 1, transform=ax.get_xaxis_transform(), color="0.75", linewidth=0.7, zorder=1)
-    # A few wild inputs would squeeze all others into one bar, so the outermost bars take the tails.
+    # A few outliers would squeeze all others into one bar, so the outermost bars take the tails.
     spread = suggested[1] - suggested[0]
     shown = np.clip(inputs, suggested[0] - spread, suggested[1] + spread)
     ax.hist(shown, bins=60, weights=np.full(shown.size, 1 / shown.size), color="#0072B2", label="inputs", zorder=2)

@@ -85,5 +85,6 @@ class Tables:
         self.earliest = constant(np.concatenate([each + unit * most_cells for unit, each in enumerate(in_range)]))
 
     def constants(self) -> Iterator[Constant]:
+        """Those that torch.compile can need."""
         yield from (self.edges, self.breakpoints, self.ends, self.grid, self.first_bucket, self.earliest, self.first)
-        yield from (*(self.windows or ()), *(self.rows or ()))
+        yield from self.windows or ()

@@ -21,7 +21,7 @@ FAULTS = {
         ("z > BEYOND, np.nan", "z > BEYOND, 0.0"),
         ("np.abs(z) < tiles.zero_below", "np.abs(z) < 0"),
         ('searchsorted(x, "right")', 'searchsorted(x, "left")'),
-        ("z = xp.where(xp.is_zero(z), 0.0, z)\n        z =", "z ="),
+        ("intercept[0] = np.nan", "intercept[0] = 0"),
     ],
     "numpy-eager-guarantees": [("self._double.window)", "self._double.window) - 1")],
     "numpy-eager-layouts": [
@@ -59,6 +59,7 @@ FAULTS = {
         ("size < zero_below", "1 + size < zero_below"),
     ],
     "torch-eager-outputs": [("ends.view(size), x, right=True", "ends.view(size), x, right=False")],
+    "torch-eager-jacobians": [("z = xp.where(xp.is_zero(z), 0.0, z)\n        z =", "z =")],
     "torch-eager-update-gradients": [("u = a * q\n        near", "u = xp.stop_gradient(a) * q\n        near")],
     "torch-kernel-jacobians": [("total += slope[i, cell] * out_gradient", "total -= slope[i, cell] * out_gradient")],
     "torch-kernel-linear": [("weight_gradient[start + i, output] +=", "weight_gradient[start + i, output] =")],

@@ -17,20 +17,20 @@ _THEOREM_1 = 5  # With η equal to the tile width.
 
 
 def _mean_square(z: Any, mean: Decimal) -> Decimal:
-    """A batch's mean square, in which a wild value is left out if such are rare, and else counts as 8 usual ones."""
+    """A batch's mean square, in which an outlier is left out if such are rare, and else counts as 8 usual ones."""
     squares = [Decimal(x) ** 2 for x in z.ravel().tolist()]
     non_zero = int(np.count_nonzero(z))
     usual = mean * z.size / max(non_zero, 1)
-    tame = [each for each in squares if not usual or each <= 16**2 * usual]
-    wild = len(squares) - len(tame)
-    counted = tame if 10 * wild < non_zero else tame + [8**2 * usual] * wild
+    inliers = [each for each in squares if not usual or each <= 16**2 * usual]
+    outliers = len(squares) - len(inliers)
+    counted = inliers if 10 * outliers < non_zero else inliers + [8**2 * usual] * outliers
     return sum(counted) / Decimal(len(counted))
 
 
 def _history(size: float, dtype: Format) -> Iterator[tuple[Any, Any, Any]]:
     """Each batch, and the exact state before and after it.
 
-    The first is zeros, the second and two later ones are wild, and two have to be passed over.
+    The first is zeros, the second and two later ones are outliers, and two have to be passed over.
     """
     sizes = np.reshape([0, 1000, 1, 30, 1, 1, 0.5, 1, 5], (-1, 1, 1))
     batches = generator("rescale").standard_normal((len(sizes), 4, 8)) * sizes
