@@ -54,7 +54,7 @@ class Rows:
             excess[field] = np.where(gaps > allowed[field], gaps / allowed[field], 0)
             self.gaps[field][rows] = gaps.max(axis=1)[: len(rows)]
         worst = np.max([each.max(axis=1) for each in excess.values()], axis=0)
-        for at in np.flatnonzero(worst[: len(rows)]):
+        for at in np.flatnonzero(worst[: len(rows)]).tolist():
             row, kind, breakpoint = int(rows[at]), "fault", None
             if len(self.faults) < _ENOUGH_FAULTS and not pair.other_tiling:
                 kind, breakpoint = self._examine(batch, a, b, at, {field: allowed[field][at] for field in allowed})

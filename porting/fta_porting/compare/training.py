@@ -62,7 +62,7 @@ def _errors(ours: Sequence[_Array], theirs: Sequence[_Array], share: float, floo
         return {}
     # Equal values say which number is which, in any layout. Among equal ones, or without them, the gradients do.
     values = [np.concatenate([each.values for each in side]) for side in (ours, theirs)]
-    by_value = np.array_equal(*map(np.sort, values))
+    by_value = np.array_equal(np.sort(values[0]), np.sort(values[1]))
     i, j = np.lexsort((x, by_value * values[0])), np.lexsort((y, by_value * values[1]))
     errors = {}
     for side, order in ((ours, i), (theirs, j)):

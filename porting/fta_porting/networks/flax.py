@@ -78,11 +78,11 @@ class NNXNetwork(Network):
         for path, node in nnx.iter_graph(self.model):
             if (variable := self._variables.get(id(node))) and variable in values:
                 copies[path].set_value(values[variable])
-            # An RNN scans its cell, whose values cannot be seen. So it speaks for the cell.
-            speaks_for = node.cell if is_flax(node, "RNN") else node
-            if listener and id(speaks_for) in self._modules and (kind_of(speaks_for) or not _submodules(node)):
-                name = self._modules[id(speaks_for)][0]
-                names[id(copies[path])] = name, label_of(speaks_for, name)
+            # An RNN scans its cell, whose values cannot be seen. So its own are reported as the cell's.
+            reported = node.cell if is_flax(node, "RNN") else node
+            if listener and id(reported) in self._modules and (kind_of(reported) or not _submodules(node)):
+                name = self._modules[id(reported)][0]
+                names[id(copies[path])] = name, label_of(reported, name)
                 object.__setattr__(copies[path], "__class__", _watched(node.__class__))
         token = _watching.set((listener or (lambda *_: None), names))
         try:
@@ -184,10 +184,10 @@ class LinenNetwork(Network):
             module = found.setdefault(context.module.path, context.module)
             outputs = call(*given, **named)
             if listener and context.method_name == "__call__":
-                speaks_for = module.cell if is_flax(module, "RNN") else module
-                if kind_of(speaks_for) or module.path not in parents:
-                    name = "/".join(speaks_for.path)
-                    listener(name, label_of(speaks_for, name), _input(module, given), outputs)
+                reported = module.cell if is_flax(module, "RNN") else module
+                if kind_of(reported) or module.path not in parents:
+                    name = "/".join(reported.path)
+                    listener(name, label_of(reported, name), _input(module, given), outputs)
             return outputs
 
         with sys.modules["flax.linen"].intercept_methods(intercept):

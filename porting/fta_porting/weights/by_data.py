@@ -1,7 +1,7 @@
 """Pairing layers by the data of an example.
 
 Two layers of one kind and shape belong together if they receive the same values, once the layers before them are
-copied. So the copy moves through the models as a wave, with one run of the target for each step.
+copied. So the copy goes breadth first, with one run of the target for each level of depth.
 
 Layers on the same input tie, as two heads do. Names decide a tie. Without them it is guessed, and guesses are swapped
 until the later layers and the outputs agree.
@@ -29,7 +29,7 @@ _LAST_BITS = 1e-5  # The same for outputs, which may vary by little around a lar
 
 class _Step(NamedTuple):
     link: Link
-    rivals: list[Layer]
+    ties: list[Layer]
     """The target's other layers that would have done as well."""
     matched: bool
     """False if no layer received the same values, and the likeliest was taken."""
@@ -45,7 +45,7 @@ class _Attempt(NamedTuple):
         """The likeliest first: a wrong guess comes shortly before the first layer that does not match."""
         stuck = next((at for at, step in enumerate(self.steps) if not step.matched), len(self.steps))
         steps = [*reversed(self.steps[:stuck]), *self.steps[stuck:]]
-        return [(step.link.target, rival) for step in steps for rival in step.rivals]
+        return [(step.link.target, tied) for step in steps for tied in step.ties]
 
 
 class Search:
@@ -102,26 +102,26 @@ class Search:
             ) from None
 
     def _choose(
-        self, source: Layer, options: Mapping[Layer, Use | None], wishes: Mapping[Layer, Layer], *, matched: bool
+        self, source: Layer, options: Mapping[Layer, Use | None], preferred: Mapping[Layer, Layer], *, matched: bool
     ) -> _Step:
         def unlikeliness(each: Layer) -> tuple[bool, ...]:
             other_settings = bool(differences.other_settings(source, each, NAMES, apart_from="epsilon"))
             other_role = by_name.may_stay_alone(each) != by_name.may_stay_alone(source)
-            return each is not wishes.get(source), each in wishes.values(), other_settings, other_role
+            return each is not preferred.get(source), each in preferred.values(), other_settings, other_role
 
         named = self._named.get(source) in options
         target = self._named[source] if named else min(options, key=unlikeliness)
-        rivals = [] if named or not matched else [each for each in options if each is not target]
-        return _Step(Link(source, target, self._order(source, options[target])), rivals, matched)
+        ties = [] if named or not matched else [each for each in options if each is not target]
+        return _Step(Link(source, target, self._order(source, options[target])), ties, matched)
 
-    def _wave(
-        self, waiting: list[Layer], left: list[Layer], theirs: Trace, wishes: Mapping[Layer, Layer]
+    def _level(
+        self, waiting: list[Layer], left: list[Layer], theirs: Trace, preferred: Mapping[Layer, Layer]
     ) -> Iterator[_Step]:
         """Every layer that matches now, or else the earliest. It takes them out of both lists."""
         count = len(waiting)
         for source in sorted(waiting, key=lambda each: (each not in self._named, by_name.may_stay_alone(each))):
             if options := self._matches(source, left, theirs):
-                step = self._choose(source, options, wishes, matched=True)
+                step = self._choose(source, options, preferred, matched=True)
                 waiting.remove(source)
                 left.remove(step.link.target)
                 yield step
@@ -132,7 +132,7 @@ class Search:
                 # A layer inside a scan, or in a stack of recurrent layers, cannot be seen, and so may be the one.
                 unseen = [each for each in free if not (self._ours.inputs_of(source) and theirs.inputs_of(each))]
                 step = self._choose(
-                    source, dict.fromkeys(unseen or free), wishes if unseen else {}, matched=bool(unseen)
+                    source, dict.fromkeys(unseen or free), preferred if unseen else {}, matched=bool(unseen)
                 )
                 left.remove(step.link.target)
                 yield step
@@ -141,14 +141,14 @@ class Search:
         """It begins from these links, and keeps those that the data allows."""
         for link in start:
             self._target.place(link)
-        theirs, wishes = Trace(self._model, self._arrays), {link.source: link.target for link in start}
+        theirs, preferred = Trace(self._model, self._arrays), {link.source: link.target for link in start}
         waiting = [each for each in self._ours.layers if each in self._sources]
         left = [each for each in theirs.layers if each in self._targets]
         steps: list[_Step] = []
         while waiting:
-            wave = list(self._wave(waiting, left, theirs, wishes))
-            steps += wave
-            if sum(self._target.place(step.link) for step in wave):
+            level = list(self._level(waiting, left, theirs, preferred))
+            steps += level
+            if sum(self._target.place(step.link) for step in level):
                 theirs = Trace(self._model, self._arrays)
         agree = gap(self._ours.run.outputs, theirs.run.outputs) <= self._allowed
         score = sum(step.matched for step in steps), float(agree.mean())
@@ -188,13 +188,11 @@ class Search:
         """Agreeing outputs say nothing about a guess between two layers that have no effect on them."""
         outputs, links = self._model.run(self._arrays).outputs, {step.link.target: step.link for step in self._steps}
         idle = {each for each in self._guessed() if each in links and not self._has_effect(links[each], outputs)}
-        for (source, target, _), rivals, _ in self._steps:
+        for (source, target, _), ties, _ in self._steps:
             others = [
-                each
-                for each in rivals
-                if each in idle and any(differences.other_weights(source, links[each].source, 0))
+                each for each in ties if each in idle and any(differences.other_weights(source, links[each].source, 0))
             ]
-            unlinked = [each for each in rivals if each not in links and self._spare]
+            unlinked = [each for each in ties if each not in links and self._spare]
             if target in idle and (others or unlinked):
                 doubt = by_name.unknown_order(
                     [source, *(links[each].source for each in others)], [target, *others, *unlinked]
@@ -202,7 +200,7 @@ class Search:
                 raise ValueError(f"{doubt} They do not affect the example's outputs.")
 
     def _guessed(self) -> set[Layer]:
-        return {each for step in self._steps if step.rivals for each in (step.link.target, *step.rivals)}
+        return {each for step in self._steps if step.ties for each in (step.link.target, *step.ties)}
 
     def certain(self) -> list[Link]:
         """The links that the layers' inputs have shown, whatever the outputs say."""

@@ -57,7 +57,7 @@ def _tolerance(networks: Sequence[Network]) -> float | None:
 
 def _tried(networks: Sequence[Network], example: Any) -> _Example:
     inputs = read_inputs(example, networks, "example")
-    rows = examples.telling_rows(inputs.arrays)
+    rows = examples.pairing_rows(inputs.arrays)
     (a, ours), (b, theirs) = (prepare(*each, inputs, rows) for each in zip(NAMES, networks, strict=True))
     step = -(-len(inputs.arrays[0]) // (_ROWS_CHECKED - len(rows[0])))
     all_rows = [np.concatenate([x[::step], more]) for x, more in zip(inputs.arrays, rows, strict=True)]

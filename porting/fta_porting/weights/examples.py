@@ -13,7 +13,7 @@ from fta_porting.running.traces import ROWS
 _OPEN_SIZE = 8  # For an axis, such as time, that a model leaves open.
 
 
-def telling_rows(arrays: Sequence[Any]) -> list[Any]:
+def pairing_rows(arrays: Sequence[Any]) -> list[Any]:
     """ROWS of them. An example of zeros, as exporters take, shows only its shape, so it is mixed with ones."""
     random = np.random.default_rng(0)
     chosen = np.linspace(0, len(arrays[0]) - 1, ROWS).round().astype(int)
