@@ -24,7 +24,8 @@ def holds(holders: Iterable[Layer], layers: Iterable[Layer]) -> bool:
     """Whether every number in these layers' weights is also in the holders', in whatever layout."""
     pool, numbers = (
         np.concatenate(
-            [np.ravel(each).astype(np.float32) for layer in side for each in layer.read().values()] or [np.zeros(0)]
+            [np.ravel(each).astype(np.float32) for layer in side for each in layer.read().values()]
+            or [np.zeros(0, np.float32)]
         )
         for side in (holders, layers)
     )
