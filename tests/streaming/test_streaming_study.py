@@ -100,15 +100,25 @@ def test_no_stream_is_in_two_groups():
     assert len(streams.SOURCES) == len(streams.TUNING) + len(streams.REPORTED) + len(streams.AWKWARD)
 
 
-def test_a_late_label_is_learned_after_later_examples_are_predicted():
-    learned = []
-    made = validation.progressive(lambda _: len(learned), lambda x, _: learned.append(x), [(i, 0) for i in range(5)], 2)
-    assert (made.tolist(), learned) == ([0, 0, 0, 1, 2], [0, 1, 2])
+@pytest.mark.parametrize("name", ["auto", "linear", "tree", "mondrian", "wabbit"])
+def test_one_pass_gives_the_predictions_of_three_separate_runs(name, stream):
+    def run(learns_before):
+        (predict, learn, examples), made = contenders.CONTENDERS[name](contenders.Task(stream, 0)), []
+        for row, (x, _) in enumerate(examples):
+            if (learned := learns_before(row)) is not None:
+                learn(*examples[learned])
+            made.append(predict(x))
+        return made
+
+    found, _ = validation.three_ways(*contenders.CONTENDERS[name](contenders.Task(stream, 0)), warm_up=10)
+    assert found["prompt"] == run(lambda row: row - 1 if row else None)[10:]
+    assert found["late"] == run(lambda row: row - 49 if row > 48 else None)[58:]
+    assert found["frozen"] == run(lambda row: row - 1 if 0 < row <= 96 else None)[96:]
 
 
 def test_the_error_and_the_log_loss_are_weighted():
     task = contenders.Task([({}, 0), ({}, 1), ({}, 1)], 2, np.array([5.0, 3, 1]))
-    scores = comparison.scores(np.array([{}, {0: 0.2, 1: 0.8}, {0: 1.0}]), task, first=1)
+    scores = comparison.scores([{0: 0.2, 1: 0.8}, {0: 1.0}], task)
     assert scores == pytest.approx((0.25, -(3 * np.log(0.8) + np.log(0.001)) / 4))
 
 
@@ -147,6 +157,7 @@ def test_the_command_compares_learners(tmp_path):
     learner, data = AutoClassifier(), streams.dataset("party", 30)
     wrong = validation.progressive(learner.predict, learner.learn, data) != [y for _, y in data]
     assert table.loc[[("party", "auto")], "error"].item() == pytest.approx(wrong[3:].mean())
+    assert "no labels after 80%" in (tmp_path / "claims.json").read_text(encoding="utf-8")
     assert {each.name for each in tmp_path.glob("*.png")} == {"error-and-speed-sample.png"}
 
 

@@ -1,4 +1,4 @@
-"""Generated streams of the kinds that trip learners up: sparse counts, regimes, weighted rows and late labels."""
+"""Generated streams of the kinds that trip learners up: sparse counts, regimes, weighted rows and drift."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -89,3 +89,12 @@ def prices() -> Examples:
 def rises() -> Examples:
     """Whether that price is above 0."""
     return ((x, price > 0) for x, price in prices())
+
+
+def batches() -> Examples:
+    """Three classes that overlap a little. They take turns, in runs of 50 to 350 examples of one class."""
+    rng = np.random.default_rng(7)
+    while True:
+        for label in rng.permutation(3).tolist():
+            for x in rng.normal(2.0 * (np.arange(4) == label), 1, (rng.integers(50, 350), 4)):
+                yield _named(x), label

@@ -1,12 +1,15 @@
 """Each learner's error as a multiple of the best rival's on the same stream, and its speed."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fta_experiments._runner.claims import Claims, Finding
 from fta_experiments._runner.figures import Line, Panel
+from fta_experiments._studies.streaming.comparison import column
 from fta_experiments._studies.streaming.contenders import OURS
+from fta_experiments._studies.streaming.validation import DELAY, STOP
 
 NAMES = {
     OURS: "AutoRegressor, AutoClassifier",
@@ -17,23 +20,24 @@ NAMES = {
     "neighbours": "nearest neighbours",
     "wabbit": "Vowpal Wabbit",
 }
+LABELS = {"prompt": "prompt labels", "late": f"labels {DELAY} rows late", "frozen": f"no labels after {STOP:.0%}"}
 _NEVER_FAR = 1.5
 
 
-def tables(runs: Any, measure: str = "error") -> tuple[Any, Any]:
-    """The relative errors and the speeds, with a row for each stream and a column for each learner.
+def tables(runs: Any, measure: str = "error", labels: str = "prompt") -> tuple[Any, Any]:
+    """The relative errors and the speeds, with a row for each stream that has them and a column for each learner.
 
     A learner that ran both with and without scaling is represented by its better run.
     """
-    runs = runs.assign(learner=runs["learner"].str.removeprefix("scaled "))
-    # A classifier with no mistake counts as half a mistake, so that ratios exist.
-    runs = runs.assign(error=np.maximum(runs["error"], (runs["classes"] > 0) * 0.5 / runs["examples"]))
-    kept = runs.sort_values("error").drop_duplicates(["stream", "learner"])
+    # Jobs of earlier releases lack some measures. No mistake counts as half a mistake, so that ratios exist.
+    values = np.maximum(runs.get(column(measure, labels), np.nan), (runs["classes"] > 0) * 0.5 / runs["examples"])
+    runs = runs.assign(learner=runs["learner"].str.removeprefix("scaled "), value=values)
+    kept = runs.sort_values("value").drop_duplicates(["stream", "learner"])
     errors, speeds = (
-        kept.pivot(index="stream", columns="learner", values=column).loc[runs["stream"].unique(), list(NAMES)]
-        for column in (measure, "examples_a_second")
+        kept.pivot(index="stream", columns="learner", values=name).loc[runs["stream"].unique(), list(NAMES)]
+        for name in ("value", "examples_a_second")
     )
-    return errors.div(errors.drop(columns=OURS).min(axis=1), axis=0), speeds
+    return errors.div(errors.drop(columns=OURS).min(axis=1), axis=0).dropna(subset=OURS), speeds
 
 
 def geometric_mean(values: Any) -> Any:
@@ -55,31 +59,27 @@ def _at_worst(ratios: Any) -> Finding:
 def claims(runs: Any) -> Claims:
     found = Claims()
     for group, own in runs.groupby("group", sort=False):
-        for claim, find in (
-            ("in the geometric mean, the error is below that of the best rival on each stream", _on_average),
-            (f"on no stream is the error above {_NEVER_FAR} times the best rival's", _at_worst),
-        ):
-            found.judge(f"{group}: {claim}", "no claim", find, tables(own)[0])
-        # Jobs of version 0.1.0 have no log loss.
-        if "log_loss" in own and len(ratios := tables(own, "log_loss")[0].dropna(subset=OURS)):
-            claim = "in the geometric mean, the log loss is below that of the best rival on each stream"
-            found.judge(f"{group}: {claim}", "no claim", _on_average, ratios)
+        for labels, words in LABELS.items():
+            for measure, claim, find in (
+                ("error", "in the geometric mean, the error is below each stream's best rival's", _on_average),
+                ("error", f"on no stream is the error above {_NEVER_FAR} times the best rival's", _at_worst),
+                ("log_loss", "in the geometric mean, the log loss is below each stream's best rival's", _on_average),
+            ):
+                if len(ratios := tables(own, measure, labels)[0]):
+                    found.judge(f"{group}, with {words}: {claim}", "no claim", find, ratios)
     return found
 
 
-def _error_against_speed(group: str, runs: Any) -> Panel:
-    ratios, speeds = tables(runs)
-    lines = [
-        Line(NAMES[name], [geometric_mean(speeds[name])], np.array([[geometric_mean(ratios[name])]])) for name in NAMES
-    ]
-    title = f"Geometric means over the {len(ratios)} {group} streams"
-    return Panel(
-        title, "examples a second", "error over the best rival's", lines, "x", levels={"best rival on each stream": 1}
-    )
+def _error_against_speed(runs: Any) -> Iterator[Panel]:
+    for labels, words in LABELS.items():
+        ratios, speeds = tables(runs, labels=labels)
+        if len(ratios):
+            errors, speeds = geometric_mean(ratios), geometric_mean(speeds)
+            lines = [Line(NAMES[name], [speeds[name]], np.array([[errors[name]]])) for name in NAMES]
+            title, levels = f"{len(ratios)} streams, {words}", {"best rival on each stream": 1}
+            yield Panel(title, "examples a second", "error over the best rival's", lines, "x", levels=levels)
 
 
 def figures(runs: Any) -> dict[str, list[Panel]]:
-    return {
-        f"error-and-speed-{group}": [_error_against_speed(group, own)]
-        for group, own in runs.groupby("group", sort=False)
-    }
+    groups = runs.groupby("group", sort=False)
+    return {f"error-and-speed-{group}": list(_error_against_speed(own)) for group, own in groups}

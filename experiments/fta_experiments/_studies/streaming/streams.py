@@ -19,13 +19,12 @@ LONGEST = 3000  # River's forests and neighbours learn a few hundred examples a 
 
 
 class Source(NamedTuple):
-    """`classes` is 0 for regression. `weigh` gives the targets their importances. A label comes `delay` rows late."""
+    """`classes` is 0 for regression. `weigh` gives the targets their importances."""
 
     examples: Callable[[], Iterable[Any]]
     classes: int = 0
     real: bool = True
     weigh: Callable[[Any], Any] | None = None
-    delay: int = 0
 
 
 def walk(seed: int, difficulty: float, steps: int, segments: int) -> Stream:
@@ -177,9 +176,9 @@ AWKWARD = {
     "faults": Source(awkward.faults, 2, real=False),
     "survey": Source(awkward.survey, real=False, weigh=awkward.survey_weights),
     "fraud": Source(awkward.fraud, 2, real=False, weigh=awkward.balancing_weights),
-    "late-prices": Source(awkward.prices, real=False, delay=48),
+    "prices": Source(awkward.prices, real=False),
     "rises": Source(awkward.rises, 2, real=False),
-    "late-rises": Source(awkward.rises, 2, real=False, delay=48),
+    "batches": Source(awkward.batches, 3, real=False),
 }
 SOURCES = TUNING | REPORTED | AWKWARD
 
