@@ -4,7 +4,7 @@
 step size of your choice (_learner.py). Each is defined with NumPy and the functions of `fta`. Where Numba is
 installed, the loops of _compiled/ take the same steps sooner.
 
-All four share _moments.py, which guards against wild values, _journal.py, which makes an example count whole or not at
+All four share _moments.py, which guards against outliers, _journal.py, which makes an example count whole or not at
 all, and _file.py with _migrations.py, which store them.
 """
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fta
+from fta._plumbing.arguments import read_count
 from fta_streaming._inputs import (
     Floats,
     Key,
@@ -19,10 +20,11 @@ from fta_streaming._inputs import (
     split,
 )
 from fta_streaming._journal import Journal
-from fta_streaming._moments import INPUT_REACH_KEPT, MOMENTS, include
+from fta_streaming._moments import MOMENTS, include
 from fta_streaming._slots import Slots, with_room
 
 TILING = fta.Tiling(-4, 4, 32, ramp="continuous")
+_MOST_WEIGHTS = 10**8  # Of the projections' tiles. They take 800 MB.
 _INTERCEPT = fta.Sparse(np.zeros(1, np.intp), np.ones(1))
 
 
@@ -56,8 +58,9 @@ class Features:
     """
 
     def __init__(self, tilings: tuple[fta.Tiling, ...], projections: int, standardize: bool, seed: int) -> None:
-        self._tilings, self.projections, self.standardize, self.seed = tilings, projections, standardize, seed
+        self._tilings, self.standardize, self.seed = tilings, standardize, seed
         self._tiles = sum(tiling.tiles for tiling in tilings)
+        self.projections = projections = read_count("projections", projections, 0, _MOST_WEIGHTS // self._tiles)
         per_unit = [len(tiling.width) for tiling in tilings if isinstance(tiling.width, tuple)]
         self._fixed_inputs = per_unit[0] if per_unit and not projections else None
         for tiling in tilings:
@@ -135,7 +138,7 @@ class Features:
         if self.standardize:
             moments = self.moments.take(slots)
             for own, value in zip(moments, values.tolist(), strict=True):
-                include(own, value, math.inf, INPUT_REACH_KEPT)
+                include(own, value, math.inf, is_target=False)
             check_no_overflow(
                 [moments["mean"], moments["deviation"]], "x is too far from the earlier examples for float64."
             )

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fta._plumbing.files import read_arrays, write_whole
+from fta_streaming._locks import new_lock
 from fta_streaming._migrations import FORMAT, upgraded
 
 
@@ -22,7 +22,7 @@ class Stored:
     _rebuilt: ClassVar[tuple[str, ...]] = "_lock", "_loops"
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = new_lock()
 
     def _header(self) -> dict[str, Any]:
         raise NotImplementedError

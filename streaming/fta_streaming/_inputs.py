@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fta._plumbing import arguments
+from fta_streaming._text import meaning_of
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -30,6 +31,15 @@ def is_pandas(value: Any, kind: str) -> bool:
 
 def is_polars(value: Any, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get("polars"), kind, ()))
+
+
+def without_wide_integers(table: Any) -> Any:
+    """NumPy has no type for polars' integers of 128 bits, so they become floats."""
+    if is_polars(table, "Series"):
+        return without_wide_integers(table.to_frame()).to_series()
+    if is_polars(table, "DataFrame"):
+        return table.cast({name: float for name, dtype in table.schema.items() if str(dtype).endswith("Int128")})
+    return table
 
 
 def is_sparse(value: Any) -> bool:
@@ -62,20 +72,15 @@ def read_number(name: str, value: Any, low: float = -math.inf, high: float = mat
     return arguments.read_number(name, float(value) if isinstance(value, Decimal) else value, low, high)
 
 
-def spelled_number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and "_" not in text else None
-
-
 def read_value(name: str, value: Any, low: float = -math.inf) -> float:
     """A number, or text that spells one, as a CSV file's cells do."""
     if type(value) is float and low <= value and value - value == 0:
         return value
-    number = spelled_number(value) if isinstance(value, str) else None
-    return read_number(name, value if number is None else number, low)
+    try:
+        meaning = meaning_of(value) if isinstance(value, str) else None
+    except ValueError as error:
+        raise ValueError(f"{name}={str(value)!r} {error}") from None
+    return read_number(name, meaning if isinstance(meaning, float) else value, low)
 
 
 def read_key(key: Any) -> Key:

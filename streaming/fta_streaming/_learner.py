@@ -49,11 +49,9 @@ class Learner(Stored):
         if not isinstance(standardize, bool | np.bool_):
             raise TypeError(f"standardize must be True or False, but got standardize={standardize!r}.")
         self.alpha, self._rule = alpha, rule
-        self._features = Features(
-            self._tilings, read_count("projections", projections), bool(standardize), read_count("seed", seed)
-        )
+        self._features = Features(self._tilings, projections, bool(standardize), read_count("seed", seed))
         self._weights: Floats = np.zeros(self._features.size)
-        self._target = np.zeros(1, MOMENTS)  # Of the targets or the rewards, to tell a wild one.
+        self._target = np.zeros(1, MOMENTS)  # Of the targets or the rewards, to tell an outlier.
         self._offset = np.zeros(2)  # The total importance, and the targets' weighted mean.
 
     @property
@@ -107,12 +105,12 @@ class Learner(Stored):
                 value = float(self._weights[indices] @ values)
             return float(self._offset.item(1) + value)
 
-    def _believed(self, journal: Journal, target: float) -> float:
-        """What a target or a reward counts as. If one of the first proves to have been wild, the head starts again."""
+    def _clipped(self, journal: Journal, target: float) -> float:
+        """What a target or a reward counts as. If the warm-up proves to have held an outlier, the head starts again."""
         if not self.standardize:
             return target
         moments = self._target.copy()
-        target, spoiled = include(moments[0], target, math.inf, 1.0)
+        target, spoiled = include(moments[0], target, math.inf, is_target=True)
         check_no_overflow([moments["mean"], moments["deviation"]], TOO_FAR)
         journal.set(self._target, 0, moments[0])
         if spoiled:

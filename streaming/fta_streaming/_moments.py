@@ -1,4 +1,4 @@
-"""A running mean and standard deviation that stray wild values cannot spoil.
+"""A running mean and standard deviation that outliers cannot spoil.
 
 These are plain functions of numbers, which Numba can compile as they stand. `own` is a record with the fields of
 `MOMENTS`, and is changed in place.
@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-SETTLED = 32  # Values. With fewer, there is no telling which of them is wild.
-ORDINARY = 4.0  # Standard deviations.
-_WILD, _WILD_AT_FIRST = 30.0, 5.0  # Standard deviations; and widths of the other first values' range.
-_MOST_WILD_AT_FIRST = 4  # At each end. Several must be as far out as `_WILD` widths, or a long tail would be cut.
-INPUT_REACH_KEPT = (
-    0.9  # At each value. An input's wild values are believed only if over a tenth of its values are such.
-)
+WARM_UP = 32  # Values. With fewer, there is no telling which of them is an outlier.
+ORDINARY = 4.0  # Standard deviations. An outlier counts as this many.
+STRAY = 10.0  # A target is a stray if it is this many times as far out as any before it.
+_OUTLIER, _EARLY_OUTLIER = 30.0, 5.0  # Standard deviations; and widths of the range of the warm-up's other values.
+_MOST_EARLY_OUTLIERS = 4  # At each end. Several must be as far out as `_OUTLIER` widths, or a long tail would be cut.
+_INPUT_LIMIT_KEPT = 0.9  # At each value. So an input's outliers count only if over a tenth of its values are such.
 _LARGEST = sys.float_info.max
 
 MOMENTS = np.dtype(
@@ -24,16 +23,16 @@ MOMENTS = np.dtype(
         ("count", float),
         ("mean", float),
         ("deviation", float),
-        ("reach", float),  # Earlier wild values have made those within this distance of the mean believable.
-        ("first", float, SETTLED),
+        ("reach", float),  # Because of earlier values, one within this distance of the mean is no outlier.
+        ("first", float, WARM_UP),
     ],
     align=True,
 )
 
 
-def update(own: Any, value: float, weight: float, memory: float) -> None:
+def update(own: Any, value: float, weight: float, window: float) -> None:
     """Welford's update, on the deviation itself: a variance would overflow past 1e154, and vanish below 1e-162."""
-    own["count"] = count = min(own["count"] + weight, memory)
+    own["count"] = count = min(own["count"] + weight, window)
     share, distance = weight / count, value - own["mean"]
     own["mean"] += share * distance
     own["deviation"] = math.sqrt(1 - share) * math.hypot(own["deviation"], math.sqrt(share) * distance)
@@ -51,13 +50,13 @@ def ranked(values: Any, rank: int) -> float:
     return found
 
 
-def review(own: Any) -> bool:
-    """If the few lowest or highest of the first values are wild, count them as their neighbours. True if they were."""
+def winsorize_first(own: Any) -> bool:
+    """If the few lowest or highest of the first values are outliers, count them as their neighbours. True if so."""
     first = own["first"]
-    for few in range(_MOST_WILD_AT_FIRST, 0, -1):
-        low, high = ranked(first, few), ranked(first, SETTLED - 1 - few)
-        gap = max(low - ranked(first, few - 1), ranked(first, SETTLED - few) - high)
-        if 0 < (_WILD_AT_FIRST if few == 1 else _WILD) * (high - low) < gap:
+    for few in range(_MOST_EARLY_OUTLIERS, 0, -1):
+        low, high = ranked(first, few), ranked(first, WARM_UP - 1 - few)
+        gap = max(low - ranked(first, few - 1), ranked(first, WARM_UP - few) - high)
+        if 0 < (_EARLY_OUTLIER if few == 1 else _OUTLIER) * (high - low) < gap:
             own["count"] = own["mean"] = own["deviation"] = 0.0
             for value in first:
                 update(own, min(max(value, low), high), 1.0, math.inf)
@@ -65,25 +64,25 @@ def review(own: Any) -> bool:
     return False
 
 
-def include(own: Any, value: float, memory: float, reach_kept: float) -> tuple[float, bool]:
-    """Take in a value. It returns what the value counts as, and whether a wild one was found among the first values.
+def include(own: Any, value: float, window: float, is_target: bool) -> tuple[float, bool]:
+    """Take in a value. It returns what the value counts as, and whether the warm-up has just proved to hold an outlier.
 
-    A wild value counts as an ordinary extreme, and widens the reach. So a stray value does little, while a new level,
-    or a rare kind of value that keeps coming, is soon believed. With `reach_kept` below 1 the reach fades, so that
-    strays do not add up.
+    An outlier is clipped, and raises the limit for later values. A target raises it for good, and far enough that any
+    other of its size counts in full: rare large targets belong in the mean. An input's limit decays again.
     """
     count, mean = own["count"], own["mean"]
-    if count < SETTLED:
+    if count < WARM_UP:
         own["first"][int(count)] = value
-        update(own, value, 1.0, memory)
-        spoiled = count + 1 == SETTLED and review(own)
+        update(own, value, 1.0, window)
+        spoiled = count + 1 == WARM_UP and winsorize_first(own)
         return (own["mean"] if spoiled else value), spoiled
-    spread = own["deviation"] if own["deviation"] else abs(mean)
-    own["reach"] *= reach_kept
-    reach = max(own["reach"], _WILD * spread)
-    if 0 < reach < abs(value - mean):
-        own["reach"], value = min(4 * reach, _LARGEST), mean + math.copysign(ORDINARY * spread, value - mean)
-    update(own, value, 1.0, memory)
+    spread, distance = own["deviation"] if own["deviation"] else abs(mean), abs(value - mean)
+    kept = own["reach"] if is_target else own["reach"] * _INPUT_LIMIT_KEPT
+    limit = max(kept, _OUTLIER * spread)
+    if 0 < limit < distance:
+        kept, value = 4 * limit, mean + math.copysign(ORDINARY * spread, value - mean)
+    own["reach"] = min(max(kept, STRAY * distance) if is_target else kept, _LARGEST)
+    update(own, value, 1.0, window)
     return value, False
 
 

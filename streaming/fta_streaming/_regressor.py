@@ -27,7 +27,7 @@ class Regressor(Learner):
         projections of the inputs instead, which can also learn how they interact.
     standardize : bool
         Whether to measure each input in running standard deviations from its running mean, and the target from its
-        running mean, with a guard against wild values. Turn it off if the tiling is in the inputs' own units.
+        running mean, with a guard against outliers. Turn it off if the tiling is in the inputs' own units.
     seed : int
         Chooses the projections.
 
@@ -51,7 +51,7 @@ class Regressor(Learner):
             if not importance or (self._loops and self._loops.regress(self, example, y, alpha, importance)):
                 return
             with Journal() as journal, np.errstate(all="ignore"):
-                tiles, y = self._features.take_in(journal, example), self._believed(journal, y)
+                tiles, y = self._features.take_in(journal, example), self._clipped(journal, y)
                 if self.standardize:
                     check_no_overflow(offset := weighted_mean(self._offset[0], self._offset[1], y, importance), TOO_FAR)
                     journal.set(self._offset, slice(None), offset)

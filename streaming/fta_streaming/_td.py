@@ -18,7 +18,7 @@ class TDPredictor(Learner):
     Parameters
     ----------
     tiling, alpha, rule, projections, standardize, seed
-        As for `Regressor`. `standardize` acts on the observations, and guards against a wild reward.
+        As for `Regressor`. `standardize` acts on the observations, and guards against a stray reward.
     lam : float
         From 0 to 1: how much of each error also goes to the earlier observations. Above 0, transitions must come in
         their order, and a step touches every weight.
@@ -103,7 +103,7 @@ class TDPredictor(Learner):
         tiles = features.take_in(journal, x)
         # It is read again because `x` may have brought the first inputs, whose names and number it must match.
         following = features.of(features.read(x_next, "x_next"), "x_next")
-        transition = tiles, self._believed(journal, reward), discount, following
+        transition = tiles, self._clipped(journal, reward), discount, following
         w = self._head()
         if not lam:
             self._move(journal, fta.td_step(w, *transition, alpha=alpha, importance=importance * rho, rule=rule))

@@ -1,5 +1,6 @@
 """The streaming learners as River estimators, and FTA as a River transformer."""
 
+import copy
 import sys
 from typing import Any
 
@@ -35,7 +36,17 @@ def _like(table: Any, values: Any, columns: Any = None) -> Any:
     return pd.Series(values, index) if columns is None else pd.DataFrame(values, index, np.fromiter(columns, object))
 
 
-class AutoRegressor(fta_streaming.AutoRegressor, base.MiniBatchRegressor):
+class _Cloned:
+    def clone(self: Any, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Any:
+        """River's `clone`. With `include_attributes` it keeps what was learned, and only `alpha` can be changed."""
+        if not include_attributes:
+            return base.Base.clone(self, new_params)
+        clone = copy.deepcopy(self)  # River would copy each attribute apart, the lock too.
+        clone.mutate(new_params or {})
+        return clone
+
+
+class AutoRegressor(_Cloned, fta_streaming.AutoRegressor, base.MiniBatchRegressor):
     """`fta_streaming.AutoRegressor`, with its parameters and its files, for River's pipelines and evaluation.
 
     Examples
@@ -62,7 +73,7 @@ class AutoRegressor(fta_streaming.AutoRegressor, base.MiniBatchRegressor):
         return _like(X, super().predict_many(X))
 
 
-class AutoClassifier(fta_streaming.AutoClassifier, base.MiniBatchClassifier):
+class AutoClassifier(_Cloned, fta_streaming.AutoClassifier, base.MiniBatchClassifier):
     """`fta_streaming.AutoClassifier`, with its parameters and its files, for River's pipelines and evaluation.
 
     Examples
@@ -174,7 +185,7 @@ class FTAFeatures(base.MiniBatchTransformer):
         return features | categories
 
 
-class FTARegressor(base.Regressor, Regressor):
+class FTARegressor(_Cloned, base.Regressor, Regressor):
     """`fta_streaming.Regressor`, with its parameters and its files, for River's pipelines, ensembles and evaluation.
 
     Examples

@@ -1,5 +1,6 @@
 """The streaming learners as scikit-learn estimators, and FTA as a scikit-learn transformer."""
 
+import os
 import threading
 from typing import Any, Self
 
@@ -9,14 +10,21 @@ import fta
 import fta_streaming
 from fta._plumbing.extras import needing
 from fta_streaming._auto.learner import MAX_INPUTS
-from fta_streaming._auto.passes import passes
+from fta_streaming._auto.passes import passes, without_stray
 from fta_streaming._auto.tables import holds_only_numbers, is_frame, read_each_number, rows_of
 from fta_streaming._features import outer_bounds, read_tilings
-from fta_streaming._inputs import Floats, refuse_masked
+from fta_streaming._inputs import Floats, refuse_masked, without_wide_integers
 
 with needing("sklearn", "fta_streaming.sklearn"):
     from scipy import sparse
-    from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        OneToOneFeatureMixin,
+        RegressorMixin,
+        TransformerMixin,
+        is_regressor,
+    )
     from sklearn.preprocessing import StandardScaler
     from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -25,11 +33,15 @@ with needing("sklearn", "fta_streaming.sklearn"):
 __all__ = ["AutoClassifier", "AutoRegressor", "FTAFeatures"]
 
 _CONTINUING = threading.RLock()  # Between threads, for the first `learner_` and for `classes_`.
+if hasattr(os, "register_at_fork"):  # A fork takes this lock before the learners' own, as `partial_fit` does.
+    os.register_at_fork(
+        before=_CONTINUING.acquire, after_in_parent=_CONTINUING.release, after_in_child=_CONTINUING.release
+    )
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 def _read_weights(sample_weight: Any, count: int) -> Floats:
-    weights = np.asanyarray(1.0 if sample_weight is None else sample_weight)
+    weights = np.asanyarray(1.0 if sample_weight is None else without_wide_integers(sample_weight))
     return read_each_number("sample_weight", weights if weights.ndim else np.full(count, weights), count, 0)
 
 
@@ -63,7 +75,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             check_array(X.view(np.int64))
             validate_data(self, X, reset=reset, skip_check_array=True)
             return np.fromiter(X.flat, object).reshape(X.shape)
-        return validate_data(self, X, reset=reset, accept_sparse="csr", **_NUMBERS)
+        return validate_data(self, without_wide_integers(X), reset=reset, accept_sparse="csr", **_NUMBERS)
 
     def _read_targets(self, y: Any) -> Any:
         raise NotImplementedError
@@ -72,14 +84,14 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         refuse_masked("y", y)
-        table, y = self._read_table(X, reset=reset), self._read_targets(y)
+        table, y = self._read_table(X, reset=reset), self._read_targets(without_wide_integers(y))
         check_consistent_length(table, y)
         return table, y, _read_weights(sample_weight, len(y))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
         """It returns the targets."""
         table, y, weights = self._read(X, y, sample_weight, reset=True)
-        learner = self._new_learner()
+        learner, y = self._new_learner(), without_stray(y, weights) if is_regressor(self) else y
         for rows, importances in passes(table, y, weights, np.random.default_rng(learner.seed)):
             learner.learn_many(table[rows], y[rows], importances)
         self.learner_ = learner
@@ -122,7 +134,8 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
     _learner_class = fta_streaming.AutoRegressor
 
     def _read_targets(self, y: Any) -> Any:
-        return column_or_1d(check_array(y, dtype=np.float64, ensure_2d=False, input_name="y"), warn=True)
+        y = column_or_1d(check_array(y, dtype=None, ensure_2d=False, input_name="y"), warn=True)
+        return read_each_number("y", y, len(y))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and take two shuffled passes. Only the ratios of the weights matter."""
@@ -239,17 +252,23 @@ class FTAFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Update the means and deviations, which moves the tiles under a model that has learned from them."""
         refuse_masked("X", X)
         first = not hasattr(self, "scaler_")
-        X = validate_data(self, X, reset=first, **_NUMBERS)
+        X = validate_data(self, without_wide_integers(X), reset=first, **_NUMBERS)
         for tiling in read_tilings(self.tiling):
             tiling.out_features(X.shape[1])  # Refuses bounds for another number of columns.
         scaler = StandardScaler(with_mean=self.standardize, with_std=self.standardize) if first else self.scaler_
-        self.scaler_: Any = scaler.set_output(transform="default").partial_fit(X, sample_weight=sample_weight)
+        if not first and self.standardize:  # A column that has had no value has a mean of NaN, which would stay.
+            empty = np.isnan(scaler.mean_)
+            scaler.mean_[empty] = scaler.var_[empty] = 0
+            scaler.n_samples_seen_ = np.where(empty, 0, scaler.n_samples_seen_)
+        with np.errstate(invalid="ignore"):
+            self.scaler_: Any = scaler.set_output(transform="default").partial_fit(X, sample_weight=sample_weight)
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self, "scaler_")
         refuse_masked("X", X)
-        z, tilings = self.scaler_.transform(validate_data(self, X, reset=False, **_NUMBERS)), read_tilings(self.tiling)
+        X = validate_data(self, without_wide_integers(X), reset=False, **_NUMBERS)
+        z, tilings = self.scaler_.transform(X), read_tilings(self.tiling)
         indices, values = fta.active_tiles(np.nan_to_num(z).clip(*outer_bounds(tilings)), tilings)
         kept = (values != 0) & np.repeat(~np.isnan(z), values.shape[1] // z.shape[1], axis=1)
         shape = len(z), z.shape[1] * sum(tiling.tiles for tiling in tilings)

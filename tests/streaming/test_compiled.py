@@ -34,15 +34,17 @@ def test_the_learners_that_need_no_settings(kind, target, mixed, on_numpy):
     assert_same(run(), on_numpy(run))
 
 
-def test_far_values_moving_frames_wild_targets_and_a_new_level(on_numpy):
+def test_far_values_rescaling_outliers_and_a_level_shift(on_numpy):
     rng = np.random.default_rng(0)
     x, y = np.c_[rng.normal(size=110), np.ones(110), np.arange(110.0)], rng.normal(size=110)
     x[40:50, 0], x[45, 1], x[60, 1], y[5], y[55], y[70:] = x[40:50, 0] + 100, 0, 2, 1e6, 40, y[70:] + 1e5
+    y[[48, 62]] += 30  # These recur, so the excess learns them.
 
     def run():
         learner = AutoRegressor()
         made = learner.learn_many(x, y)
         assert len(learner._arrays()["ranges"]) > 3
+        assert learner._arrays()["ranges"]["excess_slope"].any()
         return learner._arrays() | {"predictions": made}
 
     assert_same(run(), on_numpy(run))
@@ -97,3 +99,12 @@ def test_an_overflow_with_known_keys_is_refused_and_leaves_no_trace(lam, saved):
     with pytest.raises(OverflowError, match="lower alpha"):
         learner.learn([3.0], 1e200, 0.5, [2.0])
     assert saved(learner) == before
+
+
+def test_a_new_learner_does_not_ask_numba_for_a_loop_that_is_compiled(monkeypatch):
+    """Ctrl-C could leave Numba's lock held."""
+    from numba.core.compiler_lock import global_compiler_lock
+
+    AutoRegressor().learn({"a": 1.0}, 1.0)
+    monkeypatch.setattr(global_compiler_lock, "acquire", lambda: pytest.fail("It took the compiler's lock."))
+    AutoRegressor().learn({"a": 1.0}, 1.0)

@@ -1,11 +1,13 @@
 """Streams whose right answer is known from how they are made."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
 from fta._arrays import kernels_enabled
 from fta_conformance._reference.known_answers import PROBLEMS
-from fta_streaming import AutoClassifier, AutoRegressor, Regressor, TDPredictor
+from fta_streaming import AutoClassifier, AutoRegressor, Regressor, TDPredictor, sklearn
 
 pytestmark = pytest.mark.skipif(not kernels_enabled(), reason="thousands of steps are slow without the compiled loops")
 
@@ -113,7 +115,7 @@ def test_a_curve_outlasts_a_long_standstill():
     assert learner.predict_many(np.c_[[3.0, 5, 8]]) == pytest.approx(np.sin([3, 5, 8]), abs=0.15)
 
 
-def test_a_frame_that_moves_leaves_the_predictions():
+def test_rescaling_an_input_leaves_the_predictions():
     """The input's spread triples, in examples whose targets are the learner's own predictions."""
     rng, learner, grid = np.random.default_rng(0), AutoRegressor(), np.linspace(-2, 2, 9)[:, None]
     x = rng.normal(size=(1500, 1))
@@ -164,7 +166,7 @@ def test_the_learners_with_fixed_features_recover_from_a_wild_value(kind, wild, 
     assert error(spoiled_x, spoiled_y) < 2 * error(x, y)
 
 
-def test_regressor_believes_a_large_target_that_keeps_coming():
+def test_regressor_learns_a_large_target_that_keeps_coming():
     rng, learner = np.random.default_rng(0), Regressor(alpha=0.1)
     for step in range(1, 20_000):
         learner.learn([step % 1000 == 0], 1000 * (step % 1000 == 0) + rng.normal())
@@ -176,3 +178,83 @@ def test_regressor_keeps_an_input_s_scale_though_an_error_code_comes_back():
     for step, x in enumerate(rng.normal(size=3000)):
         learner.learn([1e6 if step % 100 == 99 else x], 3 * x)
     assert [learner.predict([-1]), learner.predict([1])] == pytest.approx([-3, 3], abs=0.5)
+
+
+def claims(period, count, noise=0.0):
+    """Two useless inputs, and targets with a claim at a random row of each period. Each 25 claims are lognormal."""
+    rng = np.random.default_rng(period)
+    sizes = np.exp([NormalDist(8, 1).inv_cdf((i + 0.5) / 25) for i in range(25)])
+    y = rng.normal(0, noise, period * count)
+    y[period * np.arange(count) + rng.integers(period, size=count)] += np.ravel(
+        [rng.permutation(sizes) for _ in range(count // 25)]
+    )
+    return rng.normal(size=(len(y), 2)), y
+
+
+def running_mean(y):
+    return np.append(0, y.cumsum()[:-1] / np.arange(1, len(y)))
+
+
+rare_claims = pytest.mark.parametrize(
+    ("period", "count", "noise"), [(100, 100, 0), (100, 100, 3), (2000, 50, 0), (2000, 50, 3)]
+)
+
+
+@rare_claims
+def test_rare_skewed_claims_count_in_the_mean(period, count, noise):
+    (x, y), learner = claims(period, count, noise), AutoRegressor()
+    made = learner.learn_many(x, y)
+    assert made.mean() == pytest.approx(running_mean(y).mean(), rel=0.1)
+    assert learner.predict_many(x[:2000]).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize(("period", "count", "noise"), [(100, 100, 0), (100, 100, 3), (2000, 25, 3)])
+@pytest.mark.parametrize("kind", [Regressor, TDPredictor])
+def test_they_count_for_the_learners_with_fixed_features(kind, period, count, noise):
+    """A constant step size follows the recent targets, so it is the whole run's predictions that add up to them."""
+    (x, y), learner, total = claims(period, count, noise), kind(), 0.0
+    discount, rows = 0.5 * (kind is TDPredictor), x[:, :1].tolist()
+    for row, target, following in zip(rows, y.tolist(), rows[1:], strict=False):
+        total += learner.predict(row)
+        learner.learn(row, target, *([discount, following] if discount else []))
+    assert total * (1 - discount) == pytest.approx(y.sum(), rel=0.1)
+
+
+def test_fit_finds_the_mean_of_claims():
+    x, y = claims(96, 50)
+    assert sklearn.AutoRegressor().fit(x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_one_stray_among_claims_does_not_count():
+    x, y = claims(100, 100)
+    made = AutoRegressor().learn_many(x, np.where(np.arange(len(y)) == 5000, 1e12, y))
+    assert made[6000:].mean() == pytest.approx(running_mean(y)[6000:].mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_nor_does_one_stray_that_fit_meets_in_each_pass(rows):
+    x = np.random.default_rng(0).normal(size=(rows, 1))
+    model = sklearn.AutoRegressor().fit(x, np.append(1e6, x[1:, 0]))
+    assert model.predict([[-1], [1]]) == pytest.approx([-1, 1], abs=0.2)
+
+
+def test_a_group_with_more_claims_gets_its_own_mean():
+    (_, y), rng, learner = claims(100, 500), np.random.default_rng(0), AutoRegressor()
+    young = rng.random(len(y)) < np.where(y > 0, 0.8, 0.5)
+    learner.learn_many(np.where(np.c_[young, ~young], 1, np.nan), y)
+    made = learner.predict_many([[1, np.nan], [np.nan, 1]])
+    assert made == pytest.approx([y[young].mean(), y[~young].mean()], rel=0.2)
+
+
+def test_large_shifts_of_the_level_are_not_taken_for_claims():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12_000, 2))
+    y = x[:, 0] + rng.normal(0, 0.3, len(x)) + 1e4 * (np.arange(len(x)) // 3000)
+    assert np.mean((AutoRegressor().learn_many(x, y) - y)[-1000:] ** 2) < 2 * 0.3**2
+
+
+def test_a_new_interaction_is_learned_quickly_after_a_long_stream():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (201_000, 4))
+    y = np.where(np.arange(len(x)) < 200_000, x[:, 0] * x[:, 1], x[:, 2] * x[:, 3]) + rng.normal(0, 0.1, len(x))
+    assert np.mean((AutoRegressor().learn_many(x, y) - y)[-500:] ** 2) < 4 * 0.1**2

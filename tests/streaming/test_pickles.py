@@ -4,10 +4,12 @@ import re
 
 import pytest
 
+import fta
 import fta_streaming
 from fta import step_rules
 from fta_streaming import river, sklearn
 
+PUBLIC = fta, step_rules, fta_streaming, river, sklearn
 LEARNERS = [
     lambda: fta_streaming.Regressor(projections=2, rule=step_rules.substeps(3)),
     lambda: fta_streaming.TDPredictor(lam=0.5),
@@ -23,7 +25,7 @@ def private_names(model):
     """Protocol 0 writes each class or function as its module and its name, on two lines."""
     named = re.findall(r"c(fta[\w.]*)\n([\w.]+)\n", pickle.dumps(model, 0).decode("latin-1"))
     assert named
-    return [pair for pair in named if "._" in ".".join(pair)]
+    return [name for _, name in named if not any(hasattr(module, name) for module in PUBLIC)]
 
 
 def run(learner, examples):
@@ -35,7 +37,7 @@ def run(learner, examples):
 
 
 @pytest.mark.parametrize("make", LEARNERS)
-def test_a_pickle_names_only_public_paths_and_continues(make, examples, saved):
+def test_a_pickle_names_only_public_classes_and_continues(make, examples, saved):
     learner = make()
     run(learner, examples[:10])
     learner.note = "a user's own attribute"

@@ -37,7 +37,7 @@ def test_nan_and_inf_are_refused_and_leave_no_trace(saved, kind, name, bad):
     ("change", "error", "message"),
     [
         ({"x": {"colour": "red"}}, TypeError, r"x\['colour'\]='red'"),
-        ({"x": {"a": 1, "b": "1,5"}}, TypeError, r"x\['b'\]='1,5'"),
+        ({"x": {"a": 1, "b": "1,500"}}, ValueError, r"x\['b'\]='1,500' is unclear"),
         ({"x": {"a": datetime.date(2020, 1, 1)}}, TypeError, "Pass the parts of a time"),
         ({"x": {"a": None}}, TypeError, r"x\['a'\]=None"),
         ({"x": {"a": 1, "b": [1, 2]}}, TypeError, r"x\['b'\]=\[1, 2\]"),
@@ -118,6 +118,7 @@ def test_overflow_is_refused(saved, settings, first, second, message):
         ("projections", 2.5, TypeError),
         ("projections", True, TypeError),
         ("projections", -1, ValueError),
+        ("projections", 10**9, ValueError),
         ("standardize", "no", TypeError),
         ("seed", None, TypeError),
     ],

@@ -108,3 +108,15 @@ def test_features_let_a_linear_model_fit_a_curve():
 def test_features_refuse_bounds_for_each_unit():
     with pytest.raises(ValueError, match="a dict has no order"):
         FTAFeatures(Tiling([0, 0], [1, 2], 4))
+
+
+@pytest.mark.parametrize("kind", [AutoRegressor, AutoClassifier, FTARegressor])
+def test_a_clone_with_attributes_has_learned_the_same_and_goes_its_own_way(kind):
+    model = kind()
+    for step in range(40):
+        model.learn_one({"a": step % 2}, step % 2)
+    clone, before = model.clone(include_attributes=True), model.predict_one({"a": 1})
+    assert clone.predict_one({"a": 1}) == before != model.clone().predict_one({"a": 1})
+    for _ in range(200):
+        clone.learn_one({"a": 1}, 0)
+    assert model.predict_one({"a": 1}) == before != clone.predict_one({"a": 1})

@@ -86,7 +86,7 @@ def test_a_rule_of_your_own_is_passed_again(examples, path):
 
 def test_the_file_is_plain_arrays_with_a_format_version(path):
     with np.load(path, allow_pickle=False) as file:
-        assert json.loads(file["header"].item())["format"] == 3
+        assert json.loads(file["header"].item())["format"] == 4
         shapes = {name: array.shape for name, array in file.items()}
         assert shapes == {
             "header": (),
@@ -101,8 +101,8 @@ def test_the_file_is_plain_arrays_with_a_format_version(path):
 
 
 def test_a_newer_format_is_refused(path):
-    rewrite(path, {"format": 4})
-    with pytest.raises(ValueError, match=r"has format 4.*Upgrade"):
+    rewrite(path, {"format": 5})
+    with pytest.raises(ValueError, match=r"has format 5.*Upgrade"):
         Regressor.load(path)
 
 

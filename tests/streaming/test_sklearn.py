@@ -97,3 +97,13 @@ def test_fit_with_balanced_weights_finds_the_weighted_share():
     X, y = rng.normal(size=(20_000, 8)), np.arange(20_000) % 100 == 0
     model = AutoClassifier().fit(X, y, np.where(y, 99, 1))
     assert model.predict_proba(rng.normal(size=(500, 8)))[:, 1].mean() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_is_empty_in_the_first_batches_is_used_once_it_has_values():
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    x[:20, 1] = np.nan
+    features = FTAFeatures(sparse_output=False)
+    for batch in np.split(x, 3):
+        features.partial_fit(batch)
+    np.testing.assert_allclose(features.transform(x), FTAFeatures(sparse_output=False).fit_transform(x), atol=1e-12)

@@ -50,6 +50,26 @@ def test_a_wide_sparse_table_is_its_stored_entries():
     assert sklearn.AutoRegressor().fit(wide, Y).score(wide, Y) > 0.7
 
 
+def test_a_wide_sparse_table_and_its_dense_form_get_the_same_predictions():
+    wide = sparse.hstack([sparse.csr_array((60, 1200)), X], format="csr")
+    model = sklearn.AutoRegressor().fit(wide, Y)
+    assert model.predict(wide.toarray()).tolist() == model.predict(wide).tolist()
+    assert model.learner_.predict(wide.toarray()[7]) == model.predict(wide)[7]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda table: AutoRegressor().learn_many(table, table["a"]),
+        lambda table: sklearn.AutoRegressor().fit(table, table["a"], table["b"]).predict(table),
+        lambda table: sklearn.FTAFeatures(sparse_output=False).fit_transform(table),
+    ],
+)
+def test_polars_integers_of_128_bits_are_numbers(use):
+    table = pl.DataFrame({"a": range(9), "b": range(1, 10)})
+    assert use(table.cast(pl.Int128)).tolist() == use(table).tolist()
+
+
 @pytest.mark.parametrize("decimals", [0, 2])
 def test_numbers_as_text_do_about_as_well_as_numbers(decimals):
     rng = np.random.default_rng(1)
@@ -164,11 +184,17 @@ def read_as(text):
         *[(date, 1_709_942_400) for date in ("9 Mar 2024", "09-MAR-2024", "March 9, 2024")],
         *[(other, None) for other in ("(none)", "B-", "--", "Route 9, 2024", "12 34")],
         ("TRUE", 1),
+        ("$1,234", 1234),
+        ("1,234,567", 1_234_567),
+        ("1.234.567", 1_234_567),
+        ("1.250", 1.25),
         ("2024/3/9 06:00", 1_709_964_000),
         (" 2024-03-09 06:00:00 UTC", 1_709_964_000),
         ("2024-03-09T07:00+01:00", 1_709_964_000),
+        ("2024-03-09 6:00:00.5", 1_709_964_000.5),
         ("18:30", 18.5),
-        *[(other, None) for other in ("1,2,3", "$", "1.2.3", "25:61", "2024-13-01", "2024-01-01 was cold")],
+        ("9:30", 9.5),
+        *[(other, None) for other in ("1,2,3", "$", "1.2.3", "10.0.0.1", "Market 5", "2023-24", "May", "555-12-1234")],
     ],
 )
 def test_text_is_the_number_or_the_time_that_it_spells(text, number):
@@ -181,10 +207,45 @@ def test_prices_and_truths_as_text_change_no_bit():
     assert AutoRegressor().learn_many(text, Y).tolist() == AutoRegressor().learn_many(plain, Y).tolist()
 
 
-@pytest.mark.parametrize("text", ["03/09/2024", "9.3.2024 18:30", "3-9-2024 6:30:00 PM"])
-def test_a_date_whose_order_is_unclear_is_refused_unless_it_is_declared_a_category(text):
-    with pytest.raises(ValueError, match=r"looks like a date.*strptime"):
-        AutoRegressor().learn({"day": text}, 1.0)
+UNCLEAR_NUMBERS = ["1,250", "-12,500", "1.250 €", "€1,259", "(1,250)", "5,125%", "$1,25"]
+UNCLEAR_TIMES = ["03/09/2024", "9.3.2024 18:30", "3-9-2024 6:30:00 PM", "04.10.23", "04/10/23", "04-Oct-23", "6:30 PM"]
+UNCLEAR_TIMES += [
+    "04 Oct 2023 00:00",
+    "Wed, 04 Oct 2023 10:00:00 GMT",
+    "4. Okt. 2023",
+    "04OCT2023",
+    "October 4th, 2023",
+]
+UNCLEAR_TIMES += ["Oct-23", "2023-10", "10/2023", "2023.10.04", "2023年10月4日", "2024-13-01", "25:61", "4/10/23 9:05"]
+
+
+@pytest.mark.parametrize("text", UNCLEAR_NUMBERS + UNCLEAR_TIMES)
+def test_unclear_text_is_refused_with_the_call_that_settles_it(text, saved):
+    learner, cure = AutoRegressor(), "read_csv" if text in UNCLEAR_NUMBERS else "to_datetime"
+    with pytest.raises(ValueError, match=rf"X\[2\]\['a'\]=.*pandas\.{cure}"):
+        learner.learn_many([{"a": "0,93"}, {"a": "1,27"}, {"a": text}], [1, 2, 3])
+    assert saved(learner) == saved(AutoRegressor())
+    with pytest.raises(ValueError, match=cure):
+        river.FTAFeatures().transform_one({"a": text})
+
+
+@pytest.mark.parametrize(
+    "mean_of",
+    [
+        lambda text: AutoRegressor().learn_many([{}, {}], [text, text])[1],
+        lambda text: sklearn.AutoRegressor().fit([[0.0]], [text]).predict([[0.0]])[0],
+        lambda text: (learner := Regressor()).learn({"a": text}, text) or learner.predict({"a": text}),
+    ],
+    ids=["AutoRegressor", "scikit-learn", "Regressor"],
+)
+def test_a_target_is_read_as_an_input_is(mean_of):
+    assert [mean_of(text) for text in ("2,5", "($1,234)")] == [2.5, -1234]
+    with pytest.raises(ValueError, match=r"='1,250' is unclear.*read_csv"):
+        mean_of("1,250")
+
+
+@pytest.mark.parametrize("text", ["03/09/2024", "1,250"])
+def test_unclear_text_can_be_declared_a_category(text):
     table = pd.DataFrame({"day": [text, "other"] * 100}, dtype="category")
     assert AutoRegressor().learn_many(table, [0, 9] * 100)[-2:] == pytest.approx([0, 9], abs=0.5)
 

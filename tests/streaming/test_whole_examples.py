@@ -1,6 +1,7 @@
 """An example is learned whole or not at all, under an interrupt and from several threads."""
 
 import copy
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -107,3 +108,42 @@ def test_classes_times_inputs_are_bounded_before_anything_is_learned():
     with pytest.raises(ValueError, match=r"200 classes times 5,000 inputs.*400,000.*max_inputs=2_000"):
         learner.learn_many(table, np.arange(5000) % 200)
     assert state(learner) == state(AutoClassifier())
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs signals and fork")
+def test_ctrl_c_stops_a_long_table_between_two_rows_and_a_fork_gets_a_learner_that_works(python):
+    source = """
+        import os, signal, threading, numpy as np
+        from fta_streaming import AutoRegressor, sklearn
+
+        x = np.tile(np.random.default_rng(0).normal(size=(50, 1)), (20_000, 1))
+        learner, twin = AutoRegressor(), AutoRegressor()
+        for each in (learner, twin):
+            each.learn_many(x[:100], x[:100, 0])
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+        try:
+            learner.learn_many(x, x[:, 0])
+        except KeyboardInterrupt:
+            rows = int(learner._state.totals["steps"].item()) - 100
+        twin.learn_many(x[:rows], x[:rows, 0])
+        print(rows < len(x) / 2, learner.predict([1]) == twin.predict([1]))
+
+        model, stop = sklearn.AutoClassifier().partial_fit(x[:50], x[:50, 0] > 0), threading.Event()
+        def work():
+            while not stop.is_set():
+                learner.learn_many([[1.0]] * 300, [1.0] * 300)
+                model.partial_fit(x[:300], x[:300, 0] > 0)
+        threading.Thread(target=work).start()
+        codes = []
+        for _ in range(6):
+            stop.wait(0.01)
+            if not (child := os.fork()):
+                signal.alarm(20)
+                learner.predict([1]), model.predict([[1]])
+                os._exit(0)
+            codes.append(os.waitpid(child, 0)[1])
+        stop.set()
+        print(any(codes))
+    """
+    assert python(source).split() == ["True", "True", "False"]

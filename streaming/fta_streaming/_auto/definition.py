@@ -1,12 +1,12 @@
 """One step of the learners that need no settings.
 
-                  ┌────────────────────────────────────────→ linear head ─┐
-    presences and ┼──────────────────────────→ FTA ─┬──────→ tile head ───┴─→ blend
-    scores        └─→ 32 learned projections → FTA ─┘
+                     ┌────────────────────────────────────────→ linear head ─┐
+    indicators and ──┼──────────────────────────→ FTA ─┬──────→ tile head ───┴─→ ensemble
+    standard scores  └─→ 32 learned projections → FTA ─┘
 
-Each head learns from its own error, by sliding steps whose rates tune themselves. Each gives two opinions: that of its
-weights, which follow change, and that of their recent averages, which cancel noise. The blend favours whichever
-opinions have lately been right. The projections learn from the tile head's error, through FTA's slope.
+Each head is a linear model that learns from its own error, by sliding steps whose rates Autostep tunes. Each is two
+experts: its current weights, which follow change, and their running averages, which cancel noise. The ensemble weighs
+the four by their recent losses. The projections learn from the tile head's error, through FTA's slope.
 """
 
 from collections.abc import Callable
@@ -15,37 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fta
-from fta_streaming._auto import blend, ranges, targets
-from fta_streaming._auto.state import (
-    BOUND,
-    FIRST_HIDDEN,
-    FIRST_SLOT,
-    HIDDEN,
-    LINEAR_INTERCEPT,
-    LINEAR_TERMS,
-    OWN_TILES,
-    PRESENCE,
-    PRESENCES,
-    SCORE,
-    TILE_INTERCEPT,
-    TILE_TERMS,
-    TILES,
-    TILING,
-    Records,
-    State,
-    first_feature,
-    is_presence,
-)
+from fta_streaming._auto import ensemble, excess, ranges, targets
+from fta_streaming._auto import state as layout
+from fta_streaming._auto.state import BOUND, HIDDEN, INDICATOR, SCORE, TILES, TILING, Records, State
 from fta_streaming._inputs import Floats, Indices
 from fta_streaming._journal import Journal
 from fta_streaming._moments import ORDINARY
 
-META_RATE, LOWEST_RATE = 0.2, 1e-9  # How fast a head's rates tune themselves, and their floor.
-AVERAGE_RATE = 0.02  # How fast a weight's recent average follows it.
-SETTLING = 0.9  # What a step leaves of a presence's rate, while `ranges.is_settling`.
-PROJECTION_RATE, SQUARES_FADE, LEAST_SQUARE = 0.07, 0.001, 1e-15  # AdaGrad, with sums that fade.
-RETURN_RATE = 0.2  # The share of a hidden unit's overshoot that a step takes back.
-_HIDDEN_STARTS = FIRST_HIDDEN + TILES * np.arange(HIDDEN)
+META_RATE, MIN_RATE, MAX_RATE = 0.1, 1e-9, 1.0  # Autostep's own rate, and the limits of those that it tunes.
+AVERAGE_RATE = 0.003  # How fast a weight's running average follows it.
+WARM_UP_DECAY = 0.9  # What a step leaves of an indicator's rate, while `ranges.indicator_decays`.
+PROJECTION_RATE, SQUARES_DECAY, EPSILON = 0.07, 0.001, 1e-15  # AdaGrad, with sums that decay.
 
 
 class Inputs(NamedTuple):
@@ -55,14 +35,14 @@ class Inputs(NamedTuple):
     ranges: Records
     values: Floats
     terms: Floats
-    """With shape (inputs, 2): the presence, which is 1, and the standard score."""
+    """With shape (inputs, 2): the indicator, which is 1, and the standard score."""
     ready: bool
     """Whether they can be learned from as they are. If not, growth.py has work to do first."""
 
 
 def standard_scores(own: Records, values: Floats) -> Floats:
     scores: Floats = np.divide(values - own["centre"], own["scale"], out=np.zeros(len(values)), where=own["scale"] > 0)
-    return scores.clip(-ranges.FARTHEST, ranges.FARTHEST)
+    return scores.clip(-ranges.MAX_SCORE, ranges.MAX_SCORE)
 
 
 def _inputs(state: State, places: tuple[Indices, Indices, Indices], given: Floats) -> Inputs:
@@ -73,68 +53,53 @@ def _inputs(state: State, places: tuple[Indices, Indices, Indices], given: Float
     for i in (state.ranges["next"][slots] >= 0).nonzero()[0]:
         slots[i] = ranges.place(state.ranges, slots[i], values[i])
     own = state.ranges.take(slots)
-    ready = not present[unknown].any() and not (ranges.is_far(own, values) & (room > 0) | ranges.has_moved(own)).any()
+    must_grow = ranges.is_far(own, values) & (room > 0) | ranges.has_drifted(own)
     if (absent := ranges.means_absent(own, values)).any():
         slots, own, values = slots[~absent], own[~absent], values[~absent]
     terms = np.ones((len(slots), 2))
     terms[:, SCORE] = standard_scores(own, values)
-    return Inputs(slots, own, values, terms, ready)
+    return Inputs(slots, own, values, terms, not present[unknown].any() and not must_grow.any())
 
 
 def _features(inputs: Inputs, hidden: Floats) -> tuple[Indices, Floats]:
     """The active features, and with shape (2, features) their values: for the linear head, and for the tile head."""
-    starts, tiled = first_feature(inputs.slots), inputs.ranges["scale"] > 0
-    tiles = fta.activate(
-        np.concatenate([hidden, inputs.terms[tiled, SCORE]]).clip(-BOUND, BOUND), TILING, flatten=False
-    )
-    unit, tile = tiles.nonzero()
-    tiles_at = np.concatenate([_HIDDEN_STARTS, starts[tiled] + OWN_TILES])[unit] + tile
-    slot, term = inputs.terms.nonzero()
-    terms, terms_at = inputs.terms[slot, term], starts[slot] + term
-    at = np.concatenate(
-        [[LINEAR_INTERCEPT], terms_at + LINEAR_TERMS, [TILE_INTERCEPT], terms_at + TILE_TERMS, tiles_at]
-    )
-    x, split = np.zeros((2, len(at))), 1 + len(terms)
-    x[0, :split], x[1, split:] = np.concatenate([[1.0], terms]), np.concatenate([[1.0], terms, tiles[unit, tile]])
+    starts, tiled = layout.first_feature(inputs.slots), inputs.ranges["scale"] > 0
+    units = np.concatenate([hidden, inputs.terms[tiled, SCORE]]).clip(-BOUND, BOUND)
+    first_tiles = np.concatenate([layout.FIRST_HIDDEN + TILES * np.arange(HIDDEN), starts[tiled] + layout.OWN_TILES])
+    tiles = fta.activate(units, TILING, flatten=False)
+    (unit, tile), (slot, term) = tiles.nonzero(), inputs.terms.nonzero()
+    terms, terms_at = np.append(1.0, inputs.terms[slot, term]), starts[slot] + term
+    linear_at = np.append(layout.LINEAR_INTERCEPT, terms_at + layout.LINEAR_TERMS)
+    at = np.concatenate([linear_at, [layout.TILE_INTERCEPT], terms_at + layout.TILE_TERMS, first_tiles[unit] + tile])
+    x = np.zeros((2, len(at)))
+    x[0, : len(terms)], x[1, len(terms) :] = terms, np.append(terms, tiles[unit, tile])
     return at, x
 
 
-def _believe(
-    totals: Any, at: Indices, reaches: Floats, target: float, score: float, weight: float
-) -> tuple[float, Any, float]:
-    """A regressor's goal, whether each feature learns from it, and the share of its error that is not extraordinary.
+def _clip(totals: Any, thresholds: Floats, at: Indices, x: Floats, error: float, weight: float) -> tuple[float, float]:
+    """A regressor's clipped error, and the intercept's threshold. A feature that must not learn it becomes 0 in `x`.
 
-    A feature believes errors up to its reach. A larger one doubles the reach, which fades again with the examples that
-    have that feature. So a rare feature that always brings a large error comes to believe it, and learns it alone. No
-    feature believes a stray target. `reaches` starts with the intercept's, and is changed in place.
+    Each feature has a Huber threshold, which grows when an error passes it and otherwise decays. So a rare feature that
+    always brings a large error soon learns it, and learns it alone. `thresholds` is changed in place.
     """
-    if not targets.has_frame(totals):
-        return targets.first_goal(totals, target), True, 1.0
-    error = targets.surprise(totals, target, score, weight)
-    reach = np.maximum(reaches, ORDINARY * totals["target"]["deviation"])
-    believed = error if targets.is_new_level(totals) else min(max(error, -reach.max()), reach.max())
-    widened, faded = np.where(reach > 0, 2 * reach, abs(error)), reach * (1 - targets.FADE * weight)
-    reaches[:] = np.where(abs(error) > reach, widened, faded)
-    goal = targets.later_goal(totals, target, score, believed, reach[0], weight)
-    believers = (abs(error) <= reach) | (2 * reach >= abs(believed))
-    if targets.is_shifting(totals):
-        return goal, believers & is_presence(at), 0.0
-    return goal, believers, reach[0] / abs(believed) if abs(believed) > reach[0] else 1.0
+    limits = np.maximum(thresholds, ORDINARY * totals["target"]["deviation"])
+    clipped = min(max(error, -limits.max()), limits.max())
+    learning = layout.is_indicator(at) | (not targets.may_be_shifting(totals))
+    grown = np.maximum(targets.THRESHOLD_GROWTH * limits, targets.LEAST_THRESHOLD * abs(error))
+    thresholds[:] = np.where(learning & (abs(error) > limits), grown, limits * (1 - targets.THRESHOLD_DECAY * weight))
+    x *= learning & (limits >= abs(clipped))
+    return clipped, limits[0]
 
 
-def _learn_projections(own: Records, inputs: Inputs, hidden: Floats, pull: Floats, weight: float) -> None:
-    """`pull` is how fast the loss falls as each hidden tile rises. Only single values move their presences' weights."""
-    slopes = fta.derivative(hidden, TILING) * pull
+def _learn_projections(own: Records, inputs: Inputs, hidden: Floats, descent: Floats, weight: float) -> None:
+    """`descent` is minus the loss's gradient in the hidden tiles. An input moves its score's weights, if it has one."""
+    slopes = (fta.derivative(hidden, TILING) * descent).reshape(HIDDEN, TILES).sum(axis=1) * (np.abs(hidden) < BOUND)
     terms = inputs.terms.copy()
-    terms[:, PRESENCE] = inputs.ranges["scale"] == 0
-    moving = terms != 0
-    terms, moved = terms[moving][:, None], own[moving]
-    gradient = terms * slopes.reshape(HIDDEN, TILES).sum(axis=1) * (np.abs(hidden) < BOUND)
-    moved["squares"] = (1 - SQUARES_FADE * weight) * moved["squares"] + gradient**2 + LEAST_SQUARE
-    # A unit that has left the tiles has no gradient, so it is drawn back.
-    overshoot = (hidden - hidden.clip(-BOUND, BOUND)) * weight / max((terms**2).sum(), 1.0)
-    moved["direction"] += PROJECTION_RATE * gradient / np.sqrt(moved["squares"]) - RETURN_RATE * terms * overshoot
-    own[moving] = moved
+    terms[:, INDICATOR] = inputs.ranges["scale"] == 0
+    gradient, moved = terms[terms != 0][:, None] * slopes, own[terms != 0]
+    moved["squares"] = (1 - SQUARES_DECAY * weight) * moved["squares"] + gradient**2 + EPSILON
+    moved["direction"] += PROJECTION_RATE * gradient / np.sqrt(moved["squares"])
+    own[terms != 0] = moved
 
 
 def _learn_heads(own: Records, x: Floats, errors: Floats, importance: float) -> None:
@@ -145,7 +110,7 @@ def _learn_heads(own: Records, x: Floats, errors: Floats, importance: float) -> 
     direction = tuned.rates * x
     sizes = fta.step_rules.sliding(importances, (direction * x).sum(axis=-1))
     rates, own["memory"], own["normalizer"] = [np.where(x[0] != 0, linear, tile) for linear, tile in tuned]
-    own["rate"] = np.maximum(rates, LOWEST_RATE)
+    own["rate"] = rates.clip(MIN_RATE, MAX_RATE)
     own["value"] += ((sizes * errors)[..., None] * direction).sum(axis=0)
     own["average"] += weight * np.maximum(AVERAGE_RATE, 3 / (own["visits"] + 3)) * (own["value"] - own["average"])
     own["visits"] += weight
@@ -158,55 +123,49 @@ def step(state: State, places: Any, given: Floats, target: float, importance: fl
     `places` are those of `Slots.places`, without the keys. A value that is missing is NaN, and a class's `target` is
     its number. If the state must grow before it can learn this example, this changes nothing and returns False.
     """
-    totals = state.totals.copy()[0]
+    totals, inputs = state.totals.copy()[0], _inputs(state, places, given)
     outputs, classifies = slice(totals["outputs"]), totals["classifies"]
-    inputs = _inputs(state, places, given)
     projections = state.projections.take(inputs.slots, axis=0)
     hidden = inputs.terms.ravel() @ projections["direction"].reshape(-1, HIDDEN)
     at, x = _features(inputs, hidden)
-    weights, biases, reaches = state.weights[outputs].take(at, axis=1), state.biases[outputs], state.reaches[at]
+    weights, thresholds = state.weights[outputs].take(at, axis=1), state.thresholds[at]
+    biases, scores = state.biases[outputs].copy(), np.empty(len(weights))
 
-    (linear, tile), (linear_average, tile_average) = x @ weights["value"].T, x @ weights["average"].T
-    opinions = np.array([linear, linear_average, tile, tile_average])
-    scores = blend.favour(totals["losses"], totals) @ opinions
+    experts = np.array([weights[field] @ head for head in x for field in ("value", "average")])
+    ensemble.mix(totals, experts, np.empty(layout.EXPERTS), scores)
+    excess_inputs = inputs.ranges, np.arange(len(inputs.slots)), inputs.terms[:, SCORE]
+    effect = excess.effect_of_inputs(totals["excess"], *excess_inputs)
     if classifies:
-        out[outputs] = blend.probabilities(scores, biases, totals)
+        ensemble.probabilities(totals, scores, biases, out)
     else:
-        clues, frame = blend.clues(opinions[:, 0], scores[0], totals), totals["target"]
-        out[0] = frame["centre"] + frame["scale"] * blend.corrected(scores[0], clues, totals)
+        out[0] = targets.in_units(totals, scores[0]) + excess.expected(totals["excess"], effect)
     if not importance:
         return True
     if not inputs.ready or (classifies and target >= len(scores)):
         return False
 
     importance = targets.relative_importance(totals, importance)
-    weight, usual_share = min(importance, 1.0), 1.0  # In running means, no example weighs more than 1.
+    weight, capped = min(importance, 1.0), min(importance, targets.MAX_WEIGHT)  # For moments, and for sums.
     if classifies:
-        label = np.arange(len(scores)) == target
-        totals["sharpness"], biases = blend.calibrated(scores, biases, totals, label - out[outputs], importance)
-        errors = np.where(label, np.maximum(1 - opinions, 0), np.minimum(-opinions, 0))  # Beyond its aim is no error.
-        losses = np.minimum(errors**2, 1).sum(axis=1)
+        ensemble.calibrate(totals, scores, biases, out, target, importance)
+    elif targets.is_warming_up(totals):
+        target = targets.warm_up(totals, target)
     else:
-        had_frame = targets.has_frame(totals)
-        goal, believers, usual_share = _believe(totals, at, reaches, target, scores[0], weight)
-        x, errors, losses = x * believers, goal - opinions, (goal - opinions[:, 0]) ** 2
-        if had_frame:
-            blend.learn_correction(totals, clues, (goal - scores[0]) * usual_share, importance)
-        if targets.is_new_level(totals):
-            intercepts = at < FIRST_HIDDEN
-            weights["value"][0, intercepts] += errors[::2, 0]
-            weights["average"][0, intercepts] += errors[1::2, 0]
-            errors[:] = 0
-    totals["losses"] = blend.recent(totals["losses"], losses, totals, importance)
+        error = targets.measure_error(totals, target, scores[0], weight)
+        clipped, limit = _clip(totals, thresholds, at, x, error, weight)
+        excess.learn(totals, *excess_inputs, effect, error - clipped * x[0, 0], capped)
+        target = targets.clipped_score(totals, target, scores[0], clipped, limit, weight)
+    ensemble.to_errors(totals, experts, target, importance)
+    errors = experts[::2]  # Those of each head's current weights.
     totals["experience"] += weight
     totals["steps"] += 1
 
-    linear_errors, _, tile_errors, _ = errors
-    pull = tile_errors @ state.weights["value"][outputs, FIRST_HIDDEN:FIRST_SLOT]
-    _learn_projections(projections, inputs, hidden, pull * usual_share * min(importance, blend.HEAVIEST), weight)
-    _learn_heads(weights, x[:, None], np.array([linear_errors, tile_errors]), importance)
-    if len(settling := inputs.slots[ranges.is_settling(inputs.ranges)]):
-        weights["rate"][:, np.isin(at, np.add.outer(first_feature(settling), PRESENCES))] *= SETTLING
+    if not totals["outlier_run"]:
+        descent = capped * errors[1] @ state.weights["value"][outputs, layout.FIRST_HIDDEN : layout.FIRST_SLOT]
+        _learn_projections(projections, inputs, hidden, descent, weight)
+    _learn_heads(weights, x[:, None], errors, importance)
+    if len(new := inputs.slots[ranges.indicator_decays(inputs.ranges)]):
+        weights["rate"][:, np.isin(at, np.add.outer(layout.first_feature(new), layout.INDICATORS))] *= WARM_UP_DECAY
     for own, value in zip(inputs.ranges, inputs.values.tolist(), strict=True):
         ranges.observe(own, value)
     inputs.ranges["last_seen"] = totals["steps"]
@@ -215,7 +174,7 @@ def step(state: State, places: Any, given: Floats, target: float, importance: fl
         journal.set(state.ranges, inputs.slots, inputs.ranges)
         journal.set(state.projections, inputs.slots, projections)
         journal.set(state.weights, (outputs, at), weights)
-        journal.set(state.reaches, at, reaches)
+        journal.set(state.thresholds, at, thresholds)
         journal.set(state.biases, outputs, biases)
         journal.set(state.totals, 0, totals)
     return True

@@ -39,6 +39,11 @@ def leaves_out_zeros(sparse: Any, columns: Columns) -> bool:
     return not columns if sparse.shape[-1] > _WIDEST else columns == ()
 
 
+def stands_for_sparse(width: int, columns: Columns, known: Vocabulary) -> bool:
+    """Whether a dense row is the dense form of the wide sparse rows that the learner knows."""
+    return width > _WIDEST and columns == () and type(next(iter(known), 0)) is int
+
+
 def tidy_rows(sparse: Any) -> Any:
     rows = sparse.reshape(-1, sparse.shape[-1]).tocsr().astype(np.float64)
     rows.sum_duplicates()
@@ -56,6 +61,8 @@ def read_one(name: str, x: Any, columns: Columns, known: Vocabulary) -> tuple[Ex
     if type(x) is dict:
         return read_inputs(name, tuple(x), x.values(), known), columns or ()
     keys, items = (keys_of(x.index, columns, known), x.tolist()) if is_pandas(x, "Series") else split(name, x, None)
+    if keys is None and stands_for_sparse(len(items), columns, known):
+        return read_one(name, {place: item for place, item in enumerate(items) if item != 0}, columns, known)
     if keys is None:
         keys = keys_in_order(name, len(items), columns)
     if columns is None:

@@ -1,4 +1,4 @@
-"""What changes the shape of a learner, and so happens outside its steps: new inputs, classes, ranges and frames.
+"""What changes the shape of a learner, and so happens outside its steps: new inputs, classes, ranges and scalings.
 
 What is in use changes only through the journal. A function that needs more room returns a new state.
 """
@@ -16,9 +16,9 @@ from fta_streaming._auto.state import (
     FIRST_HIDDEN,
     FIRST_SLOT,
     HIDDEN,
+    INDICATOR,
+    INDICATORS,
     PER_SLOT,
-    PRESENCE,
-    PRESENCES,
     SCORE,
     TILE_TERMS,
     TILES,
@@ -37,10 +37,9 @@ from fta_streaming._slots import with_room
 _INTERCEPT_RATE, _HIDDEN_TILE_RATE = 0.015, 0.1
 _SLOT_RATES = np.array([0.3, 0.4, 0.15, 0.03] + [0.1] * TILES)
 _ADDED_SHARE = 0.1  # The least share of a range that is not its input's first.
-_ADDED_PRESENCE_RATE = 4.0  # It takes nearly all of the first errors, which spares the weights that others rely on.
+_ADDED_INDICATOR_RATE = 4.0  # It takes nearly all of the first errors, which spares the weights that others rely on.
 _INPUTS_OF_A_UNIT, _FIRST_SPREAD = 3, 0.85
 
-_SAME_SCALE = 1.2  # A frame that must shift keeps its scale, unless the deviation has passed this many.
 _KNOTS = np.linspace(-BOUND, BOUND, TILES + 1)
 _LINE, _CURVE = slice(TILE_TERMS), slice(TILE_TERMS, None)  # A slot's features in the linear head, and in the other.
 
@@ -61,9 +60,9 @@ def _with_slots(state: State, journal: Journal, count: int, share: float) -> tup
     new, features = slice(first, first + count), slice(first_feature(first), first_feature(first + count))
     own = with_room(state.ranges, new.stop)
     size = first_feature(len(own)) if own is not state.ranges else features.stop
-    weights, reaches = with_room(state.weights, size, axis=1), with_room(state.reaches, size)
-    state = State(own, with_room(state.projections, len(own)), weights, reaches, state.biases, state.totals)
-    own[new], state.projections[new], weights[:, features], reaches[features] = 0, 0, 0, 0
+    weights, thresholds = with_room(state.weights, size, axis=1), with_room(state.thresholds, size)
+    state = State(own, with_room(state.projections, len(own)), weights, thresholds, state.biases, state.totals)
+    own[new], state.projections[new], weights[:, features], thresholds[features] = 0, 0, 0, 0
     own["share"][new], own["next"][new], weights["rate"][:, features] = share, -1, np.tile(share * _SLOT_RATES, count)
     journal.set(state.totals["slots"], 0, new.stop)
     return state, new
@@ -81,13 +80,13 @@ def with_inputs(state: State, journal: Journal, projected: list[bool], present: 
 
 
 def _basis(own: Records, values: Floats) -> Floats:
-    """A range's features at each value: its presence, its score and its tiles. `own` has shape (1,)."""
+    """A range's features at each value: its indicator, its score and its tiles. `own` has shape (1,)."""
     scores = standard_scores(own, values)
     tiles = fta.activate(scores.clip(-BOUND, BOUND)[:, None], TILING) * (own["scale"] > 0)
     return np.column_stack([np.ones(len(values)), scores, tiles])
 
 
-def _carry(state: State, journal: Journal, source: int, target: int, line: Floats, curve: Floats) -> None:
+def _map_weights(state: State, journal: Journal, source: int, target: int, line: Floats, curve: Floats) -> None:
     """Give one slot the weights of another, or its own, after a linear map of the terms and one of the tile head's."""
     outputs = slice(state.totals["outputs"].item())
     old, new = (state.weights[outputs].take(features_of(slot), axis=1) for slot in (source, target))
@@ -109,12 +108,12 @@ def _with_range(state: State, journal: Journal, first: int) -> tuple[State, int]
 
 
 def _start_range(state: State, journal: Journal, first: int, nearest: int, value: float) -> State:
-    """A range for a far value. Its presence takes over what the nearest range predicted there."""
+    """A range for a far value. Its indicator takes over what the nearest range predicted there."""
     state, slot = _with_range(state, journal, first)
     curve = np.zeros((PER_SLOT - TILE_TERMS, PER_SLOT - TILE_TERMS))
-    curve[PRESENCE] = _basis(state.ranges[[nearest]], np.array([value]))
-    _carry(state, journal, nearest, slot, curve[_LINE, _LINE], curve)
-    state.weights["rate"][:, first_feature(slot) + np.array(PRESENCES)] = _ADDED_PRESENCE_RATE
+    curve[INDICATOR] = _basis(state.ranges[[nearest]], np.array([value]))
+    _map_weights(state, journal, nearest, slot, curve[_LINE, _LINE], curve)
+    state.weights["rate"][:, first_feature(slot) + np.array(INDICATORS)] = _ADDED_INDICATOR_RATE
     return state
 
 
@@ -124,7 +123,7 @@ def _refit(new: Floats, old: Floats, importances: Floats) -> Floats:
     return np.linalg.solve(weighted @ new + 1e-6 * np.eye(len(weighted)), weighted @ old).astype(np.float64)
 
 
-def _up_to_now(own: Any, values: Floats, now: float) -> Floats:
+def _without_the_future(own: Any, values: Floats, now: float) -> Floats:
     """For an input that only goes one way, as a clock does, the values ahead of it become the present one.
 
     Nothing is known there. A slope that the first noisy errors left in the tile head would grow into a steep trend.
@@ -135,15 +134,11 @@ def _up_to_now(own: Any, values: Floats, now: float) -> Floats:
     return np.minimum(values, now) if ahead > 0 else np.maximum(values, now)
 
 
-def _move_frame(state: State, journal: Journal, first: int, slot: int, value: float) -> State:
-    """Bring a range's frame to its moments, and keep its predictions: above all at the old centre and at this value."""
+def _rescale(state: State, journal: Journal, first: int, slot: int, value: float) -> State:
+    """Bring a range's centre and scale to its moments. Keep its predictions, above all near its data and this value."""
     old, new, target = state.ranges[[slot]], state.ranges[[slot]], slot
     narrows = ranges.is_too_wide(old).item()
-    width = old["scale"] * (_KNOTS[1] - _KNOTS[0])
-    if narrows or not width or old["deviation"] > _SAME_SCALE * old["scale"]:
-        new["centre"], new["scale"] = old["mean"], old["deviation"]
-    else:  # After a shift by whole tiles, the tiles can draw the very same curve.
-        new["centre"] += width * np.round((old["mean"] - old["centre"]) / width)
+    new["centre"], new["scale"] = old["mean"], old["deviation"]
     if narrows and state.ranges["room"][first]:  # The wide range stays, for when the values spread out again.
         state, target = _with_range(state, journal, first)
         journal.set(state.ranges["mean"], slot, old["centre"].item())
@@ -158,22 +153,22 @@ def _move_frame(state: State, journal: Journal, first: int, slot: int, value: fl
     before, after = _basis(old, values), _basis(new, values)
     is_knot = np.arange(len(values)) < len(_KNOTS)
     line = _refit(after[:, : SCORE + 1], before[:, : SCORE + 1], np.where(is_knot, 1e-4, 1.0))
-    known = _basis(old, _up_to_now(old[0], values, value))
-    _carry(state, journal, slot, target, line, _refit(after, known, np.where(is_knot, 0.3, 1.0)))
+    known = _basis(old, _without_the_future(old[0], values, value))
+    _map_weights(state, journal, slot, target, line, _refit(after, known, np.where(is_knot, 0.3, 1.0)))
     return state
 
 
 @np.errstate(over="ignore", under="ignore")
-def with_frames(state: State, journal: Journal, first_slots: Indices, values: Floats) -> State:
-    """Give each of these values a range that is near it, if there is room, and a frame that fits that range."""
+def with_scalings(state: State, journal: Journal, first_slots: Indices, values: Floats) -> State:
+    """Give each of these values a range that is near it, if there is room, and a scaling that fits that range."""
     values, own = values.clip(-ranges.LARGEST, ranges.LARGEST), state.ranges.take(first_slots)
-    for i in ((own["next"] >= 0) | ranges.is_far(own, values) | ranges.has_moved(own)).nonzero()[0]:
+    for i in ((own["next"] >= 0) | ranges.is_far(own, values) | ranges.has_drifted(own)).nonzero()[0]:
         first, value = first_slots[i], values[i]
         slot = ranges.place(state.ranges, first, value)
         if ranges.is_far(state.ranges[slot], value) and state.ranges["room"][first]:
             state = _start_range(state, journal, first, slot, value)
-        elif ranges.has_moved(state.ranges[slot]):
-            state = _move_frame(state, journal, first, slot, value)
+        elif ranges.has_drifted(state.ranges[slot]):
+            state = _rescale(state, journal, first, slot, value)
     return state
 
 
@@ -193,5 +188,5 @@ def keeping(state: State, first_slots: Indices) -> tuple[State, Indices]:
     kept, totals = own.ranges[slots], own.totals.copy()
     kept["next"], totals["slots"] = np.where(kept["next"] >= 0, slots.searchsorted(kept["next"]), -1), len(slots)
     weights = own.weights.take(features, axis=1)
-    state = State(kept, own.projections[slots], weights, own.reaches[features], own.biases.copy(), totals)
+    state = State(kept, own.projections[slots], weights, own.thresholds[features], own.biases.copy(), totals)
     return state, slots.searchsorted(first_slots)

@@ -1,7 +1,7 @@
 """What `AutoRegressor` and `AutoClassifier` share: inputs that come and go, tables of examples, and saving."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -22,6 +22,13 @@ from fta_streaming._journal import Journal
 
 MAX_INPUTS = 10_000
 MAX_CLASSES_TIMES_INPUTS = 400_000  # Their weights take 384 MB, and more than twice that while they grow.
+_WORK_AT_ONCE = 500_000  # Rows times units times outputs, a tenth of a second. Ctrl-C waits for a compiled loop.
+
+
+def _short_blocks(table: Table, outputs: int) -> Iterator[Example]:
+    for keys, rows in table.blocks:
+        length = 1 + _WORK_AT_ONCE // ((len(keys) + state.HIDDEN) * max(outputs, 1))
+        yield from ((keys, rows[start : start + length]) for start in range(0, len(rows), length))
 
 
 class AutoLearner(Stored):
@@ -104,7 +111,7 @@ class AutoLearner(Stored):
         if (excess := len(self._slots) + len(new) - self._max_inputs) > 0:
             self._forget(journal, max(excess, self._max_inputs // 4), keys)  # A quarter at once keeps this rare.
         _, first_slots, known, _ = self._slots.places(keys)
-        grown = growth.with_frames(self._state, journal, first_slots, values[known])
+        grown = growth.with_scalings(self._state, journal, first_slots, values[known])
         if new:
             self._slots.add(journal, new, grown.totals["slots"].item())
             # The category of a number that is seen only once would add noise to the hidden units, and nothing else.
@@ -122,7 +129,7 @@ class AutoLearner(Stored):
         try:
             journal.set(vars(self), "_columns", columns)
             self._grow(journal, example, labels)
-            while self._step(example, target, importance) is None:  # A frame that has moved may leave a value far.
+            while self._step(example, target, importance) is None:  # A rescaled range may leave a value far from it.
                 self._grow(journal, example, labels)
         except BaseException:
             if self._state.totals["steps"].item() == steps:
@@ -149,7 +156,7 @@ class AutoLearner(Stored):
         if importances.any():
             self._new_keys(table.key_sets, len(labels))  # No table is refused after it was learned in part.
         out, row = np.zeros((table.length, len(labels) if self._classifies else 1)), 0
-        for keys, rows in table.blocks:
+        for keys, rows in _short_blocks(table, out.shape[1]):
             start, end = row, row + len(rows)
             while row < end:
                 rest, places = slice(row, end), self._slots.places(keys)[1:]

@@ -7,6 +7,7 @@ import numpy as np
 
 from fta_streaming._auto.examples import tidy_rows
 from fta_streaming._inputs import Floats, Indices, is_missing, is_sparse
+from fta_streaming._moments import STRAY, WARM_UP
 
 _PASSES, _SHORTEST_PASS = 2, 300
 # Weights that are small whole multiples of the least one count as repeated rows, as scikit-learn expects. Others are
@@ -24,6 +25,15 @@ def _row_numbers(table: Any, y: Any) -> Indices:
         table = np.array([repr(["" if is_missing(cell) else str(cell) for cell in row]) for row in table], object)
     cells = np.unique(table, return_inverse=True)[1] if table.ndim == 1 else np.nan_to_num(table, nan=np.inf)
     return np.unique(np.column_stack([np.unique(y, return_inverse=True)[1], cells]), axis=0, return_inverse=True)[1]
+
+
+def without_stray(y: Floats, weights: Floats) -> Floats:
+    """One target that is far beyond all others counts as the next farthest. Each pass would make it seem to recur."""
+    if len(used := y[weights > 0]) < WARM_UP:
+        return y
+    centre = np.median(used)
+    second, farthest = np.sort(np.abs(used - centre))[-2:]
+    return y.clip(centre - second, centre + second) if farthest > STRAY * second else y
 
 
 def passes(table: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Iterator[tuple[Indices, Floats]]:

@@ -21,24 +21,23 @@ TILING = fta.Tiling(-BOUND, BOUND, TILES, ramp="continuous")
 # The features are each head's intercept, the hidden units' tiles, and then those of each slot.
 LINEAR_INTERCEPT, TILE_INTERCEPT, FIRST_HIDDEN = range(3)
 FIRST_SLOT = FIRST_HIDDEN + HIDDEN * TILES
-# A slot has two terms, its presence and its standard score. Each head has both, and the tile head also has its tiles.
-PRESENCE, SCORE = range(2)
+# A slot is one range of one input (see ranges.py). It has two terms: an indicator, which is 1 if the example has a
+# value in that range, and that value's standard score. Each head has both, and the tile head has the score's tiles.
+INDICATOR, SCORE = range(2)
 LINEAR_TERMS, TILE_TERMS, OWN_TILES = 0, 2, 4
-PRESENCES = LINEAR_TERMS + PRESENCE, TILE_TERMS + PRESENCE
+INDICATORS = LINEAR_TERMS + INDICATOR, TILE_TERMS + INDICATOR
 PER_SLOT = OWN_TILES + TILES
 
-OPINIONS = 4  # The linear head's weights and their averages, then the tile head's.
-RESIDUAL_RATES = np.array([1.0, 0.3, 0.05])
-CLUES = OPINIONS + len(RESIDUAL_RATES) + 1
-CORRECTION_PRIOR = 0.1
+EXPERTS = 4  # The linear head's weights and their averages, then the tile head's.
 
 RANGE = np.dtype(
     [
         *MOMENTS.descr,
-        ("centre", float),  # With the scale, the frame in which a value is a standard score.
+        ("centre", float),  # A value's standard score is (value - centre) / scale.
         ("scale", float),  # It is 0 for a single value, such as a category's.
         ("share", float),  # What its weights' first rates are multiplied by.
         ("last_seen", float),
+        ("excess_slope", float),  # Its weight in excess.py.
         ("next", np.int64),  # The slot of the same input's next range, or -1.
         ("room", np.int64),  # In an input's first range, how many more it may have.
     ],
@@ -47,6 +46,9 @@ RANGE = np.dtype(
 PROJECTION = np.dtype([("direction", float, HIDDEN), ("squares", float, HIDDEN)], align=True)
 WEIGHT = np.dtype(
     [(name, float) for name in ("value", "rate", "memory", "normalizer", "average", "visits")], align=True
+)
+EXCESS = np.dtype(
+    [(name, float) for name in ("mean", "weight", "mean_effect", "largest", "withheld", "pending")], align=True
 )
 TOTALS = np.dtype(
     [
@@ -57,16 +59,13 @@ TOTALS = np.dtype(
         ("experience", float),  # The steps, with a light example counted as a part of one.
         ("typical_importance", float),
         ("heaviest_importance", float),
-        ("losses", float, OPINIONS),
+        ("losses", float, EXPERTS),
         # A classifier's.
-        ("sharpness", float),
+        ("sharpness", float),  # The softmax's inverse temperature.
         # A regressor's.
         ("target", RANGE),
-        ("surprises", float),  # Errors in a row that were large and of one sign, with that sign.
-        ("residuals", float, len(RESIDUAL_RATES)),
-        ("correction", float, CLUES),
-        ("covariance", float, (CLUES, CLUES)),
-        ("correction_losses", float, 2),  # Without the correction, and with it.
+        ("outlier_run", float),  # How many errors in a row were outliers of one sign, with that sign.
+        ("excess", EXCESS),
     ],
     align=True,
 )
@@ -80,11 +79,11 @@ class State(NamedTuple):
     ----------
     ranges : (slots,) of RANGE
     projections : (slots, 2) of PROJECTION
-        Each term's weight in each hidden unit, and a fading sum of that weight's squared gradients.
+        Each term's weight in each hidden unit, and a decaying sum of that weight's squared gradients.
     weights : (outputs, features) of WEIGHT
-        Each weight, the fields of its `fta.TunedRates`, its recent average, and the steps that have had it.
-    reaches : (features,)
-        The largest error of a regressor that each feature believes.
+        Each weight, the fields of its `fta.TunedRates`, its running average, and the steps that have had it.
+    thresholds : (features,)
+        The largest error of a regressor that each feature learns from, as in Huber's loss.
     biases : (outputs,)
         Each class's bias in the softmax.
     totals : (1,) of TOTALS
@@ -93,7 +92,7 @@ class State(NamedTuple):
     ranges: Records
     projections: Records
     weights: Records
-    reaches: Floats
+    thresholds: Floats
     biases: Floats
     totals: Records
 
@@ -102,10 +101,10 @@ def first_feature(slots: Any) -> Any:
     return FIRST_SLOT + PER_SLOT * slots
 
 
-def is_presence(feature: Any) -> Any:
-    """Whether it is a slot's presence, or an intercept."""
+def is_indicator(feature: Any) -> Any:
+    """Whether it is a slot's indicator, or an intercept."""
     place = (feature - FIRST_SLOT) % PER_SLOT
-    return (feature < FIRST_HIDDEN) | (feature >= FIRST_SLOT) & ((place == PRESENCES[0]) | (place == PRESENCES[1]))
+    return (feature < FIRST_HIDDEN) | (feature >= FIRST_SLOT) & ((place == INDICATORS[0]) | (place == INDICATORS[1]))
 
 
 def features_of(slots: Any) -> Indices:
@@ -117,7 +116,7 @@ def features_of(slots: Any) -> Indices:
 def blank(classifies: bool, slots: int = 0, outputs: int = 0) -> State:
     totals, features = np.zeros(1, TOTALS), first_feature(slots)
     totals["classifies"], totals["slots"], totals["outputs"] = classifies, slots, outputs
-    totals["sharpness"], totals["covariance"] = _FIRST_SHARPNESS, CORRECTION_PRIOR * np.eye(CLUES)
+    totals["sharpness"] = _FIRST_SHARPNESS
     ranges, projections = np.zeros(slots, RANGE), np.zeros((slots, 2), PROJECTION)
     weights = np.zeros((outputs, features), WEIGHT)
     return State(ranges, projections, weights, np.zeros(features), np.zeros(outputs), totals)
@@ -125,7 +124,9 @@ def blank(classifies: bool, slots: int = 0, outputs: int = 0) -> State:
 
 def in_use(state: State) -> State:
     """Views without the spare room."""
-    ranges, projections, weights, reaches, biases, totals = state
+    ranges, projections, weights, thresholds, biases, totals = state
     slots, outputs = totals["slots"].item(), totals["outputs"].item()
     end = first_feature(slots)
-    return State(ranges[:slots], projections[:slots], weights[:outputs, :end], reaches[:end], biases[:outputs], totals)
+    return State(
+        ranges[:slots], projections[:slots], weights[:outputs, :end], thresholds[:end], biases[:outputs], totals
+    )

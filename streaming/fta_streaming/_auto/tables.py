@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fta_streaming._auto import examples
-from fta_streaming._auto.examples import Columns, keys_in_order
+from fta_streaming._auto.examples import Columns, keys_in_order, stands_for_sparse
 from fta_streaming._auto.values import Category, Example, Vocabulary, read_inputs, spelling
 from fta_streaming._inputs import (
     Floats,
@@ -19,6 +19,7 @@ from fta_streaming._inputs import (
     read_number,
     read_value,
     refuse_masked,
+    without_wide_integers,
 )
 
 _DENSE_AT_ONCE = 1000  # Rows of a sparse table.
@@ -93,7 +94,7 @@ def _keys_of_frame(frame: Any, columns: Columns, known: Vocabulary) -> Keys:
 
 def read_many(table: Any, columns: Columns, known: Vocabulary) -> tuple[Table, Columns]:
     """The examples, and the columns once they have been learned."""
-    if is_frame(table):
+    if is_frame(table := without_wide_integers(table)):
         keys = _keys_of_frame(table, columns, known)
         columns = keys if columns is None else columns
         if not holds_only_numbers(table):
@@ -104,7 +105,7 @@ def read_many(table: Any, columns: Columns, known: Vocabulary) -> tuple[Table, C
         return _of_sparse(table, columns, known)
     refuse_masked("X", table)
     if isinstance(table, np.ndarray):
-        if table.ndim == 2 and table.dtype.kind in "biuf":
+        if table.ndim == 2 and table.dtype.kind in "biuf" and not stands_for_sparse(table.shape[1], columns, known):
             keys = keys_in_order("X", table.shape[1], columns)
             return _of_numbers(keys, table, known), keys
     # Another library's table may yield its columns when asked for its items.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fta_streaming._auto.text import meaning_of, refuse_unclear_date
-from fta_streaming._inputs import TIMES, Floats, Key, Keys, is_missing, plain_numbers, read_number, spelled_number
+from fta_streaming._inputs import TIMES, Floats, Key, Keys, is_missing, plain_numbers, read_number
 from fta_streaming._journal import Journal
 from fta_streaming._slots import Slots
+from fta_streaming._text import meaning_of, plain_number
 
 Example = tuple[Keys, Floats]
 """The inputs that are present. A category is the input (key, text), with the value 1."""
@@ -25,7 +25,7 @@ class Category(str):
 
 def is_code(key: Key) -> bool:
     """Whether an input is a category whose text spells a number."""
-    return type(key) is tuple and len(key) == 2 and type(key[1]) is str and spelled_number(key[1]) is not None
+    return type(key) is tuple and len(key) == 2 and type(key[1]) is str and plain_number(key[1]) is not None
 
 
 class Vocabulary(Slots):
@@ -75,15 +75,18 @@ def read_inputs(name: str, keys: Keys, items: Collection[Any], known: Vocabulary
     found: dict[Key, float] = {}
     for key, item in zip(keys, items, strict=True):
         if isinstance(item, str):
-            meaning = meaning_of(item)
-            if type(item) is Category or (key, item) in known:
-                found[key, item] = 1.0
-            elif meaning is None:
-                refuse_unclear_date(name, key, item)
+            is_category = type(item) is Category or (key, item) in known
+            try:
+                meaning = meaning_of(item)
+            except ValueError as error:
+                if not is_category:
+                    raise ValueError(f"{name}[{key!r}]={str(item)!r} {error}") from None
+                meaning = None
+            if is_category or meaning is None:
                 found[key, item] = 1.0
             if isinstance(meaning, float):
                 found[key] = meaning
-                if meaning.is_integer() and spelled_number(item) is not None:  # "90210" may be a code; "$5" is not.
+                if meaning.is_integer() and plain_number(item) is not None:  # "90210" may be a code; "$5" is not.
                     found[key, item] = 1.0
             elif meaning is not None:
                 found |= _parts_of_time(key, meaning)

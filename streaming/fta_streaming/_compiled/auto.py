@@ -1,6 +1,7 @@
 """The loops of `AutoRegressor` and `AutoClassifier`. They follow _auto/definition.py."""
 
 import math
+from functools import cache
 from typing import Any, cast
 
 import numba
@@ -8,44 +9,26 @@ import numpy as np
 
 from fta._arrays.numba import unsigned
 from fta._linear.kernels.shared import inner, outer, sliding
-from fta_streaming._auto import definition, ranges, targets
-from fta_streaming._auto.blend import HEAVIEST
-from fta_streaming._auto.definition import (
-    AVERAGE_RATE,
-    LEAST_SQUARE,
-    LOWEST_RATE,
-    META_RATE,
-    PROJECTION_RATE,
-    RETURN_RATE,
-    SETTLING,
-    SQUARES_FADE,
-)
+from fta_streaming._auto import definition, ensemble, excess, ranges, targets
+from fta_streaming._auto import state as layout
 from fta_streaming._auto.state import (
     BOUND,
-    CLUES,
+    EXPERTS,
     FIRST_HIDDEN,
     FIRST_SLOT,
     HIDDEN,
-    LINEAR_INTERCEPT,
-    LINEAR_TERMS,
-    OPINIONS,
-    OWN_TILES,
+    INDICATOR,
     PER_SLOT,
-    PRESENCE,
-    PRESENCES,
     SCORE,
-    TILE_INTERCEPT,
-    TILE_TERMS,
     TILES,
-    TILING,
 )
-from fta_streaming._compiled import judging
 from fta_streaming._compiled.tiles import SLOPE, TILE, Scratch, add_active_tiles, joined_tables
+from fta_streaming._moments import ORDINARY
 
-_LAYOUT, _ENDS, _LINES = cast(tuple[Any, Any, Any], joined_tables((TILING,)))
+_TILINGS, _ENDS, _LINES = cast(tuple[Any, Any, Any], joined_tables((layout.TILING,)))
 _WINDOW = _LINES.shape[1]
 _FORGETTING, _SATURATED = 0.01, 16.0  # Those of `fta.tune_rates`.
-_EXP_SERIES = np.array([1 / math.factorial(n) for n in range(12)][::-1])  # Right to the last digit up to META_RATE.
+_EXP_SERIES = np.array([1 / math.factorial(n) for n in range(10)][::-1])  # Right to the last digit up to META_RATE.
 
 
 @inner
@@ -60,10 +43,10 @@ def _inputs(all_ranges: Any, places: Any, given: Any, slots: Any, values: Any, z
         first, value = first_slots[i], min(max(given[known[i]], -ranges.LARGEST), ranges.LARGEST)
         slot = ranges.place(all_ranges, first, value) if all_ranges[first]["next"] >= 0 else first
         own = all_ranges[slot]
-        ready &= not ((ranges.is_far(own, value) and all_ranges[first]["room"] > 0) or ranges.has_moved(own))
+        ready &= not ((ranges.is_far(own, value) and all_ranges[first]["room"] > 0) or ranges.has_drifted(own))
         if not ranges.means_absent(own, value):
             score = (value - own["centre"]) / own["scale"] if own["scale"] > 0 else 0.0
-            slots[count], values[count], z[count] = slot, value, min(max(score, -ranges.FARTHEST), ranges.FARTHEST)
+            slots[count], values[count], z[count] = slot, value, min(max(score, -ranges.MAX_SCORE), ranges.MAX_SCORE)
             count += 1
     return count, ready
 
@@ -74,7 +57,7 @@ def _add_terms(intercept: int, terms: int, slots: Any, z: Any, at: Any, x: Any, 
     count += 1
     for i in range(len(z)):
         start = FIRST_SLOT + PER_SLOT * slots[i] + terms
-        at[count], x[count], at[count + 1], x[count + 1] = start + PRESENCE, 1.0, start + SCORE, z[i]
+        at[count], x[count], at[count + 1], x[count + 1] = start + INDICATOR, 1.0, start + SCORE, z[i]
         count += 1 + (z[i] != 0)
     return count
 
@@ -87,18 +70,19 @@ def _project(all_ranges: Any, projections: Any, slots: Any, z: Any, hidden: Any,
         hidden[unit] = 0.0
     for i in range(len(z)):
         slot, score = unsigned(slots[i]), z[i]
-        units[count], starts[count] = min(max(score, -BOUND), BOUND), FIRST_SLOT + PER_SLOT * slots[i] + OWN_TILES
+        units[count] = min(max(score, -BOUND), BOUND)
+        starts[count] = FIRST_SLOT + PER_SLOT * slots[i] + layout.OWN_TILES
         count += all_ranges[slot]["scale"] > 0
-        of_presence, of_score = projections[slot, PRESENCE]["direction"], projections[slot, SCORE]["direction"]
+        of_indicator, of_score = projections[slot, INDICATOR]["direction"], projections[slot, SCORE]["direction"]
         for unit in range(HIDDEN):
-            hidden[unit] += of_presence[unit] + score * of_score[unit]
+            hidden[unit] += of_indicator[unit] + score * of_score[unit]
     for unit in range(HIDDEN):
         units[unit], starts[unit] = min(max(hidden[unit], -BOUND), BOUND), FIRST_HIDDEN + TILES * unit
     return count
 
 
 @inner
-def _opine(weights: Any, at: Any, x: Any, latest: Any, averaged: Any) -> None:
+def _score(weights: Any, at: Any, x: Any, latest: Any, averaged: Any) -> None:
     for output in range(len(weights)):
         own, by_weights, by_averages = weights[output], 0.0, 0.0
         for i in range(len(at)):
@@ -108,18 +92,38 @@ def _opine(weights: Any, at: Any, x: Any, latest: Any, averaged: Any) -> None:
 
 
 @inner
-def _tune(weights: Any, at: Any, x: Any, error: float, importance: float, growths: Any, divisors: Any) -> float:
+def _clip(totals: Any, thresholds: Any, at: Any, x: Any, error: float, weight: float) -> Any:
+    """The clipped error and the intercept's threshold. A feature that does not learn from it gets the value 0."""
+    least = ORDINARY * totals["target"]["deviation"]
+    of_intercept = largest = max(thresholds[at[0]], least)
+    for i in range(len(at) if abs(error) > least else 0):
+        largest = max(largest, thresholds[unsigned(at[i])])
+    clipped, shifting = min(max(error, -largest), largest), targets.may_be_shifting(totals)
+    for i in range(len(at)):
+        limit, learning = max(thresholds[unsigned(at[i])], least), not shifting or layout.is_indicator(at[i])
+        if learning and abs(error) > limit:
+            thresholds[unsigned(at[i])] = max(targets.THRESHOLD_GROWTH * limit, targets.LEAST_THRESHOLD * abs(error))
+        else:
+            thresholds[unsigned(at[i])] = limit * (1 - targets.THRESHOLD_DECAY * weight)
+        if not learning or limit < abs(clipped):
+            x[i] = 0.0
+    return clipped, of_intercept
+
+
+@inner
+def _tune(weights: Any, at: Any, x: Any, error: float, importance: float, spare: Any) -> float:
     """The rates and normalizers of `fta.tune_rates`. It returns the new q."""
+    growths, divisors = spare[0], spare[1]
     for i in range(len(at)):
         own, value = weights[unsigned(at[i])], x[i]
-        evidence, reach = importance * error * (value * own["memory"]), own["rate"] * value * value
-        strength, normalizer = abs(evidence), own["normalizer"]
-        normalizer = max(strength, normalizer + min(_FORGETTING * importance * reach, 1.0) * (strength - normalizer))
+        gradient, step = importance * error * (value * own["memory"]), own["rate"] * value * value
+        size, normalizer = abs(gradient), own["normalizer"]
+        normalizer = max(size, normalizer + min(_FORGETTING * importance * step, 1.0) * (size - normalizer))
         own["normalizer"] = normalizer
-        growths[i] = min(evidence, 0.0) if reach > _SATURATED else evidence
+        growths[i] = min(gradient, 0.0) if step > _SATURATED else gradient
         divisors[i] = normalizer if normalizer > 0 else 1.0
     for i in range(len(at)):  # In a loop of its own, and as a series, exp takes several numbers an instruction.
-        power, total = META_RATE * (growths[i] / divisors[i]), 0.0
+        power, total = definition.META_RATE * (growths[i] / divisors[i]), 0.0
         for term in range(len(_EXP_SERIES)):
             total = total * power + _EXP_SERIES[term]
         growths[i] = total
@@ -136,14 +140,15 @@ def _learn_head(weights: Any, at: Any, x: Any, errors: Any, importance: float, s
     weight = min(importance, 1.0)
     for output in range(len(weights)):
         head, error = weights[output], errors[output]
-        size = sliding(importance, _tune(head, at, x, error, importance, spare[0], spare[1])) if error else 0.0
+        size = sliding(importance, _tune(head, at, x, error, importance, spare)) if error else 0.0
         for i in range(len(at)):
             own = head[unsigned(at[i])]
             rate, average, visits = own["rate"], own["average"], own["visits"]
             step = size * rate * x[i]
             value, memory = own["value"] + error * step, own["memory"] * (1 - step * x[i]) + error * step
-            own["value"], own["rate"], own["memory"] = value, max(rate, LOWEST_RATE), memory
-            own["average"] = average + weight * max(AVERAGE_RATE, 3 / (visits + 3)) * (value - average)
+            own["value"], own["memory"] = value, memory
+            own["rate"] = min(max(rate, definition.MIN_RATE), definition.MAX_RATE)
+            own["average"] = average + weight * max(definition.AVERAGE_RATE, 3 / (visits + 3)) * (value - average)
             own["visits"] = visits + weight
 
 
@@ -160,90 +165,75 @@ def _hidden_slopes(weights: Any, hidden: Any, cells: Any, errors: Any, factor: f
 
 
 @inner
-def _learn_projections(
-    all_ranges: Any, projections: Any, slots: Any, z: Any, hidden: Any, slopes: Any, weight: float
-) -> None:
-    """`hidden` is overwritten with its overshoot."""
-    size, kept = 0.0, 1 - SQUARES_FADE * weight
+def _learn_projections(all_ranges: Any, projections: Any, slots: Any, z: Any, slopes: Any, weight: float) -> None:
+    kept = 1 - definition.SQUARES_DECAY * weight
     for i in range(len(z)):
-        size += z[i] * z[i] + (all_ranges[slots[i]]["scale"] == 0)
-    for unit in range(HIDDEN):
-        hidden[unit] = (hidden[unit] - min(max(hidden[unit], -BOUND), BOUND)) * (weight / max(size, 1.0))
-    for i in range(len(z)):
-        term, value = (PRESENCE, 1.0) if all_ranges[slots[i]]["scale"] == 0 else (SCORE, z[i])
+        term, value = (INDICATOR, 1.0) if all_ranges[slots[i]]["scale"] == 0 else (SCORE, z[i])
         if value:
             direction, squares = projections[slots[i], term]["direction"], projections[slots[i], term]["squares"]
             for unit in range(HIDDEN):
                 gradient = value * slopes[unit]
-                squares[unit] = square = kept * squares[unit] + gradient * gradient + LEAST_SQUARE
-                direction[unit] += PROJECTION_RATE * gradient / math.sqrt(square) - RETURN_RATE * value * hidden[unit]
+                squares[unit] = square = kept * squares[unit] + gradient * gradient + definition.EPSILON
+                direction[unit] += definition.PROJECTION_RATE * gradient / math.sqrt(square)
 
 
 @outer
 def _step(state: Any, places: Any, given: Any, target: float, importance: float, out: Any) -> bool:
-    all_ranges, projections, weights, reaches, biases, all_totals, reals, integers = state
-    totals = all_totals[0]
-    weights, opinions, scores = weights[: totals["outputs"]], reals[:OPINIONS], reals[OPINIONS][: totals["outputs"]]
-    values, z, x, hidden = reals[-8], reals[-7], reals[-6], reals[-5]
-    units, clues, spare = reals[-4], reals[-3], reals[-2:]
+    all_ranges, projections, weights, thresholds, biases, all_totals, reals, integers = state
+    totals, outputs = all_totals[0], all_totals[0]["outputs"]
+    weights, experts, scores = weights[:outputs], reals[:EXPERTS, :outputs], reals[EXPERTS][:outputs]
+    values, z, x, hidden, units, spare = reals[-7], reals[-6], reals[-5], reals[-4], reals[-3], reals[-2:]
     at, slots, starts, cells = integers[0], integers[1], integers[2], integers[3]
 
     count, ready = _inputs(all_ranges, places, given, slots, values, z)
     z = z[:count]
     tiled = _project(all_ranges, projections, slots, z, hidden, units, starts)
     split = end = 0
-    for head in range(2):
-        split = end
-        end = _add_terms(
-            TILE_INTERCEPT if head else LINEAR_INTERCEPT, TILE_TERMS if head else LINEAR_TERMS, slots, z, at, x, end
-        )
-    end = add_active_tiles(units[:tiled], starts, _LAYOUT, _ENDS, _LINES, cells, at, x, end)
+    for intercept, terms in (
+        (layout.LINEAR_INTERCEPT, layout.LINEAR_TERMS),
+        (layout.TILE_INTERCEPT, layout.TILE_TERMS),
+    ):
+        split, end = end, _add_terms(intercept, terms, slots, z, at, x, end)
+    end = add_active_tiles(units[:tiled], starts, _TILINGS, _ENDS, _LINES, cells, at, x, end)
+    heads = (at[:split], x[:split]), (at[split:end], x[split:end])
 
     for head in range(2):
-        first, last = (split, end) if head else (0, split)
-        _opine(weights, at[first:last], x[first:last], opinions[2 * head], opinions[2 * head + 1])
-    judging.favour(totals["losses"], totals, spare[0])
-    for output in range(len(scores)):
-        scores[output] = 0.0
-        for opinion in range(OPINIONS):
-            scores[output] += spare[0, opinion] * opinions[opinion, output]
+        _score(weights, *heads[head], reals[2 * head], reals[2 * head + 1])
+    ensemble.mix(totals, experts, spare[0][:EXPERTS], scores)
+    effect = excess.effect_of_inputs(totals["excess"], all_ranges, slots, z)
     if totals["classifies"]:
-        judging.probabilities(scores, biases, totals, out)
+        ensemble.probabilities(totals, scores, biases, out)
     else:
-        frame = totals["target"]
-        out[0] = frame["centre"] + frame["scale"] * judging.corrected(
-            opinions, scores[0], totals, clues[:CLUES], spare[0]
-        )
+        out[0] = targets.in_units(totals, scores[0]) + excess.expected(totals["excess"], effect)
     if not importance:
         return True
-    if not ready or (totals["classifies"] and target >= len(scores)):
+    if not ready or (totals["classifies"] and target >= outputs):
         return False
 
     importance = targets.relative_importance(totals, importance)
-    weight, usual_share = min(importance, 1.0), 1.0
+    weight, capped = min(importance, 1.0), min(importance, targets.MAX_WEIGHT)
     if totals["classifies"]:
-        judging.judge_classes(opinions, scores, biases, totals, out, target, importance)
+        ensemble.calibrate(totals, scores, biases, out, target, importance)
+    elif targets.is_warming_up(totals):
+        target = targets.warm_up(totals, target)
     else:
-        features, work = (at[:end], x[:end]), (clues[:CLUES], spare[0])
-        usual_share = judging.judge_number(opinions, scores[0], totals, reaches, features, target, importance, work)
-        if targets.is_new_level(totals):
-            for head in range(2):
-                weights[0, head]["value"] += opinions[2 * head, 0]
-                weights[0, head]["average"] += opinions[2 * head + 1, 0]
-                opinions[2 * head, 0] = 0.0
+        error = targets.measure_error(totals, target, scores[0], weight)
+        clipped, limit = _clip(totals, thresholds, at[:end], x, error, weight)
+        excess.learn(totals, all_ranges, slots, z, effect, error - clipped * x[0], capped)
+        target = targets.clipped_score(totals, target, scores[0], clipped, limit, weight)
+    ensemble.to_errors(totals, experts, target, importance)
     totals["experience"] += weight
     totals["steps"] += 1
 
-    _hidden_slopes(weights, hidden, cells, opinions[2], usual_share * min(importance, HEAVIEST), spare[0])
-    _learn_projections(all_ranges, projections, slots, z, hidden, spare[0], weight)
+    if not totals["outlier_run"]:
+        _hidden_slopes(weights, hidden, cells, reals[2], capped, spare[0])
+        _learn_projections(all_ranges, projections, slots, z, spare[0], weight)
     for head in range(2):
-        first, last = (split, end) if head else (0, split)
-        _learn_head(weights, at[first:last], x[first:last], opinions[2 * head], importance, spare)
+        _learn_head(weights, *heads[head], reals[2 * head], importance, spare)
     for i in range(count):
-        if ranges.is_settling(all_ranges[slots[i]]):
-            for output in range(len(weights)):
-                for presence in PRESENCES:
-                    weights[output, FIRST_SLOT + PER_SLOT * slots[i] + presence]["rate"] *= SETTLING
+        for output in range(outputs if ranges.indicator_decays(all_ranges[slots[i]]) else 0):
+            for indicator in layout.INDICATORS:
+                weights[output, FIRST_SLOT + PER_SLOT * slots[i] + indicator]["rate"] *= definition.WARM_UP_DECAY
         ranges.observe(all_ranges[slots[i]], values[i])
         all_ranges[slots[i]]["last_seen"] = totals["steps"]
     return True
@@ -252,11 +242,19 @@ def _step(state: Any, places: Any, given: Any, target: float, importance: float,
 _steps = outer(definition.over_rows(_step))
 
 
+@cache
+def _compiled_step(types: tuple[Any, ...]) -> Any:
+    """Numba's `compile` takes its global lock even when it has nothing to do, and Ctrl-C can leave that lock held."""
+    loop = cast(Any, _step).compile(types)
+    # River measures a model by all that it refers to, but stops at a function. The loop refers to all of Numba.
+    return lambda *values: loop(*values)
+
+
 class Loops:
     """The definition's `step` and `steps`, for one learner."""
 
     def __init__(self) -> None:
-        self._scratch = Scratch(OPINIONS + 9)
+        self._scratch = Scratch(EXPERTS + 8)
         self._last: tuple[Any, int, tuple[Any, ...]] = None, 0, ()
         self._compiled: Any = None
 
@@ -269,9 +267,7 @@ class Loops:
     def step(self, state: Any, places: Any, given: Any, target: float, importance: float, out: Any) -> Any:
         arguments = self._with_scratch(state, len(given)), places, given, target, importance, out
         if self._compiled is None:  # The types never change, and finding them takes a tenth of an example's time.
-            loop = cast(Any, _step).compile(tuple(map(numba.typeof, arguments)))
-            # River measures a model by all that it refers to, but stops at a function. The loop refers to all of Numba.
-            self._compiled = lambda *values: loop(*values)
+            self._compiled = _compiled_step(tuple(map(numba.typeof, arguments)))
         return self._compiled(*arguments)
 
     def steps(self, state: Any, places: Any, rows: Any, targets: Any, importances: Any, out: Any) -> Any:

@@ -16,24 +16,24 @@ from fta._rules import StepRule
 from fta_streaming._compiled.tiles import Scratch, add_active_tiles, joined_tables
 from fta_streaming._features import Example, Features
 from fta_streaming._inputs import Floats
-from fta_streaming._moments import INPUT_REACH_KEPT, SETTLED, include, weighted_mean
+from fta_streaming._moments import WARM_UP, include, weighted_mean
 
 _NOTHING = np.zeros(0)
 
 
 @inner
-def _include(own: Any, value: float, reach_kept: float, before: Any, i: int) -> Any:
+def _include(own: Any, value: float, is_target: bool, before: Any, i: int) -> Any:
     """What the value counts as, or NaN if the moments overflowed. Their old fields go into `before`."""
     before[4 * i], before[4 * i + 1] = own["count"], own["mean"]
     before[4 * i + 2], before[4 * i + 3] = own["deviation"], own["reach"]
-    return include(own, value, math.inf, reach_kept)[0] + 0 * own["mean"] + 0 * own["deviation"]
+    return include(own, value, math.inf, is_target)[0] + 0 * own["mean"] + 0 * own["deviation"]
 
 
 @inner
 def _take_back(own: Any, before: Any, i: int) -> None:
     own["count"], own["mean"] = before[4 * i], before[4 * i + 1]
     own["deviation"], own["reach"] = before[4 * i + 2], before[4 * i + 3]
-    if own["count"] < SETTLED:
+    if own["count"] < WARM_UP:
         own["first"][int(own["count"])] = 0.0
 
 
@@ -114,11 +114,11 @@ def _learn(learned: Any, trace: Any, x: Any, x_next: Any, features: Any, numbers
     (reward, discount, a, decay, importance), before, check = numbers, reals[2], 0.0
     total, mean = offset[0], offset[1]
     if standardize:
-        if of_target[0]["count"] == SETTLED - 1:  # The head may have to start again.
+        if of_target[0]["count"] == WARM_UP - 1:  # The head may have to start again.
             return False
         for i in range(len(slots)):
-            check += 0 * _include(moments[slots[i]], given[known[i]], INPUT_REACH_KEPT, before, i)
-        reward = _include(of_target[0], reward, 1.0, before, len(slots))
+            check += 0 * _include(moments[slots[i]], given[known[i]], False, before, i)
+        reward = _include(of_target[0], reward, True, before, len(slots))
         if importance:
             total, mean = weighted_mean(total, mean, reward, importance)
     following = _predict(weights, x_next, features) if len(last_prediction) else 0.0
