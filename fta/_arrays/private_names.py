@@ -1,14 +1,13 @@
 """Every private name of a framework that the project uses. Any release of the framework may drop one.
 
-Code that uses one first asks `has` or `require` about its purpose. Without it, the plain definition runs, or the call
-is refused. Ask only once the framework is loaded.
+The tests find each use in the source, and each name in the framework. Where there is another way, code first asks `has`
+or `require` about the purpose: the plain definition then runs, or the call is refused. Ask only once the framework is
+loaded. What follows a slash is text that the source of the object before it must have.
 """
 
 import inspect
 import pkgutil
-from collections.abc import Iterator
 from functools import cache
-from types import CodeType
 
 PRIVATE_NAMES = {
     "seeing torch.func's transforms": ("torch._C._are_functorch_transforms_active",),
@@ -39,39 +38,58 @@ PRIVATE_NAMES = {
     ),
     "finding the running DistributedDataParallel": (
         "torch.nn.parallel.DistributedDataParallel._active_ddp_module",
+        "torch.distributed.algorithms.join:Joinable.__init__/_join_config",
         "torch._dynamo.config.optimize_ddp",
     ),
+    "finding that FSDP holds a layer": ("torch.distributed.fsdp:fully_shard/_is_fsdp_managed_module",),
+    "seeing a PyTorch checkpoint repeat a call": (
+        *(f"torch.utils.checkpoint:CheckpointFunction.{method}" for method in ("forward", "backward")),
+        *(f"torch.utils.checkpoint/ {variable}" for variable in ("frame.", "gen =", "gid =", "new_frame =")),
+    ),
+    "compiling each of the suite's cases": ("torch._dynamo.config.patch",),
+    "extending a PyTorch module": tuple(
+        f"torch.nn.Module.{name}"
+        for name in (
+            "__init__/_forward_hooks",
+            "__init__/_forward_pre_hooks",
+            "_apply",
+            "_load_from_state_dict",
+            "_save_to_state_dict",
+            "state_dict/_metadata",
+        )
+    ),
+    "extending River's estimators": ("river.base:Base._mutable_attributes", "river.base:Classifier._multiclass"),
     "initializing a new layer under transformers": (
-        "transformers:PreTrainedModel._move_missing_keys_from_meta_to_device",
+        "transformers:PreTrainedModel/_move_missing_keys_from_meta",
+        "transformers:PreTrainedModel._initialize_weights/_is_hf_initialized",
     ),
     "keeping compiled loops on disk": (
         "numba.core.caching.CompileResultCacheImpl._locator_classes",
         "numba.core.caching.FunctionCache._index_key",
         "numba.core.serialize.dumps",
+        "numba.core.types.BaseTuple",
+    ),
+    "extending Numba's compiler": (
+        "numba.core.caching.Cache.__init__/_cache_file",
+        "numba.core.caching.Cache._impl_class",
+        "numba.core.dispatcher.Dispatcher.enable_caching/_cache",
+        "numba.core.options.DefaultOptions._nrt",
     ),
     "numbering Keras's layers from 1": ("tf_keras.src.engine.base_layer_v1:Layer._init_set_name",),
     "seeing jit_compile": ("tensorflow.__internal__.get_enclosing_xla_context",),
-    # What follows a slash is a function that is defined inside the one before it.
     "seeing tf.recompute_grad repeat a call": (
-        "tensorflow.recompute_grad/inner",
-        "tensorflow.recompute_grad/inner_recompute_grad",
+        "tensorflow.recompute_grad/def inner(",
+        "tensorflow.recompute_grad/def inner_recompute_grad(",
     ),
 }
 
 
-def _inner_functions(code: CodeType) -> Iterator[str]:
-    for each in code.co_consts:
-        if isinstance(each, CodeType):
-            yield each.co_name
-            yield from _inner_functions(each)
-
-
 def _exists(name: str) -> bool:
-    path, _, inner = name.partition("/")
+    path, _, text = name.partition("/")
     try:
         found = pkgutil.resolve_name(path)
-        return not inner or inner in _inner_functions(inspect.unwrap(found).__code__)
-    except (ImportError, AttributeError):
+        return not text or text in inspect.getsource(found)
+    except (ImportError, AttributeError, OSError):
         return False
 
 

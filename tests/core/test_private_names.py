@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from fta._arrays import private_names
+from tests.core import private_uses
 from tests.core.test_imports import PACKAGES
 
 
@@ -14,15 +15,45 @@ def test_the_pinned_frameworks_have_them(purpose):
     assert private_names.missing(purpose) == []
 
 
-def test_none_of_pytorchs_is_used_unlisted():
-    listed = {name for names in private_names.PRIVATE_NAMES.values() for name in names}
-    files = [
-        file for package in PACKAGES for file in package.rglob("*.py") if "_modes" not in file.parts
-    ]  # The suite fails aloud.
-    used = {
-        name for file in files for name in re.findall(r"(?<![\w\"])torch\._[\w.]*\w", Path(file).read_text("utf-8"))
-    }
-    assert used - listed == set()
+# These look private, but are parts of column names, former modules, and keys in stored files.
+TEXT = {"_c", "_curve", "_gradient_op_type", "_l0", "_layer2", "_layer_support", "_losses", "_ops", "_output_shapes"}
+TEXT |= {"_report", "_reverse", "_run_", "_tile"}
+FILES = [(package.parent, file) for package in PACKAGES for file in package.rglob("*.py")]
+
+
+def unlisted(used):
+    listed = re.findall(r"\w+", " ".join(name for names in private_names.PRIVATE_NAMES.values() for name in names))
+    return used - set(listed)
+
+
+def test_none_is_used_unlisted():
+    sources = [file.read_bytes() for _, file in FILES if file != Path(private_names.__file__)]
+    assert unlisted(private_uses.in_sources(sources)) - TEXT == set()
+
+
+def test_none_is_overridden_unlisted():
+    modules = [".".join(file.relative_to(root).with_suffix("").parts) for root, file in FILES]
+    adapters = ("fta_flax", "fta_keras", "fta_optax", "fta_streaming", "fta_torch", "fta._arrays.numba")
+    used = {name for each in modules if each.startswith(adapters) for name in private_uses.overridden(each)}
+    assert "_load_from_state_dict" in used
+    assert unlisted(used) == set()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "layer._unlisted",
+        "getattr(layer, '_unlisted', None)",
+        "vars(layer)['_unlisted']",
+        "torch._C.unlisted()",
+        "def _unlisted(): jax._unlisted",
+        "from jax._src.core import unlisted",
+        "import tensorflow.python.unlisted",
+        "frame.f_code.co_name == 'unlisted'",
+    ],
+)
+def test_each_way_of_using_one_is_found(source):
+    assert [name.lstrip("_") for name in unlisted(private_uses.in_sources([source]))] == ["unlisted"]
 
 
 @pytest.mark.parametrize("name", ["_len_torch_dispatch_stack", "_are_functorch_transforms_active"])
