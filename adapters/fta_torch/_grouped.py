@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, ClassVar
 
 import torch
@@ -13,8 +13,7 @@ from fta._optimizer import DEFAULT_EPS, Group, check_dtypes, compiled_group, fro
 from fta._rules import StepRule
 
 _PIECE = 200_000  # On a CPU, about this many weights are taken at a time, so that temporary arrays reuse their memory.
-_ONE = torch.ones((), dtype=torch.float32, device="cpu")
-_PLAIN = (Tensor, torch.nn.Parameter)
+_PLAIN = {Tensor, torch.nn.Parameter}
 
 # Keys of a group that PyTorch itself, its schedulers or loggers read.
 _OTHERS_KEYS = {"params", "param_names", "name", "history"}
@@ -47,22 +46,20 @@ def _split(items: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Any, li
     return parts
 
 
-def _overlap(tensors: list[Tensor]) -> bool:
-    """Whether any two of these contiguous tensors share memory."""
-    spans = sorted([(each.data_ptr(), each.nbytes) for each in tensors])
-    return any(start + size > following for (start, size), (following, _) in pairwise(spans))
+def _share_memory(tensors: list[Tensor]) -> bool:
+    """Whether any two of these contiguous tensors do."""
+    ordered = sorted(tensors, key=Tensor.data_ptr)
+    return any(x.data_ptr() + x.nbytes > following.data_ptr() for x, following in pairwise(ordered))
 
 
-def _flat_views(arrays: list[list[Tensor]]) -> list[Any] | None:
-    """The weights, gradients and state in NumPy, or None if the Numba loops cannot take them all."""
-    dtype = arrays[0][0].dtype
-    if not all(type(x) in _PLAIN and x.dtype is dtype and x.is_contiguous() for each in arrays for x in each):
+def _flat_views(arrays: list[list[Tensor]], dtype: torch.dtype) -> list[Any] | None:
+    """The tensors in NumPy, or None unless the Numba loops can take them all."""
+    if not all(type(x) in _PLAIN and x.dtype is dtype and x.is_contiguous() for x in chain(*arrays)):
         return None
     try:
-        views = [[x.numpy().ravel() for x in each] for each in arrays]
+        return [[x.numpy().ravel() for x in each] for each in arrays]
     except (RuntimeError, TypeError):  # PyTorch refuses bfloat16, and tensors whose values are not in their memory.
         return None
-    return None if _overlap(arrays[0] + arrays[1]) else views
 
 
 class GroupedOptimizer(torch.optim.Optimizer):
@@ -75,11 +72,16 @@ class GroupedOptimizer(torch.optim.Optimizer):
     _optional_settings: ClassVar[tuple[str, ...]] = ()
     """What a group may set besides the keys of `defaults`."""
 
+    def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
+        super().__init__(params, defaults)
+        self._state_views: dict[int, Any] = {}
+
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {name: getattr(self, name) for name in self._overall_settings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        self._state_views = {}
         former = self.state.pop("history", None)  # type: ignore[call-overload]  # Where version 0.1.0 kept it.
         self.param_groups[0].setdefault(
             "history", torch.stack(from_former_history(former)) if former else self._zeros()
@@ -140,13 +142,27 @@ class GroupedOptimizer(torch.optim.Optimizer):
             history = self.param_groups[0]["history"] = history.to(parameters[0].device, dtype)
         return history  # type: ignore[no-any-return]
 
+    def _views(self, settings: dict[str, Any], arrays: list[list[Tensor]], steps: list[Tensor]) -> list[Any] | None:
+        """The weights, gradients, state and step counts in NumPy, or None unless the Numba loops can take them all."""
+        dtype, state = arrays[0][0].dtype, list(chain(steps, *arrays[2:]))
+        views = _flat_views(arrays[:2], dtype)
+        if views is None or _share_memory(arrays[0] + arrays[1]):
+            return None
+        # Converting takes much of a small step, so the state's views are kept until a tensor is replaced or moved.
+        key = dtype, list(map(len, views[0])), list(map(id, state)), list(map(Tensor.data_ptr, state))
+        kept = self._state_views.get(id(settings))
+        if kept is None or kept[0] != key:
+            kept = key, _flat_views(arrays[2:], dtype), _flat_views([[x.view(()) for x in steps]], torch.float32), state
+            self._state_views[id(settings)] = kept
+        return kept[1] and kept[2] and views + kept[1] + kept[2]  # type: ignore[no-any-return]
+
     def _groups(self, lists: Any, settings: dict[str, Any], parameters: list[Tensor]) -> list[tuple[Group, Any]]:
-        """The core's groups for these parameters, each with the tensors that count its steps."""
+        """The core's groups for these parameters, each with the tensors that its count has to be copied back to."""
         adaptive = settings["adaptive"]
         states = [self._own_state(parameter, adaptive) for parameter in parameters]
         arrays = [parameters, list(map(_dense_gradient, parameters))]
         arrays += [[own[name] for own in states] for name in (("memory", "squares") if adaptive else ("memory",))]
-        if any(type(each) not in _PLAIN for each in parameters):
+        if not set(map(type, parameters)) <= _PLAIN:
             arrays = [list(map(local_part, each, parameters)) for each in arrays]
         steps = [own["step"] for own in states]
         numbers = settings.get("momentum", 0.0), settings.get("weight_decay") or None, settings.get("eps", DEFAULT_EPS)
@@ -158,14 +174,13 @@ class GroupedOptimizer(torch.optim.Optimizer):
             return [(group(Group, arrays, 0), [])]
         if not lists.xp.values_are_readable:
             return [(group(Group, arrays, torch.stack(steps)), steps)]
-        counts = [each.item() for each in steps]
-        if kernels_enabled() and (views := _flat_views(arrays)):
+        if kernels_enabled() and (views := self._views(settings, arrays, steps)):
             torch.autograd.graph.increment_version(parameters)  # Autograd cannot see the loops write.
-            return [(group(compiled_group(), views, counts), steps)]
+            return [(group(compiled_group(), views[:-1], views[-1]), [])]
         ends = list(accumulate(each.numel() for each in arrays[0]))
         return [
             (group(Group, [[each[i] for i in part] for each in arrays], count), [steps[i] for i in part])
-            for (count, _), part in _split(range(len(steps)), lambda i: (counts[i], ends[i] // _PIECE)).items()
+            for (count, _), part in _split(range(len(steps)), lambda i: (steps[i].item(), ends[i] // _PIECE)).items()
         ]
 
     def _advance(self, step: Callable[..., Any], history: Tensor, shards: Callable[[Tensor], int] | None) -> None:
@@ -175,7 +190,8 @@ class GroupedOptimizer(torch.optim.Optimizer):
         found: list[tuple[Group, Any]] = []
         counts: list[int] = []
         for settings in self.param_groups:
-            chosen = list(filter(self._takes_part, dict.fromkeys(settings["params"])))  # One listed twice steps once.
+            distinct = {id(each): each for each in settings["params"]}  # One that is listed twice steps once.
+            chosen = list(filter(self._takes_part, distinct.values()))
             for count, parameters in (_split(chosen, shards) if shards and chosen else {1: chosen}).items():
                 own = self._groups(lists, settings, parameters)
                 found, counts = found + own, counts + [count] * len(own)
@@ -188,6 +204,7 @@ class GroupedOptimizer(torch.optim.Optimizer):
             history.copy_(torch.stack(after))
         for group, steps in found:
             if steps and on_host:
-                torch._foreach_add_(steps, _ONE, alpha=after.count - before.count)
+                for each in steps:
+                    each.fill_(group.count)
             elif steps:
                 torch._foreach_copy_(steps, group.count.unbind())

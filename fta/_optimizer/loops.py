@@ -32,8 +32,8 @@ def _dot(first: Any, second: Any) -> float:
 
 
 @_loop
-def _slope(g: Any, nu: Any, count: float, factor: float, eps: float) -> float:
-    real, bias_correction, slope, squares = g.dtype.type, math.sqrt(1 - B2 ** (count + 1)), 0.0, 0.0
+def _slope(g: Any, nu: Any, count: Any, factor: float, eps: float) -> float:
+    real, bias_correction, slope, squares = g.dtype.type, math.sqrt(1 - B2 ** (count[0] + 1.0)), 0.0, 0.0
     weight, shift = real(factor * factor * (1 - B2)), real(bias_correction * eps)
     for start in range(0, len(g), _BLOCK):
         block_slope = block_squares = real(0)
@@ -46,9 +46,9 @@ def _slope(g: Any, nu: Any, count: float, factor: float, eps: float) -> float:
 
 
 @_loop
-def _move(w: Any, g: Any, mu: Any, nu: Any, count: float, numbers: tuple[float, ...]) -> None:
+def _move(w: Any, g: Any, mu: Any, nu: Any, count: Any, numbers: tuple[float, ...]) -> None:
     factor, eps, decay, scale, gain, shrink = numbers
-    real, bias_correction = g.dtype.type, 1.0 if nu is None else math.sqrt(1 - B2 ** (count + 1))
+    real, bias_correction = g.dtype.type, 1.0 if nu is None else math.sqrt(1 - B2 ** (count[0] + 1.0))
     weight, shift = real(factor * factor * (1 - B2)), real(bias_correction * eps)
     for i in range(len(g)):
         direction = g[i]
@@ -57,13 +57,11 @@ def _move(w: Any, g: Any, mu: Any, nu: Any, count: float, numbers: tuple[float, 
             direction = _quotient(direction, np.sqrt(moment) + shift)
         mu[i] = average = real(decay) * mu[i] + real(scale * bias_correction) * direction
         w[i] = real(1 - shrink) * w[i] + real(gain) * average
+    count[0] += 1
 
 
 class CompiledGroup(Group):
-    """A group of flat NumPy arrays, which have one length and one dtype for each parameter.
-
-    `count` is a list with a number for each, which the caller advances.
-    """
+    """A group of flat NumPy arrays, of one length for each parameter. `count` has an array of one number for each."""
 
     def measure(self, factor: float) -> float:
         self._factor = factor

@@ -65,6 +65,8 @@ def ratio(xp: Namespace, above: Array, below: Array) -> Array:
 
 def history_if(xp: Namespace, accepted: Array, after: Any, otherwise: Any) -> Any:
     """One of two named tuples of numbers."""
+    if xp.known_to_hold(accepted):
+        return after
     return after._make(xp.where(accepted, new, old) for new, old in zip(after, otherwise, strict=True))
 
 

@@ -87,9 +87,11 @@ def _with_batch(xp: Namespace, history: History, loss: Array, slope: Array) -> H
 def _braked_rate(xp: Namespace, rule: StepRule, history: History, lr: Array, q: Array, momentum: Array) -> Array:
     mean_q = ratio(xp, history.mean_slope, 2 * history.mean_excess)
     bias_correction = 1 - momentum ** (history.count + 1)
-    noisy_q, overshooting_q = xp.maximum(mean_q / _SIGNAL_FRACTION, q), (1 - momentum) * xp.maximum(mean_q, q)
-    rate = step_size(xp, rule, lr, ratio(xp, noisy_q, bias_correction))
-    least = step_size(xp, rule, xp.minimum(lr, xp.like(DEFAULT_RATE, lr)), ratio(xp, overshooting_q, bias_correction))
+    overshooting_q = ratio(xp, (1 - momentum) * xp.maximum(mean_q, q), bias_correction)
+    least = step_size(xp, rule, xp.minimum(lr, xp.like(DEFAULT_RATE, lr)), overshooting_q)
+    if xp.known_to_hold(lr <= DEFAULT_RATE):
+        return least
+    rate = step_size(xp, rule, lr, ratio(xp, xp.maximum(mean_q / _SIGNAL_FRACTION, q), bias_correction))
 
     # On a loss that varies widely, as that of single examples does, a high rate would chase the noise even at `least`.
     varies = history.loss_deviation > _HIGH_VARIATION * (history.mean_loss - history.lower_bound)
@@ -106,6 +108,8 @@ def _exact_size(xp: Namespace, rule: StepRule, kind: str, a: Array, slope: Array
 def _relative_rates(xp: Namespace, groups: Sequence[Group], like: Array) -> tuple[Array, list[Array]]:
     """The largest rate, and each group's as a fraction of it. The means then stay valid under a schedule."""
     rates, one = [at_most_largest(xp, xp.like(group.rate, like)) for group in groups], xp.like(1.0, like)
+    if len(rates) == 1:
+        return rates[0], [one]
     largest = reduce(xp.maximum, rates)
     return largest, [xp.where(rate == largest, one, ratio(xp, rate, largest)) for rate in rates]
 

@@ -96,3 +96,16 @@ def test_the_loops_take_plain_tensors_and_neighbouring_views():
             "loops",
         )
     assert move.call_count == 3
+
+
+@pytest.mark.parametrize("change", [torch.Tensor.share_memory_, torch.Tensor.clone, lambda x: x.set_(x.clone())])
+def test_the_loops_follow_a_state_that_is_moved_or_replaced(change):
+    weights = [torch.ones(1000) for _ in range(2)]
+    for w in weights:
+        w.grad, optimizer = w.clone(), Sliding([w])
+        for _ in range(3):
+            optimizer.step(loss=1.0)
+            if w is weights[0]:
+                optimizer.state[w] = {name: change(each) for name, each in optimizer.state[w].items()}
+        assert optimizer.state[w]["step"] == 3
+    assert_close(*weights, rtol=0, atol=0)
