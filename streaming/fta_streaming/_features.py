@@ -38,9 +38,8 @@ def read_tilings(tiling: Any) -> tuple[fta.Tiling, ...]:
 
 def outer_bounds(tilings: tuple[fta.Tiling, ...]) -> Floats:
     """The lowest and the highest bound, with shape (2, units or 1). A value beyond one counts as that bound."""
-    lows, highs = np.split(
-        np.array(np.broadcast_arrays(*[getattr(t, end) for end in ("low", "high") for t in tilings])), 2
-    )
+    bounds = np.broadcast_arrays(*[getattr(tiling, end) for end in ("low", "high") for tiling in tilings])
+    lows, highs = np.split(np.array(bounds), 2)
     return np.array([lows.min(axis=0), highs.max(axis=0)], np.float64).reshape(2, -1)
 
 

@@ -80,15 +80,10 @@ def _is_sound(array: Any, name: str = "") -> bool:
 def fill(own: dict[str, Any], stored: dict[str, Any]) -> None:
     """Copy stored arrays into a learner's own. The compiled loops rely on their shapes, and on counts as indices."""
     for name, array in own.items():
-        if (stored[name].shape, stored[name].dtype.names) != (array.shape, array.dtype.names) or not _is_sound(
-            stored[name]
-        ):
+        fits = (stored[name].shape, stored[name].dtype.names) == (array.shape, array.dtype.names)
+        if not (fits and _is_sound(stored[name])):
             raise ValueError(f"{name} must be finite, with shape {array.shape}")
         array[...] = stored[name]
-
-
-def _one(kind: Any) -> str:
-    return f"an {kind}" if str(kind).startswith("A") else f"a {kind}"
 
 
 def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -97,15 +92,13 @@ def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
     with blaming(path):
         arrays = read_arrays(content)
         header = json.loads(arrays.pop("header").item())
-        newer = header["format"] > FORMAT
+        newer, found = header["format"] > FORMAT, header["kind"]
     if newer:
         raise ValueError(
             f"{path} has format {header['format']}, and this release reads up to {FORMAT}. Upgrade fuzzy-tiling."
         )
-    with blaming(path):
-        found = header["kind"]
     if found != kind:
-        raise ValueError(f"{path} holds {_one(found)}, not {_one(kind)}. Load it with {found}.load.")
+        raise ValueError(f"{path} was saved by {found}, not by {kind}. Load it with {found}.load.")
     with blaming(path):
         return upgraded(header, arrays)
 

@@ -76,10 +76,8 @@ def read_value(name: str, value: Any, low: float = -math.inf) -> float:
     """A number, or text that spells one, as a CSV file's cells do."""
     if type(value) is float and low <= value and value - value == 0:
         return value
-    try:
-        meaning = meaning_of(value) if isinstance(value, str) else None
-    except ValueError as error:
-        raise ValueError(f"{name}={str(value)!r} {error}") from None
+    if isinstance(meaning := meaning_of(value) if isinstance(value, str) else None, ValueError):
+        raise ValueError(f"{name}={str(value)!r} {meaning}")
     return read_number(name, meaning if isinstance(meaning, float) else value, low)
 
 

@@ -35,36 +35,33 @@ def _number(text: str, decimal: str, thousands: str) -> float | None:
     return plain_number(re.sub(rf"[{thousands}'\s]", "", text).replace(decimal, "."))
 
 
-def _time(text: str) -> datetime.datetime | datetime.time:
+def _time(text: str) -> datetime.datetime | datetime.time | ValueError:
     """ISO 8601, also with slashes or without leading zeros, or a date with a month's name and a year of four digits."""
     text = re.sub(r"(?<![\d.])\d(?![\d.])", r"0\g<0>", text.removesuffix(" UTC").replace("/", "-"))
     for form in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
         with suppress(ValueError):
             return datetime.datetime.strptime(re.sub(r"[-, ]+", " ", text), form)
-    return (datetime.time if text[2:3] == ":" else datetime.datetime).fromisoformat(text)
+    with suppress(ValueError):
+        return (datetime.time if text[2:3] == ":" else datetime.datetime).fromisoformat(text)
+    return ValueError(
+        "looks like a date or a time, but its form is not known. Pass a datetime, as from "
+        "pandas.to_datetime(column, format='%d/%m/%y'). If it is a category, use column.astype('category')."
+    )
 
 
 @lru_cache(maxsize=4096)
-def meaning_of(text: str) -> float | datetime.datetime | datetime.time | None:
-    """None is for any other text. The message of a ValueError lacks its subject, which the caller knows."""
+def meaning_of(text: str) -> float | datetime.datetime | datetime.time | ValueError | None:
+    """None is for any other text. An error is returned, for the caller to raise with the value's name in front."""
     text = text.strip()
     if (number := {"true": 1.0, "false": 0.0}.get(text.lower(), plain_number(text))) is not None:
         return number
     with_point, with_comma = _number(text, ".", ","), _number(text, ",", ".")
     in_dollars = re.search("[$£¥]", text)  # These currencies are written with a decimal point.
-    if with_point is None and with_comma is not None and not in_dollars:
-        return with_comma
-    if with_comma not in (None, with_point) and (with_point is None or not in_dollars):
-        raise ValueError(
+    if with_point is not None and (in_dollars or with_comma in (None, with_point)):
+        return with_point
+    if with_point is not None or (in_dollars and with_comma is not None):
+        return ValueError(
             "is unclear: its mark may start the decimals, or may separate thousands. Pass numbers, as from "
             "pandas.read_csv(file, thousands=',') or pandas.read_csv(file, decimal=',', thousands='.')."
         )
-    if with_point is not None or not _LIKE_A_TIME.match(text):
-        return with_point
-    try:
-        return _time(text)
-    except ValueError:
-        raise ValueError(
-            "looks like a date or a time, but its form is not known. Pass a datetime, as from "
-            "pandas.to_datetime(column, format='%d/%m/%y'). If it is a category, use column.astype('category')."
-        ) from None
+    return _time(text) if with_comma is None and _LIKE_A_TIME.match(text) else with_comma

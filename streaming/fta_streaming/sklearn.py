@@ -94,6 +94,9 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
         learner, y = self._new_learner(), without_stray(y, weights) if is_regressor(self) else y
         for rows, importances in passes(table, y, weights, np.random.default_rng(learner.seed)):
             learner.learn_many(table[rows], y[rows], importances)
+        if is_regressor(self):  # The last few rows must not decide the predictions' mean.
+            residuals = y[rows] - learner.predict_many(table[rows])
+            learner._state.totals["target"]["centre"] += np.average(residuals, weights=importances)
         self.learner_ = learner
         return y
 
@@ -138,7 +141,7 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
         return read_each_number("y", y, len(y))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, and take two shuffled passes. Only the ratios of the weights matter."""
+        """Start afresh, take two shuffled passes, and match the targets' mean. Only the weights' ratios matter."""
         self._fit(X, y, sample_weight)
         return self
 

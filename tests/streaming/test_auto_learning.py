@@ -35,7 +35,7 @@ def test_it_comes_near_the_noise():
 @long
 @pytest.mark.parametrize("place", [0, 1, 2, 50, 3000])
 @pytest.mark.parametrize("wild", ["target", "input"])
-def test_one_wild_value_does_no_lasting_harm(wild, place):
+def test_one_outlier_does_no_lasting_harm(wild, place):
     x, y = curved(place + 1100)
     spoiled_x, spoiled_y = x.copy(), y.copy()
     (spoiled_y if wild == "target" else spoiled_x[:, 0])[place] = 1e6

@@ -42,7 +42,7 @@ def test_a_label_that_no_file_can_hold_is_named(tmp_path):
 
 def test_another_kind_is_refused(tmp_path):
     AutoRegressor().save(tmp_path / "model")
-    with pytest.raises(ValueError, match="holds an AutoRegressor, not a Regressor"):
+    with pytest.raises(ValueError, match="saved by AutoRegressor, not by Regressor"):
         Regressor.load(tmp_path / "model")
 
 

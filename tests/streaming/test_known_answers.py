@@ -208,6 +208,14 @@ def test_rare_skewed_claims_count_in_the_mean(period, count, noise):
     assert learner.predict_many(x[:2000]).mean() == pytest.approx(y.mean(), rel=0.1)
 
 
+@pytest.mark.parametrize("gap", [100, 1000, 5000])
+def test_the_second_claim_among_zeros_makes_both_count(gap):
+    x, y, learner = np.random.default_rng(0).normal(size=(7000, 3)), np.zeros(7000), AutoRegressor()
+    y[[200, 200 + gap]] = 2000, 5000
+    learner.learn_many(x, y)
+    assert learner.predict_many(x).mean() == pytest.approx(1, rel=0.05)
+
+
 @pytest.mark.parametrize(("period", "count", "noise"), [(100, 100, 0), (100, 100, 3), (2000, 25, 3)])
 @pytest.mark.parametrize("kind", [Regressor, TDPredictor])
 def test_they_count_for_the_learners_with_fixed_features(kind, period, count, noise):
@@ -220,9 +228,10 @@ def test_they_count_for_the_learners_with_fixed_features(kind, period, count, no
     assert total * (1 - discount) == pytest.approx(y.sum(), rel=0.1)
 
 
-def test_fit_finds_the_mean_of_claims():
+def test_fit_finds_the_mean_of_claims_and_of_skewed_costs():
     x, y = claims(96, 50)
-    assert sklearn.AutoRegressor().fit(x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.1)
+    for targets in (y, np.random.default_rng(0).lognormal(x[:, 0], 1.5)):
+        assert sklearn.AutoRegressor().fit(x, targets).predict(x).mean() == pytest.approx(targets.mean(), rel=0.01)
 
 
 def test_one_stray_among_claims_does_not_count():

@@ -107,7 +107,7 @@ def test_a_newer_format_is_refused(path):
 
 
 def test_the_other_kind_is_refused(path):
-    with pytest.raises(ValueError, match="holds a Regressor, not a TDPredictor"):
+    with pytest.raises(ValueError, match="saved by Regressor, not by TDPredictor"):
         TDPredictor.load(path)
 
 

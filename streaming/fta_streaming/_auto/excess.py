@@ -43,16 +43,16 @@ def _counted(own: Any, excess: float) -> float:
 
 
 def learn(totals: Any, ranges: Records, slots: Indices, z: Floats, effect: float, excess: float, weight: float) -> None:
-    own, ended = totals["excess"], 0.0
+    own, run = totals["excess"], totals["outlier_run"]
     if own["mean"] and abs(excess) <= STRAY * own["largest"] and not targets.may_be_shifting(totals):
         rate = 2 * weight / (own["weight"] + WINDOW + len(z))  # At 1/n, a category's weight would lag far behind.
         change = rate * (excess - expected(own, effect))
         for i in range(len(z)):
             ranges[slots[i]]["excess_slope"] += change * (z[i] if ranges[slots[i]]["scale"] else 1.0)
     own["mean_effect"] += (effect - own["mean_effect"]) * (weight / WINDOW)
-    # A run of outliers counts when it ends, and not at all if it proves to be a shift of level.
-    own["pending"] = 0.0 if abs(totals["outlier_run"]) >= _LEVEL_SHIFT else own["pending"] + weight * excess
-    if not totals["outlier_run"]:
-        ended, own["pending"] = _counted(own, own["pending"]), 0.0
     own["weight"], own["mean"] = weighted_mean(own["weight"], own["mean"], 0.0, weight)
-    own["mean"] += ended / own["weight"]
+    # A run of outliers counts when it ends, and not at all if it proves to be a shift of level.
+    if not run or (run > 0) != (own["pending"] > 0):
+        own["mean"] += _counted(own, own["pending"]) / own["weight"]
+        own["pending"] = 0.0
+    own["pending"] = 0.0 if abs(run) >= _LEVEL_SHIFT else own["pending"] + weight * excess

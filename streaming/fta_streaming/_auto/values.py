@@ -75,20 +75,16 @@ def read_inputs(name: str, keys: Keys, items: Collection[Any], known: Vocabulary
     found: dict[Key, float] = {}
     for key, item in zip(keys, items, strict=True):
         if isinstance(item, str):
-            is_category = type(item) is Category or (key, item) in known
-            try:
-                meaning = meaning_of(item)
-            except ValueError as error:
-                if not is_category:
-                    raise ValueError(f"{name}[{key!r}]={str(item)!r} {error}") from None
-                meaning = None
-            if is_category or meaning is None:
+            meaning = meaning_of(item)
+            if meaning is None or type(item) is Category or (key, item) in known:
                 found[key, item] = 1.0
+            elif isinstance(meaning, ValueError):
+                raise ValueError(f"{name}[{key!r}]={str(item)!r} {meaning}")
             if isinstance(meaning, float):
                 found[key] = meaning
                 if meaning.is_integer() and plain_number(item) is not None:  # "90210" may be a code; "$5" is not.
                     found[key, item] = 1.0
-            elif meaning is not None:
+            elif isinstance(meaning, TIMES):
                 found |= _parts_of_time(key, meaning)
         elif type(item) is float and item - item == 0 and key not in known.coded:  # The commonest item: finite.
             found[key] = item
