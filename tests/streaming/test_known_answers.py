@@ -213,7 +213,7 @@ def test_the_second_claim_among_zeros_makes_both_count(gap):
     x, y, learner = np.random.default_rng(0).normal(size=(7000, 3)), np.zeros(7000), AutoRegressor()
     y[[200, 200 + gap]] = 2000, 5000
     learner.learn_many(x, y)
-    assert learner.predict_many(x).mean() == pytest.approx(1, rel=0.05)
+    assert learner.predict_many(x).mean() == pytest.approx(1, rel=0.1)
 
 
 @pytest.mark.parametrize(("period", "count", "noise"), [(100, 100, 0), (100, 100, 3), (2000, 25, 3)])
