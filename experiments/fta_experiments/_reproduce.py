@@ -38,7 +38,7 @@ def _reproduce(options: argparse.Namespace) -> None:
         return
     migrate(folder)
     store = Store(folder, options.name, dataclasses.asdict(settings))
-    execute(store, {i: partial(experiment.run, settings, jobs[i]) for i in indices}, options.jobs, options.scheduler)
+    execute(store, indices, lambda i: partial(experiment.run, settings, jobs[i]), options.jobs, options.scheduler)
     if options.index is None:
         publish(folder, experiment.report(settings, collect(store, indices)))
         print(f"Tables, figures and claims.json are in {folder}.")

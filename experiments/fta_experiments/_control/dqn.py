@@ -90,6 +90,7 @@ class Dqn:
         """DQN keeps nothing from step to step."""
 
     def update(self, rows: Any, observation: Any) -> Any:
+        """Learn from a batch, and return the new greedy action: one compiled call a step serves for both."""
         self._learner, action = self._compiled.update(self._learner, self._target, rows, observation, self._rate)
         self._updates += 1
         if self._target is not None and self._updates % self._training.target_every == 0:

@@ -3,14 +3,15 @@
 import multiprocessing
 import re
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from tqdm import trange
 
+from fta_experiments._control.ddpg import Ddpg
+from fta_experiments._control.dqn import Dqn
 from fta_experiments._control.environments import Environment, make
 from fta_experiments._control.measures import SAMPLES
-from fta_experiments._control.network import Network
 from fta_experiments._control.replay import Replay
 from fta_experiments._control.training import Training
 from fta_experiments._runner.experiment import Columns
@@ -18,20 +19,7 @@ from fta_experiments._runner.experiment import Columns
 # An evaluation must end, even in an environment that has no limit of its own.
 _LONGEST_EVALUATION = 100_000
 
-
-class Agent(Protocol):
-    action_size: int
-
-    def random(self, rng: np.random.Generator) -> Any: ...
-    def greedy(self, observation: Any) -> Any: ...
-    def explore(self, action: Any, rng: np.random.Generator, *, evaluating: bool) -> Any: ...
-    def for_environment(self, action: Any) -> Any: ...
-    def end_episode(self) -> None: ...
-    def measure(self, rows: Any) -> dict[str, Any]: ...
-    def diverged(self) -> bool: ...
-    def network(self) -> Network: ...
-    def update(self, rows: Any, observation: Any) -> Any:
-        """Learn from a batch, and return the new greedy action: one compiled call a step serves for both."""
+Agent = Dqn | Ddpg
 
 
 def file_name(*parts: object) -> str:

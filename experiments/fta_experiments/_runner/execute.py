@@ -4,7 +4,7 @@ import importlib
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
@@ -18,8 +18,6 @@ from fta_experiments._runner.store import Store
 from fta_experiments._runner.worker import follow_parent, perform
 
 Task = Callable[[], dict[str, Any]]
-Tasks = Mapping[int, Task]
-"""A task is looked up shortly before it runs, so a mapping may make its tasks on demand."""
 _Queue = Iterator[tuple[int, Task]]
 _Results = Generator[tuple[int, dict[str, Any], dict[str, Any]], None, None]
 
@@ -78,14 +76,15 @@ def _on_cluster(tasks: _Queue, address: str) -> _Results:
             raise OSError(f"The cluster at {address} gave up a job. Finished jobs are saved. {error}") from error
 
 
-def execute(store: Store, tasks: Tasks, processes: int | None, scheduler: str | None) -> None:
+def execute(store: Store, jobs: range, task: Callable[[int], Task], processes: int | None, cluster: str | None) -> None:
+    """`task` is called for a job shortly before it runs, since there may be millions."""
     finished = store.finished()
-    left = [index for index in tasks if index not in finished]
+    left = [index for index in jobs if index not in finished]
     if not left:
         return
-    queue = ((index, tasks[index]) for index in left)
-    results = _on_cluster(queue, scheduler) if scheduler else _locally(queue, process_count(processes, len(left)))
-    progress = tqdm(total=len(tasks), initial=len(tasks) - len(left), unit="job", smoothing=0)
+    queue = ((index, task(index)) for index in left)
+    results = _on_cluster(queue, cluster) if cluster else _locally(queue, process_count(processes, len(left)))
+    progress = tqdm(total=len(jobs), initial=len(jobs) - len(left), unit="job", smoothing=0)
     with closing(results), progress:
         for result in results:
             store.save(*result)

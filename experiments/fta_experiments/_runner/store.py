@@ -67,9 +67,6 @@ class Store:
     def _path(self, index: int) -> Path:
         return self.folder / "jobs" / f"{index:05}.npz"
 
-    def has(self, index: int) -> bool:
-        return self._path(index).exists()
-
     def finished(self) -> set[int]:
         return {
             int(path.stem)

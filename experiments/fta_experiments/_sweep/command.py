@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from fta_experiments._control.notice import notice
@@ -26,14 +27,14 @@ def _run(sweep: Sweep, indices: range, options: argparse.Namespace) -> None:
     from fta_experiments._runner.execute import execute
     from fta_experiments._runner.outputs import collect
     from fta_experiments._sweep.agents import plan
-    from fta_experiments._sweep.results import Tasks, check_file_names
+    from fta_experiments._sweep.results import check_file_names, task
 
     check_file_names(sweep)
     for index in sweep.jobs_to_check() if options.index is None else indices:
         plan(sweep.job(index), options.steps)  # A bad setting is refused now, and not hours later.
     folder = options.out or Path("results", options.file.stem + (f"-{options.steps}-steps" if options.steps else ""))
     store = Store(folder, "sweep", {**sweep.content, "--steps": options.steps})
-    execute(store, Tasks(sweep, indices, options.steps), options.jobs, options.scheduler)
+    execute(store, indices, partial(task, sweep, options.steps), options.jobs, options.scheduler)
     if options.index is None:
         collect(store, indices)
     elif store.load(options.index)[0]["diverged"]:

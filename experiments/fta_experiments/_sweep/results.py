@@ -1,7 +1,6 @@
 """One job's run, with its results under the authors' file names."""
 
 import json
-from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -58,18 +57,6 @@ def run(job: SweepJob, plan: Plan) -> Columns:
     return {"environment": job.environment, "agent": job.agent, "setting": job.setting} | columns | files
 
 
-class Tasks(Mapping[int, Task]):
-    """The chosen jobs. Each is planned when it is about to run, since there may be millions."""
-
-    def __init__(self, sweep: Sweep, indices: range, steps: int | None) -> None:
-        self._sweep, self._indices, self._steps = sweep, indices, steps
-
-    def __getitem__(self, index: int) -> Task:
-        job = self._sweep.job(index)
-        return partial(run, job, plan(job, self._steps))
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._indices)
-
-    def __len__(self) -> int:
-        return len(self._indices)
+def task(sweep: Sweep, steps: int | None, index: int) -> Task:
+    job = sweep.job(index)
+    return partial(run, job, plan(job, steps))

@@ -111,7 +111,7 @@ def _step(method: Method, inputs: _Inputs, learners: _Learners, t: Any, move: An
     return _Learners(w, fta.follow_on(emphasis, rho, discount) if method.update == "emphatic" else emphasis, visits)
 
 
-def _beginners(inputs: _Inputs) -> _Learners:
+def _initial(inputs: _Inputs) -> _Learners:
     states, n = inputs.features.shape
     return _Learners(jnp.zeros((len(inputs.alpha), n)), jnp.ones(()), jnp.zeros(states))
 
@@ -129,7 +129,7 @@ def _by_step(method: Method, inputs: _Inputs, moves: Any) -> Any:
         return learners, total / moves.shape[-1]
 
     times = jnp.arange(moves[0].size, dtype=float).reshape(moves.shape[1:])
-    return jax.vmap(lambda moves: jax.lax.scan(window, _beginners(inputs), (times, moves))[1])(moves)
+    return jax.vmap(lambda moves: jax.lax.scan(window, _initial(inputs), (times, moves))[1])(moves)
 
 
 def _by_episode(method: Method, inputs: _Inputs, moves: Any, stops: Any) -> Any:
@@ -142,7 +142,7 @@ def _by_episode(method: Method, inputs: _Inputs, moves: Any, stops: Any) -> Any:
         )
         return learners, error_norm(inputs.error_factor, learners.w)
 
-    return jax.lax.scan(episode, _beginners(inputs), (jnp.append(0, stops[:-1]), stops))[1]
+    return jax.lax.scan(episode, _initial(inputs), (jnp.append(0, stops[:-1]), stops))[1]
 
 
 _WITH_FEW, _WITH_MANY = (jit(_by_episode, static_argnums=0) for jit in (jit_linear, jit_network))

@@ -5,6 +5,8 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from pmdarima.datasets import load_taylor
+from vega_datasets import local_data
 
 import fta
 from fta_experiments._thesis.chains import five_state, random_walk
@@ -27,29 +29,12 @@ class Stream(NamedTuple):
 
 
 def _chain(make: Callable[[], Problem], steps: int, seed: int) -> Stream:
-    problem = _made_once(make)
+    problem = make()
     outcomes = problem._outcomes
     moves = sample(problem, steps + 1, seed, by_step=True)[0][: steps + 1]
     states = moves // outcomes.reward.shape[1]
     reward, discount = (table.ravel()[moves[:-1], None] for table in (outcomes.reward, outcomes.discount))
     return Stream(problem.features[states], reward, discount, problem.values[states[:-1], None])
-
-
-@cache
-def _made_once(make: Callable[[], Any]) -> Any:
-    return make()
-
-
-def _demand() -> Any:
-    from pmdarima.datasets import load_taylor
-
-    return load_taylor()
-
-
-def _temperature() -> Any:
-    from vega_datasets import local_data
-
-    return local_data.seattle_temps()["temp"].to_numpy()
 
 
 def discounted_returns(rewards: Any, discounts: Any) -> Any:
@@ -62,7 +47,7 @@ def discounted_returns(rewards: Any, discounts: Any) -> Any:
 
 def _series(load: Callable[[], Any], readings_a_day: int, steps: int, seed: int) -> Stream:
     """Predict discounted means of a series. A seed sets where the run starts, and the inputs that are only noise."""
-    series, random = _made_once(load), np.random.default_rng([seed, 2])
+    series, random = load(), np.random.default_rng([seed, 2])
     level = (series - series.mean()) / series.std()
     steps = min(steps, 3000)
     times = random.integers(1, len(level) - steps - _TAIL) + np.arange(steps + _TAIL)
@@ -83,10 +68,10 @@ def _series(load: Callable[[], Any], readings_a_day: int, steps: int, seed: int)
 STREAMS: dict[str, Callable[[int, int], Stream]] = {
     "five-state-X1": partial(_chain, partial(five_state, "X1")),
     "five-state-X2": partial(_chain, partial(five_state, "X2")),
-    "walk-tiles": partial(_chain, partial(random_walk, 50, "tiles")),
-    "walk-fourier": partial(_chain, partial(random_walk, 50, "fourier")),
-    "demand": partial(_series, _demand, 48),
-    "temperature": partial(_series, _temperature, 24),
+    "walk-tiles": partial(_chain, cache(partial(random_walk, 50, "tiles"))),
+    "walk-fourier": partial(_chain, cache(partial(random_walk, 50, "fourier"))),
+    "demand": partial(_series, load_taylor, 48),
+    "temperature": partial(_series, lambda: local_data.seattle_temps()["temp"].to_numpy(), 24),
 }
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fta_experiments._extras import require
 from fta_experiments._runner.experiment import Columns, Experiment, Job
 from fta_experiments._runner.settings import Settings, setting
 from fta_experiments._studies.traces import car, methods, swift
@@ -47,7 +46,6 @@ class Traces(Settings):
 
 
 def jobs(settings: Traces) -> list[Job]:
-    require("traces")
     return [{"problem": problem, "method": method} for problem in settings.problems for method in settings.methods]
 
 
@@ -67,13 +65,13 @@ def _predict(settings: Traces, job: Job, grid: Any, seeds: list[int]) -> tuple[A
 
 def _control(settings: Traces, job: Job, grid: Any, seeds: list[int]) -> tuple[Any, Any]:
     """Steps per arrival, and whether each run diverged. Both have shape (seeds, settings)."""
-    drivers: car.Drivers
+    agents: car.JaxSarsa | car.SwiftSarsa
     if job["method"] == SWIFT:
-        drivers = car.SwiftDrivers(list(grid) * len(seeds), settings.lam)
+        agents = car.SwiftSarsa(list(grid) * len(seeds), settings.lam)
     else:
-        drivers = car.JaxDrivers(job["method"], np.tile(grid, len(seeds)) / car.TILINGS, settings.lam)
-    steps = car.steps_per_arrival(drivers, np.repeat(seeds, len(grid)).tolist(), settings.car_steps)
-    diverged = ~(np.abs(drivers.values()) < _DIVERGED * settings.car_steps)
+        agents = car.JaxSarsa(job["method"], np.tile(grid, len(seeds)) / car.TILINGS, settings.lam)
+    steps = car.steps_per_arrival(agents, np.repeat(seeds, len(grid)).tolist(), settings.car_steps)
+    diverged = ~(np.abs(agents.values()) < _DIVERGED * settings.car_steps)
     return steps.reshape(len(seeds), -1), diverged.reshape(len(seeds), -1)
 
 

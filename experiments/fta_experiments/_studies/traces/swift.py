@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import swifttd
 
 from fta_experiments._studies.traces.streams import Stream
 
@@ -28,8 +29,6 @@ class SwiftTD:
     def __init__(
         self, setting: Setting, n: int, q: float, square: float, lam: float, discount: float, *, binary: bool
     ) -> None:
-        import swifttd
-
         kind = swifttd.SwiftTDBinaryFeatures if binary else swifttd.SwiftTDNonSparse
         alpha, decay, lowest_rate = setting.size / q, 0.999, 1e-10 / q
         meta_step = setting.meta_step / (q * square)
