@@ -7,7 +7,7 @@ from typing import Any
 
 import fta
 from benchmarks.runners import EIGHT_TILES, TWELVE_TILES, Job, Runner, sample
-from benchmarks.timing import micros, print_table, race, times
+from benchmarks.timing import print_table, race, times
 
 TILINGS = {"±4, 8 tiles": EIGHT_TILES, "±3, 12 tiles": TWELVE_TILES, "±20": fta.Tiling(-20, 20, 20)}
 STEPS = 100  # In one timed call, so that each loop runs long enough to fill the caches again.
@@ -42,7 +42,7 @@ def _jitted_rows() -> Iterator[tuple[object, ...]]:
         for tiling in TILINGS.values():
             ways = {"printed": Runner("", "jax", "xla").printed(tiling), "ours": partial(fta.activate, tiling=tiling)}
             printed, ours = race({name: _jitted_step(way, tiling.tiles, size) for name, way in ways.items()}).values()
-            cells.append(f"{times(printed / ours)} ({micros(ours)} µs)")
+            cells.append(times(printed / ours))
         yield size, *cells
 
 

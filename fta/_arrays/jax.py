@@ -95,7 +95,7 @@ class _Jax(Namespace):
             return super().expand(function, x, table)
         out = function(self, x[..., None], table)
         # Fused with the reshape, the loop would divide each index by k, and take up to ten times as long.
-        with set_xla_metadata(inlineable="false"):
+        with set_xla_metadata(inlineable="false"):  # type: ignore[no-untyped-call]
             return jax.jit(self.merge_last_axes)(out)
 
     def dot(self, a: Array, b: Array) -> Array:
