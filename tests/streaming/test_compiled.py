@@ -108,3 +108,14 @@ def test_a_new_learner_does_not_ask_numba_for_a_loop_that_is_compiled(monkeypatc
     AutoRegressor().learn({"a": 1.0}, 1.0)
     monkeypatch.setattr(global_compiler_lock, "acquire", lambda: pytest.fail("It took the compiler's lock."))
     AutoRegressor().learn({"a": 1.0}, 1.0)
+
+
+def test_another_process_finds_the_compiled_step_on_disk(python):
+    source = """
+        from fta_streaming import AutoRegressor
+        from fta_streaming._compiled import auto
+        AutoRegressor().learn_many([[1.0], [2.0]], [1, 2])
+        print([len(loop.stats.cache_misses) for loop in (auto._step, auto._steps)])
+    """
+    python(source)
+    assert python(source) == "[0, 0]\n"

@@ -11,6 +11,7 @@ from fta._arrays.numba import unsigned
 from fta._linear.kernels.shared import inner, outer, sliding
 from fta_streaming._auto import definition, ensemble, excess, ranges, targets
 from fta_streaming._auto import state as layout
+from fta_streaming._auto.definition import WARM_UP_DECAY  # Named in `_step`, its module would spoil the cache's hash.
 from fta_streaming._auto.state import (
     BOUND,
     EXPERTS,
@@ -233,7 +234,7 @@ def _step(state: Any, places: Any, given: Any, target: float, importance: float,
     for i in range(count):
         for output in range(outputs if ranges.indicator_decays(all_ranges[slots[i]]) else 0):
             for indicator in layout.INDICATORS:
-                weights[output, FIRST_SLOT + PER_SLOT * slots[i] + indicator]["rate"] *= definition.WARM_UP_DECAY
+                weights[output, FIRST_SLOT + PER_SLOT * slots[i] + indicator]["rate"] *= WARM_UP_DECAY
         ranges.observe(all_ranges[slots[i]], values[i])
         all_ranges[slots[i]]["last_seen"] = totals["steps"]
     return True
