@@ -129,5 +129,4 @@ def main(device: str) -> None:
     print_table("Operations on a GPU", ["tiling", "operations"], _operation_rows())
     if device == "cpu":
         print_table("Many tiles", ["mode", "batch, units, tiles", "speed-up", "extra memory"], _many_tiles_rows())
-        subprocess.run([sys.executable, "-m", "benchmarks.threads"], check=True)
         print_table("Starting", ["call", "seconds"], _start_rows())

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
+import numba
 import numpy as np
 
 import fta
@@ -18,19 +19,21 @@ ACTIVE, HORIZON = 32, 120
 Job = Callable[[], object]
 
 
-def _written_out(w: Any, trace: Any, x: Any, reward: float, x_next: Any, earlier: float) -> float:
+@numba.njit(inline="always")
+def written_out(w: Any, trace: Any, x: Any, reward: float, discount: float, x_next: Any, earlier: float) -> float:
+    """One step of sliding TD(λ), in place. It returns the prediction for `x_next`, which is the next `earlier`."""
     value = value_next = q = overlap = 0.0
     for i in range(len(w)):
         value += w[i] * x[i]
         value_next += w[i] * x_next[i]
         q += x[i] * x[i]
         overlap += trace[i] * x[i]
-    size, target = -math.expm1(-ALPHA * q) / q, reward + DISCOUNT * value_next
+    size, target = -math.expm1(-ALPHA * q) / q, reward + discount * value_next
     for i in range(len(w)):
         step = size * x[i]
         kept = LAM * (trace[i] - overlap * step)
         w[i] += (target - value) * step + (target - earlier) * kept
-        trace[i] = DISCOUNT * (kept + step)
+        trace[i] = discount * (kept + step)
     return value_next
 
 
@@ -101,17 +104,17 @@ def _rows_of(work: str, ours: Job, rivals: dict[str, Job], rounds: int) -> Itera
 
 
 def _dense_rows() -> Iterator[tuple[object, ...]]:
-    import numba
-
     w, x, x_next = np.random.default_rng(0).standard_normal((3, 1000)) / 32
-    loop, trace = numba.njit(_written_out), fta.Trace(x / 100, np.float64(0))
+    trace = fta.Trace(x / 100, np.float64(0))
     own_w, own_trace = np.zeros((2, 1000))
     return _rows_of(
         "`td_lambda_update`, 1,000 dense features",
         lambda: fta.td_lambda_update(w, trace, x, 1.0, DISCOUNT, x_next, alpha=ALPHA, lam=LAM),
         {
-            "a hand-written Numba step, in place": lambda: loop(own_w, own_trace, x, 1.0, x_next, 0.0),
-            "the same on copies": lambda: loop(w.copy(), trace.eligibility.copy(), x, 1.0, x_next, 0.0),
+            "a hand-written Numba step, in place": lambda: written_out(own_w, own_trace, x, 1.0, DISCOUNT, x_next, 0.0),
+            "the same on copies": lambda: written_out(
+                w.copy(), trace.eligibility.copy(), x, 1.0, DISCOUNT, x_next, 0.0
+            ),
         },
         rounds=11,
     )

@@ -11,10 +11,11 @@ import numpy as np
 
 import fta
 from benchmarks.timing import micros, print_table, race
+from benchmarks.traces import ALPHA, LAM, written_out
 
 FEATURES = (5, 100, 1000)
 LEARNERS = 200
-ALPHA, DISCOUNT, LAM = 0.01, 0.9, 0.9
+DISCOUNT = 0.9
 
 
 def _stream(features: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,19 +41,7 @@ def _td_loop(states: np.ndarray, rewards: np.ndarray) -> np.ndarray:
 def _td_lambda_loop(states: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     w, trace, earlier = np.zeros_like(states[0]), np.zeros_like(states[0]), 0.0
     for t in range(len(rewards)):
-        value = value_next = q = overlap = 0.0
-        for i in range(len(w)):
-            value += w[i] * states[t, i]
-            value_next += w[i] * states[t + 1, i]
-            q += states[t, i] * states[t, i]
-            overlap += trace[i] * states[t, i]
-        size, target = -math.expm1(-ALPHA * q) / q, rewards[t] + DISCOUNT * value_next
-        for i in range(len(w)):
-            step = size * states[t, i]
-            kept = LAM * (trace[i] - overlap * step)
-            w[i] += (target - value) * step + (target - earlier) * kept
-            trace[i] = DISCOUNT * (kept + step)
-        earlier = value_next
+        earlier = written_out(w, trace, states[t], rewards[t], DISCOUNT, states[t + 1], earlier)
     return w
 
 
@@ -110,10 +99,10 @@ def _swifttd(states: np.ndarray, rewards: np.ndarray) -> Any:
     return run
 
 
-def _stream_rows(update: Any, written_out: Any, rival: Any, dtype: Any = np.float64) -> Iterator[tuple[object, ...]]:
+def _stream_rows(update: Any, by_hand: Any, rival: Any, dtype: Any = np.float64) -> Iterator[tuple[object, ...]]:
     import numba
 
-    loop = numba.njit(written_out)
+    loop = numba.njit(by_hand)
     for features in FEATURES:
         states, rewards = (each.astype(dtype) for each in _stream(features))
         one = _scan(update, states, rewards, np.array(ALPHA, dtype))
@@ -179,15 +168,8 @@ def main(device: str) -> None:
     import jax
 
     def header(rival: str) -> list[str]:
-        return [
-            "features",
-            "Numba",
-            rival,
-            "scan, 1 learner",
-            f"scan, {LEARNERS}",
-            f"{LEARNERS} / Numba",
-            f"1 / {rival}",
-        ]
+        rates = ["Numba", rival, "scan, 1 learner", f"scan, {LEARNERS}"]
+        return ["features", *rates, f"{LEARNERS} / Numba", f"1 / {rival}"]
 
     with tempfile.TemporaryDirectory() as folder, jax.enable_x64(True):
         rows = _stream_rows(_td, _td_loop, partial(_vowpal_wabbit, folder=Path(folder)))
