@@ -1,17 +1,19 @@
 """Choosing the checks to run, and running one."""
 
+import os
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 from fta_conformance import _checks, _modes
 from fta_conformance._candidates.activations import RAMPS, adapt
-from fta_conformance._checks import CHECKS, KERNEL_CHECKS, KINDS, NUMPY_KERNEL_CHECKS
+from fta_conformance._checks import CHECKS, KINDS
 from fta_conformance._findings import Finding, Mismatch, Skip
 from fta_conformance._modes import MODES
 from fta_conformance._trials.trial import Trial
@@ -70,10 +72,11 @@ class Case:
             )
             return self.result("fail", Finding(f"The backend {self.backend} {problem}"))
         trial = Trial(mode, self.candidate, self.kind, self.level == "exact", self.thorough)
+        kernels = mock.patch.dict(os.environ, FTA_KERNELS="1" if self.mode == "kernel" else "0")
         try:
             if mode.cost > CHECKS[self.check].most_cost and not self.thorough:
                 raise Skip("This mode compiles slowly, and runs this check in a thorough run.")
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), mode.choosing_kernels():
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), kernels:
                 _checks.load(self.check)(trial)
             status, findings = "note" if trial.notes else "pass", trial.notes
         except Skip as skip:
@@ -149,5 +152,5 @@ def cases(
         for backend in chosen
         for mode in _modes.modes_of(backend, library=candidate is None)[: None if level == "exact" else 1]
         for check in (applicable if checks is None else _choose("checks", checks, applicable))
-        if mode != "kernel" or check in KERNEL_CHECKS or (backend == "numpy" and check in NUMPY_KERNEL_CHECKS)
+        if mode != "kernel" or backend in CHECKS[check].kernels
     ]

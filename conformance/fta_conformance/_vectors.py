@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,8 @@ from fta_conformance._reference.updates import Variant
 from fta_conformance._reporting.report import Report
 from fta_conformance._trials import update_examples
 from fta_conformance._trials.causes import slope_cause, value_cause
-from fta_conformance._trials.probes import HARD, PLAIN, probe_at, special_probe
-from fta_conformance._trials.trial import Trial, same_bits
+from fta_conformance._trials.probes import HARD, PLAIN, Probe, probe_at, special_probe
+from fta_conformance._trials.trial import Trial
 
 _FORMAT, _VERSION = "fuzzy-tiling-vectors", 1
 _DTYPES = {dtype.name: dtype for dtype in (FLOAT32, FLOAT64)}
@@ -90,6 +91,10 @@ def vectors() -> str:
     return json.dumps({"format": _FORMAT, "version": _VERSION, "cases": entries}, indent=1)
 
 
+def _cause(find: Callable[..., str | None], case: Probe, actual: Any, wrong: Any) -> str | None:
+    return find(case, actual[:, None], wrong[:, None])  # A file's inputs are the rows of one unit.
+
+
 def _read_activation(entry: Entry, dtype: Format) -> Judge:
     tiles, ramp, z = entry["tiles"], _among(entry, "ramp", ("paper", "continuous")), _decode(entry, "z")
     if not isinstance(tiles, int | float):
@@ -97,17 +102,13 @@ def _read_activation(entry: Entry, dtype: Format) -> Judge:
     tiling = read_setting(entry["low"], entry["high"], tiles, entry["eta"], ramp)
     if z.size * tiling.tiles > _MOST_OUTPUTS:
         raise ValueError(f"it has more than {_MOST_OUTPUTS:,} outputs, which is the limit")
-    found = {key: _decode(entry, key, z.size, tiling.tiles) for key in ("output", "derivative")}
+    output, slopes = (_decode(entry, key, z.size, tiling.tiles) for key in ("output", "derivative"))
 
     def judge(trial: Trial) -> None:
         case = probe_at(z[:, None], tiling, dtype)
-        for key, expected, cause in (("output", case.values, value_cause), ("derivative", case.slopes, slope_cause)):
-            actual = found[key] + 0 if key == "derivative" else found[key]
-            try:
-                trial.identical(f"With {case}, the {key}", {"z": z}, expected[:, 0], actual)
-            except Mismatch as mismatch:
-                named = cause(case, actual[:, None], ~same_bits(expected, actual[:, None]))
-                raise Mismatch(replace(mismatch.finding, cause=named)) from None
+        of_output, of_slopes = partial(_cause, value_cause, case, output), partial(_cause, slope_cause, case, slopes)
+        trial.identical(f"With {case}, the output", {"z": z}, case.values[:, 0], output, of_output)
+        trial.identical(f"With {case}, the derivative", {"z": z}, case.slopes[:, 0], slopes + 0, of_slopes)
 
     return judge
 
@@ -171,32 +172,24 @@ def _read(path: Path) -> list[Entry]:
     return list(content["cases"])
 
 
-def check_vectors(path: Path) -> Report:
-    """Judge the answers in a file. The right ones are worked out again from its inputs."""
-    # Exact answers are slow, so every case is read before the first is judged.
-    judges: list[tuple[str, Judge]] = []
-    for number, entry in enumerate(_read(path)):
-        with _reading(path, number):
-            judges.append((entry["check"], _READERS[entry["check"]](entry, _DTYPES[entry["dtype"]])))
-    trials: dict[str, Trial] = {}
-    failures: dict[str, list[Any]] = {}
-    for number, (name, judge) in enumerate(judges):
-        trial = trials.setdefault(name, Trial(_modes.load("numpy", "eager", "cpu"), None, "fta", True, False))
+def _result(path: Path, name: str, judges: dict[int, Judge]) -> Result:
+    """The outcome of one check's cases, with the first failure among them."""
+    trial, failures = Trial(_modes.load("numpy", "eager", "cpu"), None, "fta", True, False), []
+    for number, judge in judges.items():
         try:
             with _reading(path, number), np.errstate(all="ignore"):
                 judge(trial)
         except Mismatch as mismatch:
-            failures.setdefault(name, [replace(mismatch.finding, message=f"Case {number}. {mismatch.finding.message}")])
-    results = [
-        Result(
-            name,
-            "file",
-            "",
-            "fail" if name in failures else "pass",
-            (*failures.get(name, ()),),
-            t.compared,
-            t.largest_error,
-        )
-        for name, t in trials.items()
-    ]
-    return Report(path.name, "exact", "none", False, tuple(results))
+            failures.append(replace(mismatch.finding, message=f"Case {number}. {mismatch.finding.message}"))
+    status = "fail" if failures else "pass"
+    return Result(name, "file", "", status, tuple(failures[:1]), trial.compared, trial.largest_error)
+
+
+def check_vectors(path: Path) -> Report:
+    """Judge the answers in a file. The right ones are worked out again from its inputs."""
+    # Exact answers are slow, so every case is read before the first is judged.
+    judges: dict[str, dict[int, Judge]] = {}
+    for number, entry in enumerate(_read(path)):
+        with _reading(path, number):
+            judges.setdefault(entry["check"], {})[number] = _READERS[entry["check"]](entry, _DTYPES[entry["dtype"]])
+    return Report(path.name, "exact", "none", False, tuple(_result(path, *each) for each in judges.items()))

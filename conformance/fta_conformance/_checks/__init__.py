@@ -19,37 +19,33 @@ class Check(NamedTuple):
     paper_level: bool = True
     most_cost: int = 2
     """A mode whose `cost` is higher runs this check only in a thorough run."""
+    kernels: tuple[str, ...] = ()
+    """The backends from which its calls can reach the library's Numba loops."""
 
 
-KERNEL_CHECKS = (
-    "outputs", "jacobians", "guarantees", "independent-rows", "shapes", "tf1-recordings", "layouts", "linear",
-    "network", "optimizers",
-)  # fmt: skip
-"""The checks whose calls can reach the library's Numba loops."""
-NUMPY_KERNEL_CHECKS = ("updates", "update-properties", "trajectory", "traces", "horizon")
-"""Those that reach them from NumPy alone."""
+_NUMPY, _BOTH = ("numpy",), ("numpy", "torch")
 
 CHECKS = {
-    "outputs": Check("activation", ("fta",), most_cost=3),
-    "jacobians": Check("activation", ("fta",), most_cost=3),
+    "outputs": Check("activation", ("fta",), most_cost=3, kernels=_BOTH),
+    "jacobians": Check("activation", ("fta",), most_cost=3, kernels=_BOTH),
     "forward-mode": Check("activation", ("fta",), paper_level=False, most_cost=1),
-    "guarantees": Check("guarantees", ("fta",)),
-    "independent-rows": Check("guarantees", ("fta",)),
-    "shapes": Check("guarantees", ("fta",), paper_level=False, most_cost=1),
-    "tf1-recordings": Check("recordings"),
-    "layouts": Check("layouts", most_cost=1),
+    "guarantees": Check("guarantees", ("fta",), kernels=_BOTH),
+    "independent-rows": Check("guarantees", ("fta",), kernels=_BOTH),
+    "shapes": Check("guarantees", ("fta",), paper_level=False, most_cost=1, kernels=_BOTH),
+    "tf1-recordings": Check("recordings", kernels=_BOTH),
+    "layouts": Check("layouts", most_cost=1, kernels=_BOTH),
     "toolkit": Check("toolkit", most_cost=1),
     "auto-bounds": Check("scale", most_cost=1),
-    "linear": Check("dense", most_cost=1),
-    "network": Check("dense", most_cost=1),
+    "linear": Check("dense", most_cost=1, kernels=_BOTH),
+    "network": Check("dense", most_cost=1, kernels=_BOTH),
     "step-rules": Check("rules", RULES),
-    "updates": Check("updates", UPDATES, most_cost=3),
+    "updates": Check("updates", UPDATES, most_cost=3, kernels=_NUMPY),
     "update-gradients": Check("updates", UPDATES, paper_level=False),
-    "update-properties": Check("properties", UPDATES),
-    "trajectory": Check("trajectory", UPDATES, paper_level=False),
-    "traces": Check("traces", ("td-lambda",), most_cost=1),
-    "horizon": Check("horizon", most_cost=1),
-    "optimizers": Check("optimizers", most_cost=1),
+    "update-properties": Check("properties", UPDATES, kernels=_NUMPY),
+    "trajectory": Check("trajectory", UPDATES, paper_level=False, kernels=_NUMPY),
+    "traces": Check("traces", ("td-lambda",), most_cost=1, kernels=_NUMPY),
+    "horizon": Check("horizon", most_cost=1, kernels=_NUMPY),
+    "optimizers": Check("optimizers", most_cost=1, kernels=_BOTH),
     "situations": Check("situations"),
 }
 

@@ -203,12 +203,6 @@ def forward_mode(trial: Trial) -> None:
         cases += [special_probe(HARD[0], FLOAT32), probe(HARD[1], FLOAT32).repeated(_LARGE[0])]
         cases += [special_probe(ALIGNED[0], FLOAT32).repeated(_LARGE[0])]
     require_right_outputs(trial, cases[1])
-    for case in trial.some(
-        [
-            case
-            for case in cases
-            if case.dtype in _formats(trial, (FLOAT32, FLOAT64), 2, 2 if trial.mode.cost < 3 else 1)
-        ],
-        1,
-    ):
+    dtypes = _formats(trial, (FLOAT32, FLOAT64), 2, 2 if trial.mode.cost < 3 else 1)
+    for case in trial.some([case for case in cases if case.dtype in dtypes], 1):
         compare(trial, case, _forward_slopes)

@@ -1,6 +1,6 @@
 """`fta.linear`, and the same Dense, FTA, Dense network from every framework's layers."""
 
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 import fta
 from fta_conformance._candidates.subjects import library_tiling
 from fta_conformance._checks.matmul import at_both_precisions
-from fta_conformance._findings import Skip
 from fta_conformance._modes.base import Function
 from fta_conformance._reference.activation import Setting, activation
 from fta_conformance._reference.floats import FLOAT32
@@ -41,12 +40,15 @@ def _linear_answers(z: Any, setting: Setting, weight: Any, bias: Any, cotangent:
 
 
 def _compare(trial: Trial, what: str, function: Function, arrays: Any, cotangent: Any, answers: Answers) -> None:
-    if trial.differentiates:
-        (output,), (gradients,) = trial.pull(function, arrays, [[cotangent]], FLOAT32)
-    else:
-        (output,), gradients = trial.call(function, arrays, FLOAT32), []
-    for (name, (expected, size)), actual in zip(answers.items(), (output, *gradients), strict=False):
-        trial.within(f"{what}, the {name}", {"input": arrays[0]}, expected, actual, (_ULPS, size, FLOAT32))
+    def compare(trial: Trial) -> None:
+        if trial.differentiates:
+            (output,), (gradients,) = trial.pull(function, arrays, [[cotangent]], FLOAT32)
+        else:
+            (output,), gradients = trial.call(function, arrays, FLOAT32), []
+        for (name, (expected, size)), actual in zip(answers.items(), (output, *gradients), strict=False):
+            trial.within(f"{what}, the {name}", {"input": arrays[0]}, expected, actual, (_ULPS, size, FLOAT32))
+
+    at_both_precisions(trial, compare)
 
 
 def _normal(*shape: int) -> Any:
@@ -64,14 +66,11 @@ def linear(trial: Trial) -> None:
     # Many tiles and few outputs are gathered. The rest take the dense product.
     cases = (HARD[1], 180, 3), (PLAIN[1], 36, 32), (HARD[0], 36, 1), (PLAIN[1], 1, 3)
     for setting, rows, outputs in trial.some(cases, 1):
-        arrays, cotangent, answers = _linear_case(setting, rows, outputs)
 
         def run(z: Any, weight: Any, bias: Any, tiling: Any = library_tiling(setting)) -> Any:  # noqa: B008
             return (fta.linear(z, tiling, weight, bias),)
 
-        what = f"With {setting}, in linear"
-        compare = partial(_compare, what=what, function=run, arrays=arrays, cotangent=cotangent, answers=answers)
-        at_both_precisions(trial, compare)
+        _compare(trial, f"With {setting}, in linear", run, *_linear_case(setting, rows, outputs))
 
 
 @cache
@@ -95,10 +94,5 @@ def _network_case() -> tuple[Any, Any, Answers]:
 
 
 def network(trial: Trial) -> None:
-    arrays, cotangent, answers = _network_case()
-    built = networks.build(trial.mode.backend, library_tiling(PLAIN[1]), (6, 16, 3))
-    if not built:
-        raise Skip("No layer library for this backend is installed.")
-    for name, function in built.items():
-        compare = partial(_compare, what=name, function=function, arrays=arrays, cotangent=cotangent, answers=answers)
-        at_both_precisions(trial, compare)
+    for name, function in networks.build(trial.mode.backend, library_tiling(PLAIN[1]), (6, 16, 3)).items():
+        _compare(trial, name, function, *_network_case())

@@ -41,9 +41,9 @@ def _propositions(trial: Trial, case: Probe, actual: Any) -> None:
 
 def guarantees(trial: Trial) -> None:
     for case in probes(trial):
-        if case.values.size > 200_000 and not is_plain(trial, case):
-            continue
         plain = is_plain(trial, case)
+        if case.values.size > 200_000 and not plain:
+            continue
         if plain:
             require_right_outputs(trial, case, unless_unexplained=True)
         actual, setting = values(trial, case), case.setting
@@ -69,11 +69,8 @@ def independent_rows(trial: Trial) -> None:
             z = case.z * 3 + 1
             z[kept::2] = case.z[kept::2]
             after = values(trial, replace(case, z=z))
-            try:
-                inputs = {"this row": case.z[kept::2]}
-                trial.identical(f"With {case}, after a change to other rows", inputs, before[kept::2], after[kept::2])
-            except Mismatch as mismatch:
-                raise Mismatch(replace(mismatch.finding, cause="mixed samples")) from None
+            what, inputs = f"With {case}, after a change to other rows", {"this row": case.z[kept::2]}
+            trial.identical(what, inputs, before[kept::2], after[kept::2], "mixed samples")
 
 
 def shapes(trial: Trial) -> None:

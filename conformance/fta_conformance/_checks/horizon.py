@@ -4,18 +4,16 @@ Until the horizon is reached the two are equal but for rounding. After that, if 
 a step, the steps that it has dropped may be worth g ** horizon / (1 - g) of the largest weight.
 """
 
-from decimal import Decimal, localcontext
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from fta_conformance._checks.traces import Runs, Variant, exact_weights
 from fta_conformance._reference.floats import FLOAT32, FLOAT64
-from fta_conformance._reference.traces import Transition, forward_view
-from fta_conformance._reference.updates import PRECISE
+from fta_conformance._reference.traces import Transition
 from fta_conformance._trials.probes import generator
-from fta_conformance._trials.trial import Trial
-from fta_conformance._trials.update_examples import longdouble
+from fta_conformance._trials.trial import Trial, longdouble
 
 _ULPS = 32
 _LEARNERS, _FEATURES, _ACTIVE, _HORIZON, _STEPS = 12, 7, 3, 8, 20
@@ -47,13 +45,9 @@ def _answers() -> Any:
     """The weights after each step, with shape (learners, steps, features)."""
     stream, hot = _stream(), np.eye(_FEATURES)
     dense = {x: np.einsum("tlm,tlmn->tln", stream[x], hot[stream[at]]) for x, at in (("x", "at"), ("x_next", "to"))}
-    exact = {name: np.frompyfunc(Decimal, 1, 1)(each.astype(object)) for name, each in (stream | dense).items()}
-    with localcontext(PRECISE):
-        weights = []
-        for learner, rates in enumerate(exact["rates"]):
-            transitions = list(map(Transition, *(exact[name][:, learner] for name in Transition._fields)))
-            weights.append(forward_view("sliding", [Decimal(0)] * _FEATURES, rates, transitions))
-        return longdouble(weights)
+    by_learner = ((stream | dense)[name].swapaxes(0, 1) for name in Transition._fields)
+    runs = Runs(np.zeros((_LEARNERS, _FEATURES)), stream["rates"], *by_learner)
+    return longdouble(exact_weights(Variant(rates=True), runs))
 
 
 def _step(w: Any, *arrays: Any) -> tuple[Any, ...]:

@@ -5,7 +5,6 @@ recorded on TensorFlow 1.13.1 and Python 3.7. `gradient` is the vector-Jacobian 
 """
 
 import json
-import warnings
 from importlib import resources
 from typing import Any
 
@@ -21,9 +20,8 @@ _ULPS = 8  # Of 1, or of a larger recorded value: about 1e-6. Their program roun
 def tf1_recordings(trial: Trial) -> None:
     recorded = json.loads((resources.files("fta_conformance") / "tf1_layer.json").read_bytes())
     cases = trial.some(recorded, 8, 1)
-    with warnings.catch_warnings(action="ignore"):  # Some cases have settings that the original ignores.
-        drawn = [{"drawn_bounds": case["drawn_bounds"]} if "drawn_bounds" in case else {} for case in cases]
-        layers = [fta_tf1.FTA(case["config"] | bounds) for case, bounds in zip(cases, drawn, strict=True)]
+    drawn = [{"drawn_bounds": case["drawn_bounds"]} if "drawn_bounds" in case else {} for case in cases]
+    layers = [fta_tf1.FTA(case["config"] | bounds) for case, bounds in zip(cases, drawn, strict=True)]
     penalized = [i for i, case in enumerate(cases) if "penalty" in case]
 
     def run(*arrays: Any) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fta_conformance._candidates import subjects
-from fta_conformance._findings import Curve, Finding, Mismatch
+from fta_conformance._findings import Curve, Mismatch
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import PRECISE, rule
 from fta_conformance._trials.probes import generator
-from fta_conformance._trials.trial import Trial
+from fta_conformance._trials.trial import Trial, check_shape, longdouble
 
 ULPS = 4
 NAMES = ("sliding", "implicit", "capped", "normalized")
@@ -32,8 +32,7 @@ def arguments(dtype: Format, count: int, *, extreme: bool = True) -> tuple[Any, 
 
 def exact_steps(name: str, a: Any, q: Any) -> Any:
     with localcontext(PRECISE):
-        steps = [rule(name, Decimal(x), Decimal(y)) for x, y in zip(a.tolist(), q.tolist(), strict=True)]
-    return np.array([str(step) for step in steps], np.longdouble)
+        return longdouble([rule(name, Decimal(x), Decimal(y)) for x, y in zip(a.tolist(), q.tolist(), strict=True)])
 
 
 @cache
@@ -42,9 +41,9 @@ def _case(name: str, dtype: Format, count: int, extreme: bool) -> tuple[Any, Any
     return a, q, exact_steps(name, a, q)
 
 
-def _explain(name: str, a: Any, q: Any, expected: Any, actual: Any, finding: Finding, rows: Any) -> Finding:
+def _cause(name: str, a: Any, q: Any, expected: Any, actual: Any, wrong: Any) -> str | None:
     u = a.astype(float) * q
-    rivals = {
+    mistakes = {
         "plain step": [a],
         "not divided by q": [expected * q],
         "factor of two": [exact_steps(name, 2 * a, q)],
@@ -52,19 +51,17 @@ def _explain(name: str, a: Any, q: Any, expected: Any, actual: Any, finding: Fin
         "another rule": [exact_steps(other, a, q) for other in NAMES if other != name],
     }
     usual = (u > 0.01) & (u < 100)
-    causes = [
-        cause
-        for cause, steps in rivals.items()
-        if any(np.allclose(actual[usual], each[usual], 1e-3, 0) for each in steps)
-    ]
-    if not causes and np.all(u[rows] < 1):
-        causes = ["cancellation"]
-    elif not causes and np.all(u[rows] > 1e15):
-        causes = ["overflow"]
+    for cause, steps in mistakes.items():
+        if any(np.allclose(actual[usual], each[usual], 1e-3, 0) for each in steps):
+            return cause
+    return "cancellation" if np.all(u[wrong] < 1) else "overflow" if np.all(u[wrong] > 1e15) else None
+
+
+def _ratios(a: Any, q: Any, expected: Any, actual: Any) -> Curve:
+    u = a.astype(float) * q
     order = np.argsort(u)[:: 1 + len(u) // 400]
     ratio = (actual / expected)[order].astype(float).tolist()
-    curve = Curve("log10(a q)", "step / exact step", np.log10(u[order]).tolist(), [1.0] * len(order), ratio)
-    return replace(finding, cause=next(iter(causes), None), curve=curve)
+    return Curve("log10(a q)", "step / exact step", np.log10(u[order]).tolist(), [1.0] * len(order), ratio)
 
 
 def _at_zero(trial: Trial, names: tuple[str, ...], dtype: Format, a: Any) -> None:
@@ -89,6 +86,10 @@ def step_rules(trial: Trial) -> None:
         for name, actual in zip(names, trial.call(subjects.rules(trial.candidate, names), [a, q], dtype), strict=True):
             expected = _case(name, dtype, count, trial.exact)[2]
             bound = (ULPS, expected, dtype) if trial.exact else (_PAPER_ULPS, np.maximum(expected, 1 / q), dtype)
-            explain = partial(_explain, name, a, q, expected, actual)
-            trial.within(f"The {name} step", {"a": a, "q": q}, expected, actual, bound, explain)
+            cause = partial(_cause, name, a, q, expected, actual)
+            check_shape(f"The {name} step", {"a": a, "q": q}, expected, actual)
+            try:
+                trial.within(f"The {name} step", {"a": a, "q": q}, expected, actual, bound, cause)
+            except Mismatch as mismatch:
+                raise Mismatch(replace(mismatch.finding, curve=_ratios(a, q, expected, actual))) from None
         _at_zero(trial if trial.exact else replace(trial, largest_error=0.0), names, dtype, a)

@@ -1,13 +1,12 @@
 """The layers work wherever the framework's own do, and give what a plain call gives."""
 
 import importlib
-import importlib.util
 
 import numpy as np
 
 from fta_conformance._findings import Finding, Mismatch, Skip
 from fta_conformance._reference.floats import FLOAT32
-from fta_conformance._trials.networks import keras_runs_on
+from fta_conformance._trials.networks import layer_libraries
 from fta_conformance._trials.situations import Situation
 from fta_conformance._trials.trial import Trial
 
@@ -16,11 +15,6 @@ _MODES = {"torch": "eager", "jax": "jit", "tensorflow": "eager"}
 
 # Of the largest number in each array. A situation may sum in another order, or round weights and outputs to bfloat16.
 _ULPS, _HALF_ULPS = 64, 4
-
-
-def _libraries(backend: str) -> list[str]:
-    own = {"torch": ["torch"], "jax": ["flax"]}.get(backend, [])
-    return [name for name in own if importlib.util.find_spec(name)] + ["keras"] * keras_runs_on(backend)
 
 
 def compare(trial: Trial, situation: Situation) -> None:
@@ -46,11 +40,8 @@ def situations(trial: Trial) -> None:
     backend = trial.mode.backend
     if _MODES.get(backend, trial.mode.name) != trial.mode.name:
         raise Skip("Situations run in one mode of each backend.")
-    libraries = _libraries(backend)
-    if not libraries:
-        raise Skip("No layer library for this backend is installed.")
     with trial.mode.scope(FLOAT32), trial.mode.exact_matmul():
-        for library in libraries:
+        for library in layer_libraries(backend):
             for situation in importlib.import_module(f"fta_conformance._trials.situations.{library}").SITUATIONS:
                 if trial.thorough or not situation.slow:
                     compare(trial, situation)

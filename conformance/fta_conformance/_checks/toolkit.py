@@ -22,18 +22,18 @@ _SETTING, _SIGMA = PLAIN[4], 0.5
 
 
 @cache
-def _bumps(dtype: Format) -> tuple[Any, Any]:
+def _exact_rbf(dtype: Format) -> tuple[Any, Any]:
     """RBF's outputs, and the slope of their sum."""
     z, lefts = probe(_SETTING, dtype).z, breakpoints(_SETTING, dtype)[1]
     offsets = [Decimal(x) - Decimal(left) for x in z.ravel().tolist() for left in lefts]
-    bumps = np.array([(-d * d / Decimal(_SIGMA)).exp() for d in offsets])
-    slopes = (-2 * np.array(offsets) * bumps / Decimal(_SIGMA)).reshape(*z.shape, -1).sum(axis=-1)
-    return bumps.astype(float).reshape(len(z), -1), slopes.astype(float)
+    values = np.array([(-d * d / Decimal(_SIGMA)).exp() for d in offsets])
+    slopes = (-2 * np.array(offsets) * values / Decimal(_SIGMA)).reshape(*z.shape, -1).sum(axis=-1)
+    return values.astype(float).reshape(len(z), -1), slopes.astype(float)
 
 
 def _rbf_and_penalty(trial: Trial, dtype: Format) -> None:
     z, tiling = probe(_SETTING, dtype).z, library_tiling(_SETTING)
-    bumps, bump_slopes = _bumps(dtype)
+    values, slopes = _exact_rbf(dtype)
     signs = (z > tiling.high).astype(z.dtype) - (z < tiling.low)
     penalty = np.array([float(sum(map(Fraction, row))) for row in (signs * z).tolist()])
 
@@ -41,13 +41,13 @@ def _rbf_and_penalty(trial: Trial, dtype: Format) -> None:
         return fta.rbf(z, tiling, _SIGMA), fta.out_of_bounds_penalty(z, tiling)
 
     if trial.differentiates:
-        sets = [[np.full_like(bumps, one), np.full_like(penalty, 1 - one)] for one in (1, 0)]
-        outputs, ((of_bumps,), (of_penalty,)) = trial.pull(run, [z], sets, dtype)
-        trial.within("The gradient of rbf", {"z": z}, bump_slopes, of_bumps, (_ULPS, 2, dtype))
+        sets = [[np.full_like(values, one), np.full_like(penalty, 1 - one)] for one in (1, 0)]
+        outputs, ((of_rbf,), (of_penalty,)) = trial.pull(run, [z], sets, dtype)
+        trial.within("The gradient of rbf", {"z": z}, slopes, of_rbf, (_ULPS, 2, dtype))
         trial.identical("The gradient of the penalty", {"z": z}, signs + 0, of_penalty + 0)
     else:
         outputs = trial.call(run, [z], dtype)
-    trial.within("rbf", {"z": z}, bumps, outputs[0], (_ULPS, 1, dtype))
+    trial.within("rbf", {"z": z}, values, outputs[0], (_ULPS, 1, dtype))
     trial.within("The penalty", {"z": z}, penalty, outputs[1], (_ULPS, np.abs(signs * z).sum(axis=1), dtype))
 
 

@@ -4,9 +4,8 @@ A trace is never looked at, so a candidate may keep whatever it likes in it.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from decimal import Decimal, localcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +17,8 @@ from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.traces import Transition, forward_view
 from fta_conformance._reference.updates import PRECISE
 from fta_conformance._trials.probes import generator
-from fta_conformance._trials.trial import Trial, check_shape
-from fta_conformance._trials.update_examples import FEATURES, longdouble
+from fta_conformance._trials.trial import Trial, check_shape, decimals, longdouble
+from fta_conformance._trials.update_examples import FEATURES
 
 _ULPS, _GRADIENT_ULPS, _PAPER_ULPS = 32, 64, 1024
 _STEPS, _PER_STAGE = 5, 6
@@ -86,37 +85,32 @@ def _runs() -> Runs:
     return Runs(*(np.asarray(field, np.float32) for field in runs))
 
 
-def _decimals(runs: Runs) -> Runs:
-    return Runs(*(np.frompyfunc(Decimal, 1, 1)(field.astype(object)) for field in runs))
-
-
-def _exact(variant: Variant, runs: Runs) -> Any:
+def exact_weights(variant: Variant, runs: Runs) -> Any:
     """The weights after each step as Decimals, with shape (learners, steps, features)."""
     weights = []
-    for w, rates, *fields in zip(*_decimals(runs), strict=True):
-        transitions = [Transition(*each) for each in zip(*fields, strict=True)]
-        weights.append(forward_view(variant.rule, w, rates if variant.rates else [Decimal(1)] * FEATURES, transitions))
+    with localcontext(PRECISE):
+        for w, rates, *fields in zip(*map(decimals, runs), strict=True):
+            transitions = [Transition(*each) for each in zip(*fields, strict=True)]
+            weights.append(forward_view(variant.rule, w, rates if variant.rates else 0 * rates + 1, transitions))
     return np.array(weights, object)
 
 
 @cache
 def _answers(variant: Variant) -> Any:
-    with localcontext(PRECISE):
-        return longdouble(_exact(variant, _runs()))
+    return longdouble(exact_weights(variant, _runs()))
 
 
 @cache
 def _slopes() -> tuple[Any, Any]:
     """The slopes of the last weights' sum, as every log(alpha) rises and as every λ does, by central differences."""
-    h = Decimal("1e-20")
+    h, runs = Decimal("1e-20"), Runs(*map(decimals, _runs()))
 
-    def slope(name: str, moved: Callable[[Any, Decimal], Any]) -> Any:
-        up, down = (_exact(Variant(), runs._replace(**{name: moved(getattr(runs, name), by)})) for by in (h, -h))
+    def slope(name: str, moved: Callable[[Decimal], Any]) -> Any:
+        up, down = (exact_weights(Variant(), runs._replace(**{name: moved(by)})) for by in (h, -h))
         return longdouble((up - down)[:, -1].sum(axis=-1) / (2 * h))
 
     with localcontext(PRECISE):
-        runs = _decimals(_runs())
-        return slope("alpha", lambda alpha, by: alpha * (1 + by)), slope("lam", lambda lam, by: lam + by)
+        return slope("alpha", lambda by: runs.alpha * (1 + by)), slope("lam", lambda by: runs.lam + by)
 
 
 def _library_update(variant: Variant, rates: Any, order: Any) -> Callable[..., Any]:
@@ -181,17 +175,16 @@ def _weights(trial: Trial, variant: Variant, dtype: Format) -> Any:
     return np.array(rows)
 
 
-def _cause(rows: slice, actual: Any) -> str | None:
+def _cause(rows: slice, actual: Any, _wrong: Any) -> str | None:
     runs = Runs(*(field[rows] for field in _runs()))
     mistakes = [
         ("plain step", Variant("plain"), runs),
         *(("another rule", Variant(name), runs) for name in ("implicit", "capped")),
         ("importance ignored", Variant(), runs._replace(importance=np.ones_like(runs.importance))),
     ]
-    with localcontext(PRECISE):
-        for name, variant, wrong_runs in mistakes:
-            if np.allclose(actual, _exact(variant, wrong_runs).astype(float), 1e-3, 1e-4):
-                return name
+    for name, variant, wrong_runs in mistakes:
+        if np.allclose(actual, exact_weights(variant, wrong_runs).astype(float), 1e-3, 1e-4):
+            return name
     return None
 
 
@@ -205,12 +198,9 @@ def _compare(trial: Trial, variant: Variant, dtype: Format, actual: Any) -> None
     for first, stage in zip(range(0, len(actual), _PER_STAGE), _STAGES, strict=False):
         rows = slice(first, first + _PER_STAGE)
         given = {name: field[rows] for name, field in _runs()._asdict().items() if variant.rates or name != "rates"}
-
-        def explain(finding: Finding, _: Any, rows: slice = rows) -> Finding:
-            return replace(finding, cause=_cause(rows, actual[rows]) if variant == Variant() else None)
-
+        cause = partial(_cause, rows, actual[rows]) if variant == Variant() else None
         what, bound = f"TD(λ) {stage} ({variant})", (ulps, _sizes(variant)[rows, None, None], dtype)
-        trial.within(what, given, _answers(variant)[rows], actual[rows], bound, explain)
+        trial.within(what, given, _answers(variant)[rows], actual[rows], bound, cause)
 
 
 def _compare_gradients(trial: Trial, dtype: Format) -> None:
@@ -218,16 +208,12 @@ def _compare_gradients(trial: Trial, dtype: Format) -> None:
     only_last = [np.full_like(runs.w, t == _STEPS - 1) for t in range(_STEPS)]
     _, (gradients,) = trial.pull(_subject(trial.candidate, Variant()), _arguments(Variant()), [only_last], dtype)
     found = Runs(*gradients)
-    for name, expected, terms in zip(
-        ("log(alpha)", "lam"), _slopes(), (found.alpha * runs.alpha.T, found.lam), strict=True
-    ):
-
-        def explain(finding: Finding, _: Any, terms: Any = terms) -> Finding:
-            return replace(finding, cause=None if terms.any() else "no gradient")
-
+    by_step = {"log(alpha)": found.alpha * runs.alpha.T, "lam": found.lam}
+    for (name, terms), expected in zip(by_step.items(), _slopes(), strict=True):
+        cause = None if terms.any() else "no gradient"
         bound = _GRADIENT_ULPS, np.maximum(FEATURES * _sizes(Variant()), np.abs(expected)), dtype
         what = f"The gradient of TD(λ) in {name}"
-        trial.within(what, {"alpha": runs.alpha, "lam": runs.lam}, expected, terms.sum(axis=0), bound, explain)
+        trial.within(what, {"alpha": runs.alpha, "lam": runs.lam}, expected, terms.sum(axis=0), bound, cause)
 
 
 def traces(trial: Trial) -> None:

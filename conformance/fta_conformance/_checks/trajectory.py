@@ -11,10 +11,10 @@ from fta_conformance._candidates import subjects
 from fta_conformance._checks.updates import require_right_updates
 from fta_conformance._reference.floats import FLOAT32, FLOAT64
 from fta_conformance._reference.updates import Variant, updated
-from fta_conformance._trials.trial import Trial
-from fta_conformance._trials.update_examples import Batch, batch, longdouble
+from fta_conformance._trials.trial import Trial, longdouble
+from fta_conformance._trials.update_examples import Batch, batch
 
-_STEPS, _LEGS, _ULPS = 10_000, 100, 64
+_STEPS, _SEGMENTS, _ULPS = 10_000, 100, 64
 
 
 @cache
@@ -25,13 +25,13 @@ def _stream() -> Batch:
 
 @cache
 def _exact_weights(variant: Variant) -> Any:
-    """The weights at the start, and at the end of each leg."""
+    """The weights at the start, and at the end of each segment."""
     with localcontext(Context(prec=40)):
         examples = list(_stream().exact())
         weights = [examples[0].w]
         for example in examples:
             weights.append(updated(variant, replace(example, w=weights[-1])))
-    return longdouble(weights[:: _STEPS // _LEGS])
+    return longdouble(weights[:: _STEPS // _SEGMENTS])
 
 
 def trajectory(trial: Trial) -> None:
@@ -43,7 +43,7 @@ def trajectory(trial: Trial) -> None:
             start, stream, expected = exact[0], list(_stream()[1:]), exact[-1]
         else:  # Segments of the run form one batch, each starting from the exact weights.
             start, expected = exact[:-1], exact[1:]
-            stream = [field.reshape(_LEGS, -1, *field.shape[1:]).swapaxes(0, 1) for field in _stream()[1:]]
+            stream = [field.reshape(_SEGMENTS, -1, *field.shape[1:]).swapaxes(0, 1) for field in _stream()[1:]]
         start = start.astype(dtype.name)
         actual = np.atleast_2d(trial.loop(step, start, stream, dtype))
         bound = _ULPS, np.abs(exact).max(), dtype

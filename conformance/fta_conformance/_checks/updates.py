@@ -2,30 +2,21 @@
 
 from dataclasses import replace
 from decimal import Decimal, localcontext
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from fta_conformance._candidates import subjects
-from fta_conformance._findings import Finding, Mismatch, Skip
+from fta_conformance._findings import Mismatch, Skip
 from fta_conformance._reference import updates as reference
 from fta_conformance._reference.floats import FLOAT32, FLOAT64, Format
 from fta_conformance._reference.updates import Variant
 from fta_conformance._trials.probes import generator
-from fta_conformance._trials.trial import Trial
+from fta_conformance._trials.trial import Trial, longdouble
 from fta_conformance._trials.update_causes import update_cause
-from fta_conformance._trials.update_examples import (
-    FEATURES,
-    LEARNERS,
-    Batch,
-    answers,
-    batch,
-    longdouble,
-    run,
-    sparse_batch,
-)
+from fta_conformance._trials.update_examples import FEATURES, LEARNERS, Batch, answers, batch, run, sparse_batch
 
 ULPS, _GRADIENT_ULPS, _PAPER_ULPS = 16, 32, 1024
 
@@ -71,14 +62,10 @@ def _compare(trial: Trial, variants: tuple[Variant, ...], name: str, dtype: Form
     for variant, actual in results:
         if not _applies(variant, name):
             continue
-
-        def explain(finding: Finding, rows: Any, variant: Variant = variant, actual: Any = actual) -> Finding:
-            known = variant.rule == "sliding" and variant.loss == "squared"
-            return replace(finding, cause=update_cause(variant, name, examples, actual) if known else None)
-
         expected, size = _answers(variant, name)
         bound = ULPS if trial.exact else _PAPER_ULPS, size, dtype
-        trial.within(f"The update ({variant})", examples.shown(variant), expected, actual, bound, explain)
+        cause = partial(update_cause, variant, name, examples, actual)
+        trial.within(f"The update ({variant})", examples.shown(variant), expected, actual, bound, cause)
 
 
 def require_right_updates(trial: Trial) -> None:
@@ -150,16 +137,13 @@ def _gradients(variant: Variant, name: str) -> tuple[Any, Any]:
 def _compare_gradients(trial: Trial, variant: Variant, name: str, dtype: Format, found: Batch) -> None:
     examples, (in_w, in_alpha) = batch(name), _gradients(variant, name)
     terms = np.abs(_cotangent()).sum(axis=1)
-
-    def explain(finding: Finding, rows: Any) -> Finding:
-        missing = name == "usual" and not found.alpha.any()
-        return replace(finding, cause="no gradient" if missing else "division by zero" if name == "zero" else None)
-
+    missing = name == "usual" and not found.alpha.any()
+    cause = "no gradient" if missing else "division by zero" if name == "zero" else None
     given, what = examples.shown(variant), f"The gradient of the update ({variant}) in"
     w_size = np.maximum(terms, np.abs(in_w).max(axis=1))[:, None]
-    trial.within(f"{what} w", given, in_w, found.w, (_GRADIENT_ULPS, w_size, dtype), explain)
+    trial.within(f"{what} w", given, in_w, found.w, (_GRADIENT_ULPS, w_size, dtype), cause)
     alpha_size = terms * _answers(variant, name)[1][:, 0] / examples.alpha
-    trial.within(f"{what} alpha", given, in_alpha, found.alpha, (_GRADIENT_ULPS, alpha_size, dtype), explain)
+    trial.within(f"{what} alpha", given, in_alpha, found.alpha, (_GRADIENT_ULPS, alpha_size, dtype), cause)
 
 
 def update_gradients(trial: Trial) -> None:

@@ -1,17 +1,15 @@
 """What the checks need from a backend."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 from fta_conformance._reference.floats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Format
 
 Function = Callable[..., Sequence[Any]]
 """Takes a backend's arrays, and returns a tuple of them."""
-
-Pulled = tuple[Sequence[Any], list[Sequence[Any]]]
 
 
 class Mode(ABC):
@@ -25,7 +23,7 @@ class Mode(ABC):
 
     def __init__(self, backend: str, name: str, device: str) -> None:
         self.backend, self.name, self.accelerated = backend, name, not device.startswith("cpu")
-        self._prepared: dict[Function, Function] = {}
+        self.prepare = cache(self.transform)  # Each function is compiled once.
 
     @abstractmethod
     def put(self, values: Any, dtype: Format | None) -> Any:
@@ -46,17 +44,6 @@ class Mode(ABC):
         """What has to be switched on to compute in this format."""
         return nullcontext()
 
-    @contextmanager
-    def choosing_kernels(self) -> Iterator[None]:
-        """Keep the library's Numba loops out of every mode but their own."""
-        before = os.environ.get("FTA_KERNELS")
-        os.environ["FTA_KERNELS"] = "1" if self.name == "kernel" else "0"
-        try:
-            yield
-        finally:
-            del os.environ["FTA_KERNELS"]
-            os.environ.update({} if before is None else {"FTA_KERNELS": before})
-
     def shortcuts(self) -> dict[str, str]:
         """The settings that trade accuracy for speed and are on, under the keys "matmul" and "fast-math"."""
         return {}
@@ -68,11 +55,6 @@ class Mode(ABC):
         """The function as this mode runs it."""
         return function
 
-    def prepare(self, function: Function) -> Function:
-        if function not in self._prepared:
-            self._prepared[function] = self.transform(function)
-        return self._prepared[function]
-
     def loop(self, step: Function, w: Any, stream: Sequence[Any]) -> Any:
         """Feed each `step(w, *items)` its predecessor's result, along the first axis of the arrays in `stream`."""
         step = self.prepare(step)
@@ -82,9 +64,18 @@ class Mode(ABC):
 
 
 class Differentiating(Mode):
-    @abstractmethod
-    def pull(self, function: Function, arrays: Sequence[Any], cotangents: Sequence[Sequence[Any]]) -> Pulled:
+    def __init__(self, backend: str, name: str, device: str) -> None:
+        super().__init__(backend, name, device)
+        self._pullback = cache(self.pullback)
+
+    def pull(self, function: Function, arrays: Sequence[Any], cotangents: Sequence[Sequence[Any]]) -> tuple[Any, Any]:
         """The outputs, and for each set of cotangents every argument's gradient, or None where it has none."""
+        results = [self._pullback(function)(list(arrays), list(each)) for each in cotangents]
+        return results[0][0], [gradients for _, gradients in results]
+
+    @abstractmethod
+    def pullback(self, function: Function) -> Any:
+        """A function from the arguments and the outputs' cotangents to the outputs and the arguments' gradients."""
 
     @abstractmethod
     def push(self, function: Function, array: Any) -> Sequence[Any]:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fta_conformance._modes.base import Differentiating, Function, Pulled
+from fta_conformance._modes.base import Differentiating, Function
 from fta_conformance._modes.xla import fast_math
 from fta_conformance._reference.floats import FLOAT64, Format
 
@@ -32,7 +32,6 @@ class Backend(Differentiating):
         self.device = jax.devices(platform)[int(index or 0)]
         # Run eagerly, each operation is compiled by itself, for each new shape.
         self.cost, self.loops_quickly = 1 if name == "jit" else 2, name != "eager"
-        self._pullbacks: dict[Function, Any] = {}
 
     def put(self, values: Any, dtype: Format | None) -> Any:
         return jax.device_put(np.array(values, jnp.dtype(dtype.name) if dtype else None), self.device)
@@ -53,9 +52,8 @@ class Backend(Differentiating):
         lowered = self.device.platform != "cpu" and precision not in ("highest", "float32")
         return fast_math() | ({"matmul": f"jax_default_matmul_precision={precision}"} if lowered else {})
 
-    def exact_matmul(self) -> AbstractContextManager[Any]:
-        context: AbstractContextManager[Any] = jax.default_matmul_precision("highest")
-        return context
+    def exact_matmul(self) -> Any:
+        return jax.default_matmul_precision("highest")
 
     def _in_batch(self, function: Function) -> Function:
         return _mapped(function) if self.name == "vmap" else function
@@ -63,18 +61,15 @@ class Backend(Differentiating):
     def _compile(self, function: Any) -> Any:
         return function if self.name == "eager" else jax.jit(function)
 
-    def transform(self, function: Function) -> Function:
-        prepared: Function = self._compile(self._in_batch(function))
-        return prepared
+    def transform(self, function: Function) -> Any:
+        return self._compile(self._in_batch(function))
 
-    def pull(self, function: Function, arrays: Sequence[Any], cotangents: Sequence[Sequence[Any]]) -> Pulled:
+    def pullback(self, function: Function) -> Any:
         def both(arrays: Any, cotangent: Any) -> Any:
             outputs, pullback = jax.vjp(self._in_batch(function), *arrays)
             return outputs, pullback(tuple(cotangent))
 
-        compiled = self._pullbacks.setdefault(function, self._compile(both))
-        results = [compiled(arrays, each) for each in cotangents]
-        return results[0][0], [gradients for _, gradients in results]
+        return self._compile(both)
 
     def push(self, function: Function, array: Any) -> Sequence[Any]:
         return self.prepare(lambda z: jax.jvp(function, (z,), (jnp.ones_like(z),))[1])(array)

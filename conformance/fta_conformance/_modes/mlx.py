@@ -7,7 +7,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from fta_conformance._modes.base import Differentiating, Function, Pulled
+from fta_conformance._modes.base import Differentiating, Function
 from fta_conformance._reference.floats import FLOAT64, Format
 
 
@@ -20,7 +20,6 @@ class Backend(Differentiating):
         if self.accelerated:
             self.formats = tuple(each for each in self.formats if each != FLOAT64)
         self.cost = 3 if name == "compiled" else 0  # On a CPU, each run of operations goes through a C++ compiler.
-        self._pullbacks: dict[Function, Any] = {}
 
     def put(self, values: Any, dtype: Format | None) -> Any:
         return mx.array(np.array(values), getattr(mx, dtype.name) if dtype else None)
@@ -37,13 +36,8 @@ class Backend(Differentiating):
     def transform(self, function: Any) -> Any:
         return mx.compile(function) if self.cost else function
 
-    def pull(self, function: Function, arrays: Sequence[Any], cotangents: Sequence[Sequence[Any]]) -> Pulled:
-        def both(arrays: Any, cotangent: Any) -> Any:
-            return mx.vjp(function, arrays, cotangent)
-
-        compiled = self._pullbacks.setdefault(function, self.transform(both))
-        results = [compiled(list(arrays), list(each)) for each in cotangents]
-        return results[0][0], [gradients for _, gradients in results]
+    def pullback(self, function: Function) -> Any:
+        return self.transform(lambda arrays, cotangent: mx.vjp(function, arrays, cotangent))
 
     def push(self, function: Function, array: Any) -> Sequence[Any]:
         return self.prepare(lambda z: mx.jvp(function, [z], [mx.ones_like(z)])[1])(array)

@@ -1,13 +1,13 @@
 """TensorFlow, eager, in a graph, and under XLA."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from fta_conformance._modes.base import Differentiating, Function, Pulled
+from fta_conformance._modes.base import Differentiating, Function
 from fta_conformance._modes.xla import fast_math
 from fta_conformance._reference.floats import Format
 
@@ -24,7 +24,6 @@ class Backend(Differentiating):
             raise RuntimeError(f"TensorFlow has no device {device!r}.")
         self.device, self.on_gpu = devices[int(index or 0)].name, kind == "GPU"
         self.cost, self.loops_quickly = int(name != "eager"), name != "eager"
-        self._pullbacks: dict[Function, Any] = {}
 
     def put(self, values: Any, dtype: Format | None) -> Any:
         return tf.identity(np.array(values, tf.as_dtype(dtype.name).as_numpy_dtype if dtype else None))
@@ -38,9 +37,8 @@ class Backend(Differentiating):
     def dtype_name(self, array: Any) -> str:
         return str(array.dtype.name)
 
-    def scope(self, dtype: Format) -> AbstractContextManager[Any]:
-        context: AbstractContextManager[Any] = tf.device(self.device)
-        return context
+    def scope(self, dtype: Format) -> Any:
+        return tf.device(self.device)
 
     def shortcuts(self) -> dict[str, str]:
         lowered = self.on_gpu and tf.config.experimental.tensor_float_32_execution_enabled()
@@ -60,17 +58,15 @@ class Backend(Differentiating):
             return function
         return tf.function(lambda *arrays: function(*arrays), jit_compile=self.name == "xla", autograph=False)
 
-    def pull(self, function: Function, arrays: Sequence[Any], cotangents: Sequence[Sequence[Any]]) -> Pulled:
+    def pullback(self, function: Function) -> Any:
         def both(arrays: Any, cotangent: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(arrays)
                 outputs = function(*arrays)
-            gradients = tape.gradient(list(outputs), arrays, list(cotangent))
+            gradients = tape.gradient(list(outputs), arrays, cotangent)
             return outputs, [None if each is None else tf.convert_to_tensor(each) for each in gradients]
 
-        compiled = self._pullbacks.setdefault(function, self.transform(both))
-        results = [compiled(list(arrays), each) for each in cotangents]
-        return results[0][0], [gradients for _, gradients in results]
+        return self.transform(both)
 
     def push(self, function: Function, array: Any) -> Sequence[Any]:
         def tangents(z: Any) -> Any:
@@ -78,8 +74,7 @@ class Backend(Differentiating):
                 outputs = function(z)
             return accumulator.jvp(outputs, unconnected_gradients="zero")
 
-        pushed: Sequence[Any] = self.prepare(tangents)(array)
-        return pushed
+        return self.prepare(tangents)(array)
 
     def loop(self, step: Function, w: Any, stream: Sequence[Any]) -> Any:
         if not self.cost:

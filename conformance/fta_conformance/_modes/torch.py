@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
-from fta_conformance._modes.base import Differentiating, Function, Pulled
+from fta_conformance._modes.base import Differentiating, Function
 from fta_conformance._reference.floats import Format
 
 
@@ -28,14 +28,11 @@ class Backend(Differentiating):
     def owns(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor) and value.device == self.device
 
-    def scope(self, dtype: Format) -> AbstractContextManager[Any]:
+    def scope(self, dtype: Format) -> Any:
         if not self.cost:
             return super().scope(dtype)
         # All cases pass through a few functions of the suite. Past the limit, they would silently run eagerly.
-        patch: AbstractContextManager[Any] = torch._dynamo.config.patch(
-            recompile_limit=10_000, accumulated_recompile_limit=10_000
-        )
-        return patch
+        return torch._dynamo.config.patch(recompile_limit=10_000, accumulated_recompile_limit=10_000)
 
     def shortcuts(self) -> dict[str, str]:
         found = {}
@@ -58,16 +55,14 @@ class Backend(Differentiating):
     def transform(self, function: Function) -> Function:
         return torch.compile(function) if self.cost else function
 
-    def pull(self, function: Function, arrays: Sequence[Any], cotangents: Sequence[Sequence[Any]]) -> Pulled:
-        leaves = [array.requires_grad_() for array in arrays]
-        gradients: list[Sequence[Any]] = []
-        for each in cotangents:  # A compiled backward pass may overwrite what the forward pass saved.
-            outputs = self.prepare(function)(*leaves)
-            connected = all(output.requires_grad for output in outputs)
-            gradients.append(
-                torch.autograd.grad(outputs, leaves, each, allow_unused=True) if connected else [None] * len(leaves)
-            )
-        return outputs, gradients
+    def pullback(self, function: Function) -> Any:
+        def both(arrays: Any, cotangent: Any) -> Any:
+            outputs = self.prepare(function)(*[array.requires_grad_() for array in arrays])
+            if not all(output.requires_grad for output in outputs):
+                return outputs, [None] * len(arrays)
+            return outputs, torch.autograd.grad(outputs, arrays, cotangent, allow_unused=True)
+
+        return both
 
     def push(self, function: Function, array: Any) -> Sequence[Any]:
         return self.prepare(lambda z: torch.func.jvp(function, (z,), (torch.ones_like(z),))[1])(array)

@@ -5,6 +5,7 @@ import os
 from functools import cache
 from typing import Any
 
+from fta_conformance._findings import Skip
 from fta_conformance._modes.base import Function
 
 Sizes = tuple[int, int, int]
@@ -85,16 +86,21 @@ def keras_runs_on(backend: str) -> bool:
     return bool(keras.backend.backend() == backend)
 
 
+def layer_libraries(backend: str) -> list[str]:
+    """Those that are installed and run on this backend. With none, the check is skipped."""
+    own = {"torch": ["torch"], "jax": ["flax"]}.get(backend, [])
+    if found := [name for name in own if importlib.util.find_spec(name)] + ["keras"] * keras_runs_on(backend):
+        return found
+    raise Skip("No layer library for this backend is installed.")
+
+
 @cache
 def build(backend: str, tiling: Any, sizes: Sizes) -> dict[str, Function]:
     """Each installed library's network, once with `FTA` and a dense layer, and once with `FTALinear`."""
-    makers = {"PyTorch": _torch} if backend == "torch" else {}
-    if backend == "jax" and importlib.util.find_spec("flax"):
-        makers |= {"Flax NNX": _nnx, "Flax Linen": _linen}
-    if keras_runs_on(backend):
-        makers["Keras"] = _keras
+    known = {"torch": {"PyTorch": _torch}, "flax": {"Flax NNX": _nnx, "Flax Linen": _linen}, "keras": {"Keras": _keras}}
     return {
-        f"In {library} with {'FTALinear' if fused else 'FTA'}": make(tiling, sizes, fused=fused)
-        for library, make in makers.items()
+        f"In {name} with {'FTALinear' if fused else 'FTA'}": make(tiling, sizes, fused=fused)
+        for library in layer_libraries(backend)
+        for name, make in known[library].items()
         for fused in (False, True)
     }

@@ -114,8 +114,8 @@ def inputs(tiling: Setting, dtype: Format) -> Any:
     special = [each for point in sorted(points) for each in dtype.neighbours(point) if abs(each) <= dtype.largest]
     block = UNITS * (_ROWS if tiles < 1000 else 1)  # Equal shapes share compiled code.
     count = -(-(len(special) + 64) // block) * block - len(special) - 1
-    reach = float(tiling.eta + tiling.width)
-    low, high = np.clip([float(tiling.low) - reach, float(tiling.high) + reach], -dtype.largest, dtype.largest)
+    margin = float(tiling.eta + tiling.width)
+    low, high = np.clip([float(tiling.low) - margin, float(tiling.high) + margin], -dtype.largest, dtype.largest)
     # Half are short decimals, which make a failure easier to read.
     drawn = [float(f"{x:.2g}") if i % 2 else x for i, x in enumerate(random.uniform(low, high, count).tolist())]
     z = np.clip([*special, -0.0, *map(dtype.nearest, drawn)], -dtype.largest, dtype.largest)

@@ -1,7 +1,8 @@
 """One check's run on one mode: calling the code under test, and comparing what comes back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +13,18 @@ from fta_conformance._reference.floats import Format
 from fta_porting.arrays import show
 
 _Case = TypeVar("_Case")
+
+Cause = str | Callable[[Any], str | None] | None
+"""A failure's likely cause, or a function that finds it from the mask of wrong numbers."""
+
+
+def decimals(array: Any) -> Any:
+    return np.frompyfunc(Decimal, 1, 1)(array.astype(object))
+
+
+def longdouble(values: Any) -> Any:
+    """Decimals with as many of their digits as NumPy can hold."""
+    return np.asarray(values, object).astype(str).astype(np.longdouble)
 
 
 def same_bits(expected: Any, actual: Any) -> Any:
@@ -119,9 +132,9 @@ class Trial:
 
     # Comparing
 
-    def identical(self, what: str, inputs: Mapping[str, Any], expected: Any, actual: Any) -> None:
+    def identical(self, what: str, inputs: Mapping[str, Any], expected: Any, actual: Any, cause: Cause = None) -> None:
         check_shape(what, inputs, expected, actual)
-        self._judge(f"{what}: the bits differ.", inputs, expected, actual, ~same_bits(expected, actual))
+        self._judge(f"{what}: the bits differ.", inputs, expected, actual, ~same_bits(expected, actual), cause)
 
     def within(
         self,
@@ -130,42 +143,33 @@ class Trial:
         expected: Any,
         actual: Any,
         bound: tuple[float, Any, Format],
-        explain: Callable[[Finding, Any], Finding] | None = None,
+        cause: Cause = None,
     ) -> None:
-        """`bound` is (ulps, the size whose ulps they are, format). `explain` gets a finding and the failing rows."""
+        """`bound` is (ulps, the size whose ulps they are, format)."""
         check_shape(what, inputs, expected, actual)
         ulps, scale, dtype = bound
         errors = ulps_off(expected, actual, np.asarray(scale, float), dtype)
         self.largest_error = max(self.largest_error, float(errors.max(initial=0)))
         message = f"{what}: off by up to {errors.max(initial=0):.3g} ulps in {dtype.name}, where {ulps:g} are allowed."
-        try:
-            self._judge(message, inputs, np.asarray(expected).astype(dtype.compute.name), actual, errors > ulps)
-        except Mismatch as mismatch:
-            if explain is None:
-                raise
-            raise Mismatch(explain(mismatch.finding, _failing_rows(errors > ulps))) from None
+        self._judge(message, inputs, np.asarray(expected).astype(dtype.compute.name), actual, errors > ulps, cause)
 
-    def _judge(self, message: str, inputs: Mapping[str, Any], expected: Any, actual: Any, wrong: Any) -> None:
+    def _judge(self, message: str, inputs: Any, expected: Any, actual: Any, wrong: Any, cause: Cause) -> None:
         """Report the wrong row with the smallest inputs. Rows run along the first axis of every array."""
         self.compared += np.size(wrong)
         if not np.any(wrong):
             return
         expected, actual, wrong = np.atleast_1d(expected, actual, wrong)
         by_row = {name: each for name, each in inputs.items() if np.shape(each)[:1] == wrong.shape[:1]}
-        row = min(_failing_rows(wrong), key=lambda row: sum(np.abs(each[row]).sum() for each in by_row.values()))
+        failing = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1))
+        row = min(failing, key=lambda row: sum(np.abs(each[row]).sum() for each in by_row.values()))
         given = ", ".join(f"{name} = {show(each[row] if name in by_row else each)}" for name, each in inputs.items())
         wanted, got = np.ravel(expected[row]), np.ravel(actual[row])
-        finding = Finding(message, None, given, show(expected[row]), show(actual[row]))
+        texts = show(expected[row]), show(actual[row])
         if wanted.size > 48:
             at = np.argmax(wrong[row])
-            finding = replace(finding, expected=f"{show(wanted[at])} at index {at}", actual=show(got[at]))
+            texts = f"{show(wanted[at])} at index {at}", show(got[at])
         curve = Curve("index", "value", np.arange(wanted.size, dtype=float).tolist(), wanted.tolist(), got.tolist())
-        raise Mismatch(replace(finding, curve=curve))
-
-
-def _failing_rows(wrong: Any) -> Any:
-    wrong = np.atleast_1d(wrong)
-    return np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1))
+        raise Mismatch(Finding(message, cause(wrong) if callable(cause) else cause, given, *texts, curve))
 
 
 def check_shape(what: str, inputs: Mapping[str, Any], expected: Any, actual: Any) -> None:

@@ -41,15 +41,17 @@ def _mistakes(variant: Variant, example: Example) -> Iterator[tuple[str, Vector]
         yield "wrong direction", change(replace(variant, method=other), example)
 
 
-def update_cause(variant: Variant, name: str, examples: Batch, actual: Any) -> str | None:
+def update_cause(variant: Variant, name: str, examples: Batch, actual: Any, _wrong: Any) -> str | None:
     """`name` is the batch's. Batches are checked in order, so the earlier ones passed."""
+    if variant.rule != "sliding" or variant.loss != "squared":
+        return None
     if name != "usual":
         return {"wide": "cancellation", "zero": "division by zero", "extreme": "overflow"}.get(name)
     with localcontext(reference.PRECISE):
-        rivals = [list(_mistakes(variant, example)) for example in examples.exact()]
-    for rival in zip(*rivals, strict=True):
-        weights = examples.w + np.array([steps for _, steps in rival], float)
+        mistakes = [list(_mistakes(variant, example)) for example in examples.exact()]
+    for mistake in zip(*mistakes, strict=True):
+        weights = examples.w + np.array([steps for _, steps in mistake], float)
         # A wrong formula may be numerically unstable, so a few rows need not match it.
         if np.isclose(actual, weights, 1e-3, 1e-4).all(axis=1).mean() > 0.9:
-            return str(rival[0][0])
+            return str(mistake[0][0])
     return None

@@ -12,7 +12,7 @@ from fta_conformance._candidates import subjects
 from fta_conformance._reference import updates as reference
 from fta_conformance._reference.floats import FLOAT32, Format
 from fta_conformance._trials.probes import generator
-from fta_conformance._trials.trial import Trial, check_shape
+from fta_conformance._trials.trial import Trial, check_shape, longdouble
 
 LEARNERS, FEATURES = 64, 5
 
@@ -77,11 +77,6 @@ def sparse_batch() -> tuple[Batch, list[Any]]:
         parts += [indices, values.astype(np.float32)]
         dense.append(np.einsum("lm,lmn->ln", values, np.eye(FEATURES)[indices]))
     return _single(batch("wide")._replace(x=dense[0], x_next=dense[1])), parts
-
-
-def longdouble(values: Any) -> Any:
-    """Decimals with as many of their digits as NumPy can hold."""
-    return np.asarray(values, object).astype(str).astype(np.longdouble)
 
 
 def answers(variant: reference.Variant, examples: Batch) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ A situation is a function that builds one of the two, uses it in some way, and r
 lists its own in `SITUATIONS`, beside the plain call that has to observe the same.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ class Situation(NamedTuple):
 
 
 BRANCHES = ("FTA", "FTALinear", "AutoFTA")
-UNITS, OUTPUTS, AUTO_TILES = 4, 2, 20
+UNITS, OUTPUTS = 4, 2
 TILING = fta.Tiling(-4, 4, 200)
 """Its tiles are so narrow that rounding the inputs to bfloat16 moves some of them to other tiles."""
 
@@ -50,10 +50,13 @@ LATER = 3 * X[::-1].copy()
 """A second batch, on another scale."""
 
 
-def by_branch(out: Any) -> Observed:
+def _flat(arrays: Iterable[Any]) -> Any:
+    return np.array([number for each in arrays for number in np.asarray(each, np.float32).flat])
+
+
+def observed(out: Any, state: Iterable[Any] = (), **gradients: Iterable[Any]) -> Observed:
+    """Each branch's output, the gradients by what they are taken in, and the numbers of the state one by one."""
     parts = np.split(np.asarray(out, np.float32), len(BRANCHES), axis=-1)
-    return {f"the output of {name}": part for name, part in zip(BRANCHES, parts, strict=True)}
-
-
-def joined(arrays: Any) -> Any:
-    return np.concatenate([np.asarray(each, np.float32).ravel() for each in arrays])
+    outputs = {f"the output of {name}": part for name, part in zip(BRANCHES, parts, strict=True)}
+    named = {f"the gradient in the {name}": _flat(arrays) for name, arrays in gradients.items()}
+    return outputs | named | {f"the state's number {i}": each for i, each in enumerate(_flat(state))}

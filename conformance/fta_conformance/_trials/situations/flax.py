@@ -12,19 +12,7 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import fta_flax
 from fta_conformance._reference.floats import BFLOAT16
-from fta_conformance._trials.situations import (
-    AUTO_TILES,
-    LATER,
-    OUTPUTS,
-    TILING,
-    UNITS,
-    Observed,
-    Situation,
-    X,
-    by_branch,
-    joined,
-    weight,
-)
+from fta_conformance._trials.situations import LATER, OUTPUTS, TILING, UNITS, Observed, Situation, X, observed, weight
 
 
 class _Model(NamedTuple):
@@ -41,11 +29,11 @@ class _Nnx(nnx.Module):
         if ours:
             self.first = nnx.Sequential(fta_flax.FTA.from_tiling(TILING), dense(TILING.out_features(UNITS)))
             self.second: Any = fta_flax.FTALinear(UNITS, OUTPUTS, TILING, **options)
-            self.scale: Any = fta_flax.AutoFTA(AUTO_TILES, ramp="continuous", **auto)
+            self.scale: Any = fta_flax.AutoFTA(ramp="continuous", **auto)
         else:
             self.first, self.second = (nnx.Sequential(nnx.relu, dense(UNITS)) for _ in range(2))
             self.scale = nnx.BatchNorm(UNITS, **auto, **options)
-        self.third = dense(UNITS * AUTO_TILES if ours else UNITS)
+        self.third = dense(self.scale.tiling.out_features(UNITS) if ours else UNITS)
 
     def __call__(self, x: Any, mask: Any) -> Any:
         return jnp.concatenate([self.first(x), self.second(x), self.third(self.scale(x, mask=mask))], axis=-1)
@@ -64,7 +52,7 @@ class _Linen(linen.Module):
         if self.ours:
             first = dense()(fta_flax.linen.FTA.from_tiling(TILING)(x))
             second = fta_flax.linen.FTALinear(OUTPUTS, TILING, dtype=self.dtype)(x)
-            scale: Any = fta_flax.linen.AutoFTA(AUTO_TILES, ramp="continuous", **auto)
+            scale: Any = fta_flax.linen.AutoFTA(ramp="continuous", **auto)
         else:
             first, second, scale = dense()(linen.relu(x)), dense()(linen.relu(x)), linen.BatchNorm(**auto)
         return jnp.concatenate([first, second, dense()(scale(x, mask=mask))], axis=-1)
@@ -108,11 +96,7 @@ def _trained(make: Any, ours: bool, use: Any = lambda apply: apply, x: Any = X, 
         return jnp.sum(out.astype(jnp.float32) ** 2), (out, state)
 
     (of_weights, of_x), (out, state) = jax.jit(jax.grad(loss, (0, 1), has_aux=True))(model.weights, x)
-    return by_branch(out) | {
-        "the gradient in the input": np.asarray(of_x),
-        "the gradient in the weights": joined(jax.tree.leaves(of_weights)),
-        **{f"the state's number {i}": each for i, each in enumerate(joined(jax.tree.leaves(state)))},
-    }
+    return observed(out, jax.tree.leaves(state), input=[of_x], weights=jax.tree.leaves(of_weights))
 
 
 def _padded(apply: Any) -> Any:
@@ -144,7 +128,7 @@ def _sharded(make: Any, ours: bool) -> Observed:
 
 def _evaluated(make: Any, ours: bool, use: Any = jax.jit) -> Observed:
     model = make(ours, frozen=True)
-    return by_branch(use(lambda x: model.apply(model.weights, model.state, x)[0])(X))
+    return observed(use(lambda x: model.apply(model.weights, model.state, x)[0])(X))
 
 
 def _exported(function: Any) -> Any:

@@ -11,19 +11,7 @@ from keras import layers
 
 from fta_conformance._findings import Skip
 from fta_conformance._reference.floats import BFLOAT16
-from fta_conformance._trials.situations import (
-    AUTO_TILES,
-    LATER,
-    OUTPUTS,
-    TILING,
-    UNITS,
-    Observed,
-    Situation,
-    X,
-    by_branch,
-    joined,
-    weight,
-)
+from fta_conformance._trials.situations import LATER, OUTPUTS, TILING, UNITS, Observed, Situation, X, observed, weight
 from fta_keras import FTA, AutoFTA, FTALinear
 
 _PENALTY = 0.5
@@ -35,7 +23,7 @@ def _branches(ours: bool, dtype: str) -> list[list[Any]]:
         return [
             [FTA.from_tiling(TILING, dtype=dtype), dense()],
             [FTALinear(OUTPUTS, TILING, penalty=_PENALTY, dtype=dtype, kernel_initializer="zeros")],
-            [AutoFTA(AUTO_TILES, ramp="continuous", dtype=dtype), dense()],
+            [AutoFTA(ramp="continuous", dtype=dtype), dense()],
         ]
     with keras.RematScope(None):  # On JAX it cannot be rematerialized, and `AutoFTA` leaves itself out.
         normalization = layers.BatchNormalization(dtype=dtype)
@@ -70,14 +58,11 @@ def _trained(ours: bool, compiled: bool = False, **options: Any) -> Observed:
     # JAX compiles each operation when it runs them one by one.
     eager = not compiled and keras.backend.backend() != "jax"
     model.compile(keras.optimizers.SGD(1.0), "mse", run_eagerly=eager, jit_compile=not eager, auto_scale_loss=False)
-    out, before = model.predict_on_batch(x), joined(each.numpy() for each in model.trainable_weights)
+    out, before = model.predict_on_batch(x), [each.numpy() for each in model.trainable_weights]
     loss = model.train_on_batch(x, np.zeros_like(out))
-    state = joined(each.numpy() for each in model.non_trainable_weights)
-    return by_branch(out[:, : X.shape[1]]) | {
-        "the loss": np.float32(loss),
-        "the gradient in the weights": before - joined(each.numpy() for each in model.trainable_weights),
-        **{f"the state's number {i}": each for i, each in enumerate(state)},
-    }
+    state = [each.numpy() for each in model.non_trainable_weights]
+    gradients = [old - new.numpy() for old, new in zip(before, model.trainable_weights, strict=True)]
+    return observed(out[:, : X.shape[1]], state, weights=gradients) | {"the loss": np.float32(loss)}
 
 
 def _frozen(ours: bool) -> Any:
@@ -87,7 +72,7 @@ def _frozen(ours: bool) -> Any:
 
 
 def _evaluated(ours: bool) -> Observed:
-    return by_branch(keras.ops.convert_to_numpy(_frozen(ours)(X)))
+    return observed(keras.ops.convert_to_numpy(_frozen(ours)(X)))
 
 
 def _exported(ours: bool) -> Observed:
@@ -100,7 +85,7 @@ def _exported(ours: bool) -> Observed:
     with tempfile.TemporaryDirectory() as folder:
         _frozen(ours).export(folder, verbose=False)
         loaded = tf.saved_model.load(folder)
-        return by_branch(loaded.serve(X))
+        return observed(loaded.serve(X))
 
 
 _plain = cache(_trained)

@@ -11,43 +11,26 @@ from torch.utils.checkpoint import checkpoint
 
 from fta_conformance._findings import Skip
 from fta_conformance._reference.floats import BFLOAT16
-from fta_conformance._trials.situations import (
-    AUTO_TILES,
-    LATER,
-    OUTPUTS,
-    TILING,
-    UNITS,
-    Observed,
-    Situation,
-    X,
-    by_branch,
-    joined,
-    weight,
-)
+from fta_conformance._trials.situations import LATER, OUTPUTS, TILING, UNITS, Observed, Situation, X, observed, weight
 from fta_torch import FTA, AutoFTA, FTALinear
+
+
+def _branches(ours: bool) -> list[nn.Module]:
+    if not ours:
+        firsts = nn.ReLU(), nn.ReLU(), nn.BatchNorm1d(X.shape[1])
+        return [nn.Sequential(first, nn.Linear(UNITS, OUTPUTS)) for first in firsts]
+    tiled: list[Any] = [FTA.from_tiling(TILING), AutoFTA(ramp="continuous")]
+    fixed, automatic = (nn.Sequential(each, nn.Linear(each.tiling.out_features(UNITS), OUTPUTS)) for each in tiled)
+    return [fixed, FTALinear(UNITS, OUTPUTS, TILING), automatic]
 
 
 class _Model(nn.Module):
     def __init__(self, ours: bool) -> None:
         super().__init__()
         with torch.random.fork_rng(devices=[]):
-            branches = self._ours() if ours else self._built_in()
-        self.branches = nn.ModuleList(branches)
+            self.branches = nn.ModuleList(_branches(ours))
         for parameter in self.parameters():
             parameter.detach().copy_(torch.tensor(weight(*parameter.shape)))
-
-    @staticmethod
-    def _ours() -> list[nn.Module]:
-        return [
-            nn.Sequential(FTA.from_tiling(TILING), nn.Linear(TILING.out_features(UNITS), OUTPUTS)),
-            FTALinear(UNITS, OUTPUTS, TILING),
-            nn.Sequential(AutoFTA(AUTO_TILES, ramp="continuous"), nn.Linear(UNITS * AUTO_TILES, OUTPUTS)),
-        ]
-
-    @staticmethod
-    def _built_in() -> list[nn.Module]:
-        firsts = nn.ReLU(), nn.ReLU(), nn.BatchNorm1d(X.shape[1])
-        return [nn.Sequential(first, nn.Linear(UNITS, OUTPUTS)) for first in firsts]
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.cat([branch(x) for branch in self.branches], dim=-1)
@@ -63,11 +46,8 @@ def _trained(ours: bool, use: Callable[[Any], Any] = lambda model: model, put: A
     call, inputs = use(model), [put(x).requires_grad_() for x in (X, LATER)]
     out = torch.cat([call(x) for x in inputs])
     out.float().square().sum().backward()  # type: ignore[no-untyped-call]
-    return by_branch(_numpy(out)) | {
-        "the gradient in the input": joined(_numpy(x.grad) for x in inputs),
-        "the gradient in the weights": joined(_numpy(each.grad) for each in model.parameters()),
-        **{f"the state's number {i}": each for i, each in enumerate(joined(map(_numpy, model.buffers())))},
-    }
+    of_inputs, of_weights = ([_numpy(each.grad) for each in leaves] for leaves in (inputs, model.parameters()))
+    return observed(_numpy(out), map(_numpy, model.buffers()), input=of_inputs, weights=of_weights)
 
 
 def _frozen(ours: bool) -> _Model:
@@ -77,7 +57,7 @@ def _frozen(ours: bool) -> _Model:
 
 
 def _evaluated(ours: bool, use: Callable[[Any], Any] = lambda model: model) -> Observed:
-    return by_branch(_numpy(use(_frozen(ours))(torch.tensor(X))))
+    return observed(_numpy(use(_frozen(ours))(torch.tensor(X))))
 
 
 def _differentiated(ours: bool, gradient: Callable[..., dict[str, Tensor]]) -> Observed:
