@@ -46,8 +46,7 @@ class FTA(nnx.Module):
         return layer
 
     def __call__(self, z: Any) -> jax.Array:
-        out: jax.Array = fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
-        return out
+        return fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
 
 
 class AutoFTA(nnx.Module):
@@ -93,8 +92,7 @@ class AutoFTA(nnx.Module):
             self.state[...] = state
         elif state is not None:  # It was cast to half precision, which writing into it would keep.
             self.state = self.state.replace(state)
-        out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
-        return out
+        return fta.activate(scaled, self.tiling, axis=self.axis)
 
 
 class FTALinear(nnx.Module):

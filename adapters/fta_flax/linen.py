@@ -61,8 +61,7 @@ class FTA(nn.Module):
         return (first, *self._further) if self._further else first
 
     def __call__(self, z: Any) -> jax.Array:
-        out: jax.Array = fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
-        return out
+        return fta.activate(jnp.asarray(z), self.tiling, axis=self.axis)
 
 
 class AutoFTA(nn.Module):
@@ -106,8 +105,7 @@ class AutoFTA(nn.Module):
         scaled, state = rescaled(self, z, variable.value, training, mask)
         if state is not None:
             variable.value = state
-        out: jax.Array = fta.activate(scaled, self.tiling, axis=self.axis)
-        return out
+        return fta.activate(scaled, self.tiling, axis=self.axis)
 
 
 class FTALinear(nn.Module):

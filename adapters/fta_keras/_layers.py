@@ -6,7 +6,7 @@ import keras
 
 import fta
 from fta._auto_scale import AUTO_BOUND, rescale_in_layer
-from fta._plumbing.arguments import check_range
+from fta._plumbing.arguments import read_number
 from fta._stored import tiling_from_json, tiling_to_json
 from fta._tiles import PerUnit, Tilings, feature_count, frozen
 from fta_keras._tiled import Activation, Shape, Tiled, refuse_as_activation, spread_mask
@@ -14,11 +14,6 @@ from fta_keras._tiled import Activation, Shape, Tiled, refuse_as_activation, spr
 
 def _from_config(config: Any) -> Any:
     return tiling_from_json(keras.saving.deserialize_keras_object(config))  # A saved file marks its tuples.
-
-
-def _read_penalty(penalty: float) -> float:
-    check_range("penalty", penalty)
-    return float(penalty)
 
 
 @keras.saving.register_keras_serializable(package="fuzzy_tiling")
@@ -58,7 +53,7 @@ class FTA(Activation):
     ) -> None:
         super().__init__(**kwargs)
         self.tiling = fta.Tiling(low, high, tiles, eta, ramp=ramp)
-        self.axis, self.penalty = axis, _read_penalty(penalty)
+        self.axis, self.penalty = axis, read_number("penalty", penalty, 0)
 
     @classmethod
     def from_tiling(cls, tiling: Tilings, **kwargs: Any) -> Self:
@@ -145,7 +140,7 @@ class FTALinear(Tiled, keras.layers.Dense):  # type: ignore[misc]
     ) -> None:
         super().__init__(units, use_bias=use_bias, **kwargs)
         refuse_as_activation(self.activation, self)
-        self.tiling, self.penalty = frozen(tiling), _read_penalty(penalty)
+        self.tiling, self.penalty = frozen(tiling), read_number("penalty", penalty, 0)
 
     def build(self, input_shape: Shape) -> None:
         units = input_shape[-1]

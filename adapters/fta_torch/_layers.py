@@ -82,8 +82,7 @@ class FTA(_Tiled):
     def forward(self, z: Tensor) -> Tensor:
         if isinstance(z, fx.Proxy):
             return cast(Tensor, as_one_node(self, z))
-        out: Tensor = fta.activate(z, self.tiling, axis=self.axis)
-        return out
+        return fta.activate(z, self.tiling, axis=self.axis)
 
     def extra_repr(self) -> str:
         if not isinstance(self.tiling, fta.Tiling):

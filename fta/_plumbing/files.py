@@ -15,36 +15,36 @@ import numpy as np
 def write_whole(path: Path, content: bytes, *, replace: bool = True) -> None:
     """Give `path` this content, or leave it as it was. Without `replace`, a file that exists is a FileExistsError.
 
-    The draft goes into a hidden folder that is named after the file, so the next write finds what a kill left there.
+    The temporary file goes in a hidden folder named after the file, so the next write finds what a kill left there.
     """
     path = path.resolve()  # A link keeps pointing at the file.
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
-    drafts = path.with_name(f".saving-{zlib.crc32(os.fsencode(path.name)):08x}")
+    folder = path.with_name(f".saving-{zlib.crc32(os.fsencode(path.name)):08x}")
     with suppress(OSError):
-        for leftover in list(drafts.iterdir()):
+        for leftover in list(folder.iterdir()):
             leftover.unlink()
-    draft = drafts / uuid.uuid4().hex
+    temporary = folder / uuid.uuid4().hex
     try:
         while True:
             with suppress(FileExistsError):  # `exist_ok` would raise if another writer removed the folder just then.
-                drafts.mkdir()
+                folder.mkdir()
             try:
-                _write_to_disk(draft, content)
+                _write_to_disk(temporary, content)
                 if not replace:
                     path.touch(exist_ok=False)
                     replace = True  # The file is reserved now, so a retry may replace it.
                 elif path.is_file():
-                    draft.chmod(path.stat().st_mode)
-                draft.replace(path)
+                    temporary.chmod(path.stat().st_mode)
+                temporary.replace(path)
                 return
-            except FileNotFoundError:  # Another process that writes this file has cleared the drafts away.
-                if not path.parent.is_dir() or drafts.is_symlink():  # No further try would mend these.
+            except FileNotFoundError:  # Another process that writes this file has removed the temporary files.
+                if not path.parent.is_dir() or folder.is_symlink():  # No further try would mend these.
                     raise
     finally:
         with suppress(OSError):
-            draft.unlink(missing_ok=True)
-            drafts.rmdir()
+            temporary.unlink(missing_ok=True)
+            folder.rmdir()
 
 
 def _write_to_disk(path: Path, content: bytes) -> None:
