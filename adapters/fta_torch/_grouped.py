@@ -54,7 +54,8 @@ def _share_memory(tensors: list[Tensor]) -> bool:
 
 def _flat_views(arrays: list[list[Tensor]], dtype: torch.dtype) -> list[Any] | None:
     """The tensors in NumPy, or None unless the Numba loops can take them all."""
-    if not all(type(x) in _PLAIN and x.dtype is dtype and x.is_contiguous() for x in chain(*arrays)):
+    # For a tensor whose storage was freed, `numpy()` would give new, uninitialized memory.
+    if not all(type(x) in _PLAIN and x.dtype is dtype and x.is_contiguous() and x.data_ptr() for x in chain(*arrays)):
         return None
     try:
         return [[x.numpy().ravel() for x in each] for each in arrays]
@@ -154,7 +155,7 @@ class GroupedOptimizer(torch.optim.Optimizer):
         if kept is None or kept[0] != key:
             kept = key, _flat_views(arrays[2:], dtype), _flat_views([[x.view(()) for x in steps]], torch.float32), state
             self._state_views[id(settings)] = kept
-        return kept[1] and kept[2] and views + kept[1] + kept[2]  # type: ignore[no-any-return]
+        return kept[1] and kept[2] and views + kept[1] + kept[2]
 
     def _groups(self, lists: Any, settings: dict[str, Any], parameters: list[Tensor]) -> list[tuple[Group, Any]]:
         """The core's groups for these parameters, each with the tensors that its count has to be copied back to."""
@@ -177,6 +178,8 @@ class GroupedOptimizer(torch.optim.Optimizer):
         if kernels_enabled() and (views := self._views(settings, arrays, steps)):
             torch.autograd.graph.increment_version(parameters)  # Autograd cannot see the loops write.
             return [(group(compiled_group(), views[:-1], views[-1]), [])]
+        if any(type(x) in _PLAIN and x.numel() and not x.untyped_storage().nbytes() for x in chain(*arrays)):
+            raise ValueError("The storage of a parameter, its gradient or its state was freed. Restore it first.")
         ends = list(accumulate(each.numel() for each in arrays[0]))
         return [
             (group(Group, [[each[i] for i in part] for each in arrays], count), [steps[i] for i in part])

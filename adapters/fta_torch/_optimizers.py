@@ -125,7 +125,7 @@ class Sliding(GroupedOptimizer):
     @property
     def rate(self) -> float:
         """The rate that the last step took in the group with the largest `lr`. Reading this waits for the device."""
-        return max(0.0, -History(*self.param_groups[0]["history"].tolist()).negative_rate)  # type: ignore[no-any-return]
+        return max(0.0, -History(*self.param_groups[0]["history"].tolist()).negative_rate)
 
     def _mark(self) -> Any:
         return mark_of(self._parameters())

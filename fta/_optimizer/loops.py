@@ -66,9 +66,9 @@ class CompiledGroup(Group):
     def measure(self, factor: float) -> float:
         self._factor = factor
         if self.nu is None:
-            return self.squared_norm(factor)
+            return self._dot_gradients(self.gradients, factor)
         eps = float(self.eps)
-        return sum(_slope(*each, factor, eps) for each in zip(self.gradients, self.nu, self.count, strict=True))  # type: ignore[no-any-return]
+        return sum(_slope(*each, factor, eps) for each in zip(self.gradients, self.nu, self.count, strict=True))
 
     def _dot_gradients(self, arrays: Arrays, like: float) -> float:
         return sum(map(_dot, arrays, self.gradients))  # type: ignore[no-any-return]

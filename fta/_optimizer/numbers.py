@@ -2,13 +2,15 @@
 
 import math
 import sys
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fta._arrays import Array, Namespace
 from fta._arrays.namespace import QuietNamespace
 from fta._rules import Rule, StepRule, at_most_largest
+
+_History = TypeVar("_History", bound=NamedTuple)
 
 
 class _Floats(QuietNamespace):
@@ -63,7 +65,7 @@ def ratio(xp: Namespace, above: Array, below: Array) -> Array:
     return at_most_largest(xp, above / xp.where(below > 0, below, xp.like(math.inf, below)))
 
 
-def history_if(xp: Namespace, accepted: Array, after: Any, otherwise: Any) -> Any:
+def history_if(xp: Namespace, accepted: Array, after: _History, otherwise: _History) -> _History:
     """One of two named tuples of numbers."""
     if xp.known_to_hold(accepted):
         return after

@@ -109,3 +109,13 @@ def test_the_loops_follow_a_state_that_is_moved_or_replaced(change):
                 optimizer.state[w] = {name: change(each) for name, each in optimizer.state[w].items()}
         assert optimizer.state[w]["step"] == 3
     assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("fast", ["0", "1"])
+def test_a_freed_storage_is_refused(fast, monkeypatch):
+    monkeypatch.setenv("FTA_KERNELS", fast)
+    w = torch.ones(1000)
+    w.grad = w.clone()
+    w.grad.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="was freed"):
+        Sliding([w]).step(loss=1.0)
