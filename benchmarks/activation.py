@@ -7,6 +7,7 @@ import sys
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,10 +28,11 @@ def _job(runner: Runner, tiling: fta.Tiling, batch: int, units: int, *, backward
 
 
 def _tilings(units: int) -> dict[str, fta.Tiling]:
+    """All are made anew. One from before `import torch` has no tensors, and torch.compile converts it on each call."""
     bounds = np.linspace(1, 20, units).round(2)
     return {
-        "±4, 8 tiles": EIGHT_TILES,
-        "±3, 12 tiles": TWELVE_TILES,
+        "±4, 8 tiles": replace(EIGHT_TILES),
+        "±3, 12 tiles": replace(TWELVE_TILES),
         "±20": fta.Tiling(-20, 20, 20),
         "±1": fta.Tiling(-1, 1, 20),
         "per unit": fta.Tiling(-bounds, bounds, 20),

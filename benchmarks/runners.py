@@ -69,6 +69,8 @@ class Runner:
     def _torch(self, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> Job:
         torch = self.module
         if self.compiler:
+            # Graphs are kept by code object, and a call would first check the guards of all others that share it.
+            function.__code__ = function.__code__.replace()
             function = torch.compile(function, fullgraph=True, dynamic=False)
         for array in arrays:
             array.requires_grad_(cotangent is not None)
@@ -116,7 +118,6 @@ class Runner:
         os.environ["FTA_KERNELS"] = str(int(self.kernel))
         if self.framework == "torch" and self.compiler:
             self.module.compiler.reset()
-            self.module._dynamo.config.recompile_limit = 100  # Each tiling has a graph of its own.
 
 
 def runners(device: str) -> list[Runner]:
