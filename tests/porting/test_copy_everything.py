@@ -120,6 +120,8 @@ def test_a_convolution_over_one_axis_may_be_stored_with_two(window, shape, examp
     assert (result := compare(source, target, SEQUENCES)).passed, result
     with pytest.raises(ValueError, match=r"window is \(1, 2\) in the source and \(2, 1\)"):
         copy_weights(nn.Conv2d(4, 5, (1, 2)), nn.Conv2d(4, 5, (2, 1)))
+    with pytest.raises(ValueError, match=r"kernel \(3, 4, 1\), but the target's Conv1d has kernel \(3, 1, 4\)"):
+        copy_weights(nn.Conv1d(4, 1, 3, bias=False), nn.Conv1d(1, 4, 3, bias=False))
 
 
 @pytest.mark.parametrize("example", [None, SEQUENCES], ids=["none", "rows"])

@@ -114,11 +114,14 @@ def test_a_batch_size_that_is_fixed_further_on(graph, kind):
     assert fta_conformance.compare(old, model, x).passed
 
 
-def test_a_batch_whose_rows_depend_on_each_other_is_not_divided(graph):
-    old = fta_tf1.original(graph(lambda x, w: tf.cumsum(tf.reshape(x, [32, 2]) @ w, name="y")), outputs="y")
-    assert old(np.ones((32, 2)))[-1] == 96
-    with pytest.raises(ValueError, match="only batches of 32 rows, but got 40"):
-        old(np.ones((40, 2)))
+@pytest.mark.parametrize("reverse", [False, True], ids=["earlier rows", "later rows"])
+def test_a_batch_whose_rows_depend_on_each_other_is_not_divided(graph, reverse):
+    path = graph(lambda x, w: tf.cumsum(tf.reshape(x, [32, 2]) @ w, reverse=reverse, name="y"))
+    old = fta_tf1.original(path, outputs="y")
+    assert old(np.ones((32, 2)))[0 if reverse else -1] == 96
+    for rows in np.zeros((40, 2)), np.ones((40, 2)):
+        with pytest.raises(ValueError, match="only batches of 32 rows, but got 40"):
+            old(rows)
 
 
 @pytest.mark.parametrize("loss", [lambda y: (y - 1) ** 2, lambda y: tf.square(2 * y + 1), lambda y: abs(1 - y / 2)])

@@ -78,7 +78,7 @@ class Layer:
     def form(self) -> tuple[Any, ...]:
         """Equal for two layers if one can take the other's weights. A 1-D convolution is often stored as a 2-D one."""
         if self.kind == CONVOLUTION:
-            return self.kind, *((role, tuple(n for n in shape if n != 1)) for role, shape in self.shapes.items())
+            return self.kind, *((role, *(n for n in x[:-1] if n != 1), x[-1]) for role, x in self.shapes.items())
         return self.kind, *self.shapes.items()
 
 

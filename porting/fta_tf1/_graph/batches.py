@@ -66,7 +66,7 @@ class Batches:
                 found = self._run(self._outputs, batch)
             if found is None:
                 continue
-            if all(y.shape[:1] == (size,) for y in found) and (size == 1 or self._last_row_is_alone(batch, found)):
+            if all(y.shape[:1] == (size,) for y in found) and (size == 1 or self._rows_are_alone(batch, found)):
                 return size
             raise ValueError(
                 f"The graph takes only batches of {size} rows, but got {_count(arrays)}. They cannot be divided, since "
@@ -74,9 +74,16 @@ class Batches:
             ) from None
         return None
 
-    def _last_row_is_alone(self, batch: Sequence[Any], outputs: Sequence[Any]) -> bool:
-        among_zeros = self._run(self._outputs, [np.concatenate([np.zeros_like(x[:-1]), x[-1:]]) for x in batch])
-        return all(np.allclose(a[-1], b[-1], equal_nan=True) for a, b in zip(outputs, among_zeros, strict=True))
+    def _rows_are_alone(self, batch: Sequence[Any], outputs: Sequence[Any]) -> bool:
+        """A recurrence reaches the last row, and a discounted return the first. Each is run among other values."""
+        for row in 0, -1:
+            changed = [(x == 0).astype(x.dtype) for x in batch]
+            for new, x in zip(changed, batch, strict=True):
+                new[row] = x[row]
+            pairs = zip(outputs, self._run(self._outputs, changed), strict=True)
+            if not all(np.allclose(a[row], b[row], equal_nan=True) for a, b in pairs):
+                return False
+        return True
 
 
 def _count(arrays: Sequence[Any]) -> int:
