@@ -9,7 +9,6 @@ from fta._arrays import Array, namespace_of, traceable
 from fta_tf1._graph.tilings import COLLECTION
 from fta_tf1._settings import Params, Settings
 from fta_tf1._steps import Radial, Tile, step_from_json, step_to_json
-from fta_tf1._stored import upgraded_activation
 from fta_tf1._translation import counts, draw_bounds, known_bounds, translate
 
 
@@ -116,6 +115,7 @@ class FTA:
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(upgraded_activation(state))
-        *first, self._last = map(step_from_json, vars(self).pop("steps"))
-        self._first = tuple(first)
+        vars(self).update(state)
+        if "steps" in state:  # A pickle of version 0.1.0 holds the steps themselves.
+            *first, self._last = map(step_from_json, vars(self).pop("steps"))
+            self._first = tuple(first)

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fta_tf1._adam import AdamState, check_shapes
 from fta_tf1._steps import Dense, Join, Network, Weights
-from fta_tf1._stored import upgraded_network
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,11 +54,13 @@ class NumpyNetwork:
         return NumpyNetwork, (None, self.weights), {"json": self.network.to_json()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(upgraded_network(state))
-        vars(self)["network"] = Network.from_json(vars(self).pop("json"))
+        vars(self).update(state)
+        if "json" in state:  # A pickle of version 0.1.0 holds the steps themselves.
+            vars(self)["network"] = Network.from_json(vars(self).pop("json"))
 
 
 build = NumpyNetwork
+Function = NumpyNetwork  # Its name in pickles of version 0.1.0.
 
 
 def adam(model: NumpyNetwork, state: AdamState) -> AdamState:
