@@ -141,6 +141,8 @@ def test_another_tiling_fails_though_no_row_shows_it():
     result = compare(network(), network(fta.Tiling(-2, 2, 8, 0.50001)), ORDINARY)
     assert (result.passed, result.fault_rows) == (False, [])
     assert "eta is 0.5 in a and 0.50001 in b" in str(result)
+    narrow, wide = (fta.Tiling(-bound, bound, 8, ramp="continuous") for bound in (1, 2))
+    assert not compare(lambda z: fta.activate(z, narrow), lambda z: fta.activate(2 * z, wide), ORDINARY).passed
 
 
 def test_a_function_that_hides_a_training_auto_fta_is_refused():
