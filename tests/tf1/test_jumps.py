@@ -100,11 +100,12 @@ def test_a_pickled_network_keeps_the_jumps(recording, to):
     run.check(pickle.loads(pickle.dumps(run.load(to))), to)
 
 
-def test_pickles_name_no_private_module(recording):
+def test_pickles_name_only_the_modules_of_public_classes(recording):
+    public = {each.__module__ for each in (fta.Tiling, fta_tf1.FTA, fta_tf1.NumpyNetwork)}
     layer, network = fta_tf1.FTA(ON_A_JUMP | {"actfunctypeFTA": "clip"}), recording("ddpg_fta").load("numpy")
     for each in layer, layer.func, network:
         texts = {text for _, text, _ in pickletools.genops(pickle.dumps(each)) if isinstance(text, str)}
-        assert {text for text in texts if text.startswith(("fta.", "fta_tf1"))} <= {"fta_tf1"}
+        assert {text for text in texts if text.startswith(("fta.", "fta_tf1"))} <= public
     np.testing.assert_allclose(pickle.loads(pickle.dumps(layer.func))(np.float32([0])), AT_ZERO, atol=1e-6)
 
 
