@@ -170,10 +170,9 @@ def test_a_retired_name_keeps_its_observations_and_says_what_stands_in(retired, 
     assert capsys.readouterr().err.count(f"retired {retired}, so {today} stands in") == 1
 
 
-def test_a_mujoco_class_has_no_stand_in():
+def test_a_mujoco_class_by_its_old_entry_point():
     gym.register(id="MyAnt-v0", entry_point="gym.envs.mujoco.ant:AntEnv")
-    with pytest.raises(ModuleNotFoundError, match=r"gym.envs.mujoco.ant is missing.*environment.yml"):
-        gym.make("MyAnt-v0")
+    assert gym.make("MyAnt-v0").reset().shape == (111,)
 
 
 def test_an_unknown_name_gets_gymnasiums_error():
@@ -219,7 +218,8 @@ def test_a_programs_own_environment_and_wrappers():
     assert "Counter-v0" not in gymnasium.registry
 
 
-def test_another_packages_gymnasium_environment(monkeypatch):
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_another_packages_gymnasium_environment(wrapped, monkeypatch):
     class Noise(gymnasium.Env):
         action_space = observation_space = gymnasium.spaces.Discrete(1000)
 
@@ -227,10 +227,9 @@ def test_another_packages_gymnasium_environment(monkeypatch):
             super().reset(seed=seed)
             return seed or 0, {}
 
-    for name, entry_point in ("Noise-v0", Noise), ("Wrapped-v0", lambda: gymnasium.Wrapper(Noise())):
-        monkeypatch.setitem(gymnasium.registry, name, gymnasium.envs.registration.EnvSpec(name, entry_point))
-    with pytest.raises(TypeError, match=r"no stand-in.*environment.yml"):
-        gym.make("Wrapped-v0")
-    env = gym.make("Noise-v0")
+    entry_point = (lambda: gymnasium.Wrapper(Noise())) if wrapped else Noise
+    name = f"Noise{wrapped}-v0"
+    monkeypatch.setitem(gymnasium.registry, name, gymnasium.envs.registration.EnvSpec(name, entry_point))
+    env = gym.make(name)
     env.seed(7)
     assert (env.reset(), env.reset(), env.np_random.randint(1), type(env.action_space.n)) == (7, 0, 0, int)

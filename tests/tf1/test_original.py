@@ -47,8 +47,7 @@ def test_a_fixed_batch_size_takes_any_number_of_rows(saved):
 
 def test_inputs_that_do_not_fit(saved):
     text = fta_tf1.original(saved("text")[0])
-    other_shape = r"shape \(1, 5\) .*x0.*shape \(None, 6\)"
-    for ids, message in [([[0.5] * 6], "takes int32"), ([[1] * 5], other_shape), ([[99] * 6], "graph fails")]:
+    for ids, message in [([[0.5] * 6], "takes int32"), ([[1] * 5], r"\(None, 6\), but"), ([[99] * 6], "graph fails")]:
         with pytest.raises(ValueError, match=message):
             text(ids)
     with pytest.raises(TypeError, match=r"each of \('x0',\), but got 2"):

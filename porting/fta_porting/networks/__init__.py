@@ -17,6 +17,8 @@ from fta_porting.networks.torch import TorchNetwork
 def network_of(name: str, model: Any) -> Network:
     if exported := open_exported(model):
         return exported
+    if is_a(model, "torch.export", "ExportedProgram"):
+        model = model.module()
     if is_a(model, "keras", "Layer"):  # On Keras's PyTorch backend, it is a Module too.
         return KerasNetwork(model)
     if is_a(model, "torch.nn", "Module"):

@@ -124,7 +124,9 @@ def _open(path: Path) -> Any:
 def open_exported(model: Any) -> Network | None:
     """None for anything but an exported model: its path, its bytes, or its runtime's object."""
     if is_a(model, "torch.onnx", "ONNXProgram"):
-        model = model.model_proto.SerializeToString()
+        model = model.model_proto
+    if is_a(model, "onnx", "ModelProto"):
+        model = model.SerializeToString()
     if isinstance(model, bytes):
         model = _interpreter(model_content=model) if model[4:8] == b"TFL3" else _session(model)
     elif isinstance(model, str | os.PathLike):

@@ -191,4 +191,14 @@ class Original:
         graph, inputs = self._graph, self._inputs
         if len(given) != len(inputs):
             raise TypeError(f"The graph takes an array for each of {self.input_names}, but got {len(given)}.")
-        return [as_dtype(x, dtype_of(graph, name), name) for name, x in zip(inputs, given, strict=True)]
+        arrays = [as_dtype(x, dtype_of(graph, name), name) for name, x in zip(inputs, given, strict=True)]
+        shapes = [graph.shape(name) for name in inputs]
+        if not all(map(_fits_but_for_rows, arrays, shapes)):
+            raise ValueError(f"The graph takes {graph.describe(inputs)}, but got shapes {[x.shape for x in arrays]}.")
+        return arrays
+
+
+def _fits_but_for_rows(array: NDArray[Any], shape: tuple[int | None, ...] | None) -> bool:
+    if shape is None:
+        return True
+    return array.ndim == len(shape) and all(size in (None, array.shape[at]) for at, size in enumerate(shape) if at)

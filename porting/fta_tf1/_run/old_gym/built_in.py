@@ -1,7 +1,8 @@
 """Gymnasium's environments as subclasses with the old interface, and the modules under `gym.envs` that hold them."""
 
 import importlib
-from functools import cache
+import re
+from functools import cache, partialmethod
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,12 @@ from gymnasium.envs.toy_text.utils import categorical_sample
 from fta_tf1._run.old_gym import seeding, spaces
 from fta_tf1._run.old_gym.core import Env
 from fta_tf1._run.stand_in import StandIn, member, no_stand_in
+
+AS_IT_WAS = {
+    "Ant-v4": {"use_contact_forces": True},  # Only this version leaves them out, 84 of the 111 observations.
+    "Blackjack-v1": {"sab": False},
+}
+"""The arguments with which a later version behaves as the retired one did."""
 
 
 class FromGymnasium:
@@ -28,6 +35,9 @@ class FromGymnasium:
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self.today.__init__(self, *arguments, **options)
+        self.adopt()
+
+    def adopt(self) -> None:
         self.action_space = spaces.from_gymnasium(self.action_space)
         self.observation_space = spaces.from_gymnasium(self.observation_space)
         if self.today.__name__ == "CartPoleEnv":  # Its speeds were bounded by the largest float32.
@@ -102,9 +112,12 @@ def _blank(today: Any) -> Any:
 def create(entry_point: Any, **arguments: Any) -> Any:
     """The environment of an entry point in Gymnasium's registry."""
     make = entry_point if callable(entry_point) else gymnasium.envs.registration.load_env_creator(entry_point)
-    if not isinstance(make, type):
-        raise TypeError(no_stand_in(f"The environment that {make!r} makes"))
-    return old_class(make)(**arguments)
+    if isinstance(make, type):
+        return old_class(make)(**arguments)
+    made = make(**arguments)
+    vars(env := _blank(type(made))).update(vars(made))
+    env.adopt()
+    return env
 
 
 class DiscreteEnv(Env):
@@ -146,10 +159,27 @@ class _Family(StandIn):
         return old_class(found) if gymnasium.Env in getattr(found, "__mro__", ()) else found
 
 
+class _MuJoCo(StandIn):
+    """Each task's class is that of the earliest version that still runs. One module stands for each task's own."""
+
+    def _find(self, name: str) -> Any:
+        task = re.sub(r"env$|_v\d$|_", "", name.lower())
+        wanted = f"{task}-v{5 if task == 'pusher' else 4}"
+        spec = next((spec for id, spec in gymnasium.registry.items() if id.lower() == wanted), None)
+        if spec is None or ".mujoco." not in str(spec.entry_point):
+            raise AttributeError(no_stand_in(f"{self.__name__}.{name}"))
+        if not name.endswith("Env"):
+            return self
+        today: Any = gymnasium.envs.registration.load_env_creator(str(spec.entry_point))
+        found = old_class(today)
+        return type(name, (found,), {"__init__": partialmethod(found.__init__, **AS_IT_WAS.get(spec.id, {}))})
+
+
 def families() -> dict[str, StandIn]:
     discrete = StandIn("gym.envs.toy_text.discrete", DiscreteEnv=DiscreteEnv, categorical_sample=categorical_sample)
     return {
         "box2d": _Family("gym.envs.box2d"),
         "classic_control": _Family("gym.envs.classic_control"),
+        "mujoco": _MuJoCo("gym.envs.mujoco"),
         "toy_text": _Family("gym.envs.toy_text", discrete=discrete),
     }

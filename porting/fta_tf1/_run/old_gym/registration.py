@@ -17,11 +17,6 @@ from fta_tf1._run.stand_in import old_module
 
 _LIMIT_TAG = "wrapper_config.TimeLimit.max_episode_steps"
 _OLD_THRESHOLDS = {"FrozenLake-v0": 0.78, "FrozenLake8x8-v0": 0.99}
-_AS_IT_WAS = {
-    "Ant-v4": {"use_contact_forces": True},  # Only this version leaves them out, 84 of the 111 observations.
-    "Blackjack-v1": {"sab": False},
-}
-"""The arguments with which a later version behaves as the retired one did."""
 
 
 class EnvSpec:
@@ -70,7 +65,7 @@ class EnvSpec:
 
 class _GymnasiumSpec(EnvSpec):
     def __init__(self, id: str, today: Any) -> None:
-        kwargs = today.kwargs | (_AS_IT_WAS.get(today.id, {}) if id != today.id else {})
+        kwargs = today.kwargs | (built_in.AS_IT_WAS.get(today.id, {}) if id != today.id else {})
         threshold = _OLD_THRESHOLDS.get(id, today.reward_threshold)
         super().__init__(id, _old_entry_point(today), threshold, kwargs, today.nondeterministic)
         self.max_episode_steps, self._today = today.max_episode_steps, today
