@@ -23,10 +23,7 @@ def listed(labels: Iterable[str], most: int = 4) -> str:
 def holds(holders: Iterable[Layer], layers: Iterable[Layer]) -> bool:
     """Whether every number in these layers' weights is also in the holders', in whatever layout."""
     pool, numbers = (
-        np.concatenate(
-            [np.ravel(each).astype(np.float32) for layer in side for each in layer.read().values()]
-            or [np.zeros(0, np.float32)]
-        )
+        np.concatenate([[], *(each.ravel() for layer in side for each in layer.read().values())], dtype=np.float32)
         for side in (holders, layers)
     )
     return bool(np.isin(numbers, pool).all())

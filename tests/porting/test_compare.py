@@ -137,16 +137,12 @@ def test_hard_binning_with_an_edge_moved_by_more_than_rounding_fails(watched):
     assert (result.passed, result.jump_rows) == (False, [])
 
 
-def test_another_tiling_fails_though_no_row_shows_it_unless_the_inputs_are_rescaled_to_match():
+def test_another_tiling_fails_though_no_row_shows_it():
     result = compare(network(), network(fta.Tiling(-2, 2, 8, 0.50001)), ORDINARY)
     assert (result.passed, result.fault_rows) == (False, [])
     assert "eta is 0.5 in a and 0.50001 in b" in str(result)
     narrow, wide = (fta.Tiling(-bound, bound, 8, ramp="continuous") for bound in (1, 2))
-<<<<<<< HEAD
     assert not compare(lambda z: fta.activate(z, narrow), lambda z: fta.activate(2 * z, wide), ORDINARY).passed
-=======
-    assert compare(lambda z: fta.activate(z, narrow), lambda z: fta.activate(2 * z, wide), ORDINARY).passed
->>>>>>> parent of 4e5a8de (Fail another tiling always, and take only the documented exports)
 
 
 def test_a_function_that_hides_a_training_auto_fta_is_refused():

@@ -104,11 +104,7 @@ def _beyond_the_outputs(pair: Pair, arrays: Sequence[Any], rows: Rows, *, learni
     )
     sample = _sample(arrays, rows.faults or smooth)
     if pair.other_tiling:
-        number, text = pair.other_tiling
-        # With other inputs, the tiling may merely be rescaled.
-        if sum(each is not None and each <= number for each in pair.first_calls(sample)) < SAMPLE / 2:
-            raise _Fault("would not on others", text)
-        yield text
+        raise _Fault("would not on others", pair.other_tiling[1])
     if pair.tolerance and not pair.without_gradients:
         a, b = (model.run(sample, pair.weights).gradients.astype(float) for model in pair.models)
         norms = np.linalg.norm([a - b, a, b], axis=2)

@@ -37,10 +37,6 @@ class Run(NamedTuple):
     framework: str
     """Whose arrays it returned."""
 
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        return [each.shape[1:] for each in self.parts]
-
 
 def _by_row(arrays: Sequence[Any]) -> Any:
     joined = np.concatenate([each.reshape(len(each), -1) for each in arrays], axis=1)
@@ -208,7 +204,7 @@ def aligned(a: Model, ours: Run, b: Model, theirs: Run) -> Model | str:
         for own, at in zip(ours.parts, order, strict=True)
     ]
     shapes = [np.moveaxis(theirs.parts[at], *move).shape[1:] for at, move in layout]
-    if shapes != ours.shapes:
-        found = [", ".join(map(str, each)) for each in (ours.shapes, shapes)]
+    if shapes != (expected := [each.shape[1:] for each in ours.parts]):
+        found = [", ".join(map(str, each)) for each in (expected, shapes)]
         return f"a row's outputs have shape {found[0]} in {a.name}, and {found[1]} in {b.name}"
     return replace(b, layout=layout)
