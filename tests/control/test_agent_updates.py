@@ -119,13 +119,10 @@ def test_ddpg(variant, target):
     designs = settings.designs()
     agent = Ddpg(settings, gymnasium.make("Pendulum-v1"), designs["relu"], designs[variant], 0, target=target)
 
-    def critic_layers():
-        return agent._critic_unravel(agent._state.critic.weights)
-
     def act(weights, s):
         return network("relu", weights, s)[0].tanh()
 
-    actor, critic = tensors(agent.network()._layers), tensors(critic_layers())
+    actor, critic = tensors(agent.network()._layers), tensors(agent._state.critic.layers)
     slow_actor, slow_critic = copy.deepcopy((actor, critic)) if target else (actor, critic)
     acting, judging = torch.optim.Adam(actor, RATE), torch.optim.Adam(critic, 2 * RATE)
     for _ in range(8):
@@ -138,7 +135,7 @@ def test_ddpg(variant, target):
             slow.data += 0.25 * (fast.data - slow.data)
         agent.update(rows, rows[0, :3])
     assert_same(agent.network()._layers, actor)
-    assert_same(critic_layers(), critic)
+    assert_same(agent._state.critic.layers, critic)
 
 
 def test_exploration_noise_is_an_ornstein_uhlenbeck_process():

@@ -9,9 +9,9 @@ import numpy as np
 import optax
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner, update_statistics
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import Layers, forward, initial, pre_activations, rescaled
+from fta_experiments._control.layers import Layers, forward, pre_activations, rescaled
+from fta_experiments._control.learner import Learner
 from fta_experiments._control.measures import sparsity
 from fta_experiments._control.network import Network
 from fta_experiments._control.replay import unpack
@@ -25,23 +25,23 @@ class _State(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _compile(
-    tau: float, actor: Design, critic: Design, actor_unravel: Unravel, critic_unravel: Unravel, inputs: int
-) -> tuple[Any, Any, Any]:
-    def greedy(weights: Any, observation: Any) -> Any:
-        return jnp.tanh(forward(actor, actor_unravel(weights), observation).outputs)
+def _compile(tau: float, actor: Design, critic: Design, action_size: int) -> tuple[Any, Any, Any]:
+    def policy(layers: Layers, observation: Any) -> Any:
+        return jnp.tanh(forward(actor, layers, observation).outputs)
 
-    def value(weights: Any, observation: Any, action: Any) -> Any:
-        return forward(critic, critic_unravel(weights), observation, action).outputs[:, 0]
+    def value(layers: Layers, observation: Any, action: Any) -> Any:
+        return forward(critic, layers, observation, action).outputs[:, 0]
+
+    def greedy(learner: Learner, observation: Any) -> Any:
+        return policy(learner.layers, observation)
 
     def update(state: _State, rows: Any, observation: Any, rates: Any) -> tuple[_State, Any]:
-        batch = unpack(rows, inputs)
-        state = state._replace(
-            actor=update_statistics(state.actor, actor, actor_unravel, batch.observation),
-            critic=update_statistics(state.critic, critic, critic_unravel, batch.observation, batch.action),
-        )
-        target_actor, target_critic = state.targets or (state.actor.weights, state.critic.weights)
-        q_next = value(target_critic, batch.observation_next, greedy(target_actor, batch.observation_next))
+        batch = unpack(rows, action_size)
+        old_actor = state.actor.with_statistics(batch.observation)
+        old_critic = state.critic.with_statistics(batch.observation, batch.action)
+        target_actor, target_critic = state.targets or (old_actor.weights, old_critic.weights)
+        action_next = policy(old_actor.unravel(target_actor), batch.observation_next)
+        q_next = value(old_critic.unravel(target_critic), batch.observation_next, action_next)
 
         def critic_loss(layers: Layers) -> Any:
             q, _, cost = forward(critic, layers, batch.observation, batch.action)
@@ -49,18 +49,17 @@ def _compile(
 
         def actor_loss(layers: Layers) -> Any:
             raw, _, cost = forward(actor, layers, batch.observation)
-            return jnp.mean(cost - value(new_critic.weights, batch.observation, jnp.tanh(raw)))
+            return jnp.mean(cost - value(new_critic.layers, batch.observation, jnp.tanh(raw)))
 
-        gradient = jax.grad(critic_loss)(critic_unravel(state.critic.weights))
-        new_critic = adam_step(state.critic, gradient, rates[1])
-        new_actor = adam_step(state.actor, jax.grad(actor_loss)(actor_unravel(state.actor.weights)), rates[0])
+        new_critic = old_critic.step(critic_loss, rates[1])
+        new_actor = old_actor.step(actor_loss, rates[0])
         newest = new_actor.weights, new_critic.weights
         targets = state.targets and optax.incremental_update(newest, state.targets, tau)
-        return _State(new_actor, new_critic, targets), greedy(new_actor.weights, observation)
+        return _State(new_actor, new_critic, targets), greedy(new_actor, observation)
 
-    def measure(weights: Any, rows: Any) -> dict[str, Any]:
-        batch = unpack(rows, inputs)
-        return sparsity(forward(critic, critic_unravel(weights), batch.observation, batch.action).features)
+    def measure(learner: Learner, rows: Any) -> dict[str, Any]:
+        batch = unpack(rows, action_size)
+        return sparsity(forward(critic, learner.layers, batch.observation, batch.action).features)
 
     return jit_network(greedy), jit_network(update, donate_argnums=0), jit_network(measure)
 
@@ -69,26 +68,23 @@ class Ddpg:
     def __init__(
         self, training: DdpgTraining, environment: Any, actor: Design, critic: Design, seed: int, *, target: bool
     ) -> None:
-        self._training, self._design, self._actions = training, actor, environment.action_space
+        self._training, self._actions = training, environment.action_space
         self._observation_shape = environment.observation_space.shape
         inputs, self.action_size = int(np.prod(self._observation_shape)), self._actions.low.size
         actor_key, critic_key = jax.random.split(jax.random.key(seed))
-        actor_learner, self._unravel = new_learner(initial(actor, actor_key, inputs, self.action_size))
-        critic_layers = initial(critic, critic_key, inputs, 1, joined=self.action_size)
-        critic_learner, self._critic_unravel = new_learner(critic_layers)
+        actor_learner = Learner.start(actor, actor_key, inputs, self.action_size)
+        critic_learner = Learner.start(critic, critic_key, inputs, 1, joined=self.action_size)
         targets = (actor_learner.weights.copy(), critic_learner.weights.copy()) if target else None
         self._state = _State(actor_learner, critic_learner, targets)
-        compiled = _compile(training.tau, actor, critic, self._unravel, self._critic_unravel, inputs)
-        self._critic, self._inputs = critic, inputs
         self._rates = jnp.array([training.learning_rate, training.learning_rate * training.critic_factor], jnp.float32)
-        self._greedy, self._update, self._measure = compiled
+        self._greedy, self._update, self._measure = _compile(training.tau, actor, critic, self.action_size)
         self.end_episode()
 
     def random(self, rng: np.random.Generator) -> Any:
         return rng.uniform(-1, 1, self.action_size)
 
     def greedy(self, observation: Any) -> Any:
-        return np.asarray(self._greedy(self._state.actor.weights, observation))
+        return np.asarray(self._greedy(self._state.actor, observation))
 
     def explore(self, action: Any, rng: np.random.Generator, *, evaluating: bool) -> Any:
         if evaluating:
@@ -109,18 +105,18 @@ class Ddpg:
         return np.asarray(action)
 
     def measure(self, rows: Any) -> Any:
-        return jax.device_get(self._measure(self._state.critic.weights, rows))
+        return jax.device_get(self._measure(self._state.critic, rows))
 
     def pre_activations(self, rows: Any) -> Any:
         """The critic's."""
-        batch = unpack(rows, self._inputs)
-        layers = self._critic_unravel(self._state.critic.weights)
-        return pre_activations(self._critic, layers, batch.observation, batch.action)
+        critic, batch = self._state.critic, unpack(rows, self.action_size)
+        return pre_activations(critic.design, critic.layers, batch.observation, batch.action)
 
     def diverged(self) -> bool:
-        return not (np.isfinite(self._state.actor.weights).all() and np.isfinite(self._state.critic.weights).all())
+        return bool(self._state.actor.diverged() or self._state.critic.diverged())
 
     def network(self) -> Network:
         bounds = [self._actions.low.tolist(), self._actions.high.tolist()]
-        layers = self._unravel(self._state.actor.weights)
-        return Network(self._design, layers, self._observation_shape, _action_bounds=bounds)
+        return Network(
+            self._state.actor.design, self._state.actor.layers, self._observation_shape, _action_bounds=bounds
+        )

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner, update_statistics
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import Layers, forward, initial, pre_activations
+from fta_experiments._control.layers import Layers, forward, pre_activations
+from fta_experiments._control.learner import Learner
 from fta_experiments._control.measures import SAMPLES, interference, sparsity
 from fta_experiments._control.network import Network
 from fta_experiments._control.replay import unpack
@@ -24,52 +24,47 @@ class _Functions(NamedTuple):
     measure: Any
 
 
-def _functions(design: Design, unravel: Unravel, inputs: int) -> _Functions:
+@lru_cache(maxsize=16)
+def _compile(design: Design, *, stacked: bool = False) -> _Functions:
+    """With `stacked`, every argument of `greedy` and `update` has a first axis of agents."""
+
     def losses(layers: Layers, target: Layers, rows: Any) -> tuple[Any, Any]:
         """The whole loss, and the squared TD error alone."""
-        batch = unpack(rows, inputs)
+        batch = unpack(rows)
         td_target = batch.reward + batch.discount * forward(design, target, batch.observation_next).outputs.max(axis=-1)
         q, _, cost = forward(design, layers, batch.observation, column=batch.action[..., 0].astype(int))
         error = jnp.mean((td_target - q) ** 2)
         return error + jnp.mean(cost), error
 
-    def both(weights: Any, target: Any) -> tuple[Layers, Layers]:
-        return unravel(weights), unravel(weights if target is None else target)
-
-    def greedy(weights: Any, observation: Any) -> Any:
-        return forward(design, unravel(weights), observation).outputs.argmax()
+    def greedy(learner: Learner, observation: Any) -> Any:
+        return forward(design, learner.layers, observation).outputs.argmax()
 
     def update(learner: Learner, target: Any, rows: Any, observation: Any, rate: Any) -> tuple[Learner, Any]:
-        learner = update_statistics(learner, design, unravel, unpack(rows, inputs).observation)
-        gradient, _ = jax.grad(losses, has_aux=True)(*both(learner.weights, target), rows)
-        learner = adam_step(learner, gradient, rate)
-        return learner, greedy(learner.weights, observation)
+        learner = learner.with_statistics(unpack(rows).observation)
+        target = learner.layers if target is None else learner.unravel(target)
+        learner = learner.step(lambda layers: losses(layers, target, rows)[0], rate)
+        return learner, greedy(learner, observation)
 
-    def measure(weights: Any, target: Any, rows: Any) -> dict[str, Any]:
-        layers, target = both(weights, target)
+    def measure(learner: Learner, target: Any, rows: Any) -> dict[str, Any]:
+        layers = learner.layers
+        target = layers if target is None else learner.unravel(target)
         gradients = jax.vmap(lambda row: jax.grad(lambda own: losses(own, target, row)[1])(layers))(rows[:SAMPLES])
-        return sparsity(forward(design, layers, unpack(rows, inputs).observation).features) | interference(gradients)
+        return sparsity(forward(design, layers, unpack(rows).observation).features) | interference(gradients)
 
-    return _Functions(greedy, update, measure)
-
-
-@lru_cache(maxsize=16)
-def _compile(design: Design, unravel: Unravel, inputs: int, *, stacked: bool = False) -> _Functions:
-    """With `stacked`, every argument has a first axis of agents."""
-    greedy, update, measure = (jax.vmap(each) if stacked else each for each in _functions(design, unravel, inputs))
-    return _Functions(jit_network(greedy), jit_network(update, donate_argnums=0), jit_network(measure))
+    act, learn = (jax.vmap(each) if stacked else each for each in (greedy, update))
+    return _Functions(jit_network(act), jit_network(learn, donate_argnums=0), jit_network(measure))
 
 
 class Dqn:
     action_size = 1
 
     def __init__(self, training: DqnTraining, environment: Any, design: Design, seed: int, *, target: bool) -> None:
-        self._training, self._design, self._actions = training, design, environment.action_space
+        self._training, self._actions = training, environment.action_space
         self._observation_shape = environment.observation_space.shape
-        self._inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
-        self._learner, self._unravel = new_learner(initial(design, jax.random.key(seed), self._inputs, self._count))
+        inputs, self._count = int(np.prod(self._observation_shape)), int(self._actions.n)
+        self._learner = Learner.start(design, jax.random.key(seed), inputs, self._count)
         self._target = self._learner.weights.copy() if target else None
-        self._compiled = _compile(design, self._unravel, self._inputs)
+        self._compiled = _compile(design)
         self._rate = jnp.float32(training.learning_rate)  # An argument, so that all rates share one compilation.
         self._updates = 0
 
@@ -77,7 +72,7 @@ class Dqn:
         return rng.integers(self._count)
 
     def greedy(self, observation: Any) -> Any:
-        return np.asarray(self._compiled.greedy(self._learner.weights, observation)).item()
+        return np.asarray(self._compiled.greedy(self._learner, observation)).item()
 
     def explore(self, action: Any, rng: np.random.Generator, *, evaluating: bool) -> Any:
         epsilon = self._training.eval_epsilon if evaluating else self._training.epsilon
@@ -98,18 +93,16 @@ class Dqn:
         return np.asarray(action).item()
 
     def measure(self, rows: Any) -> Any:
-        return jax.device_get(self._compiled.measure(self._learner.weights, self._target, rows))
+        return jax.device_get(self._compiled.measure(self._learner, self._target, rows))
 
     def pre_activations(self, rows: Any) -> Any:
-        layers = self._unravel(self._learner.weights)
-        return pre_activations(self._design, layers, unpack(rows, self._inputs).observation)
+        return pre_activations(self._learner.design, self._learner.layers, unpack(rows).observation)
 
     def diverged(self) -> bool:
-        return not np.isfinite(self._learner.weights).all()
+        return bool(self._learner.diverged())
 
     def network(self) -> Network:
-        layers = self._unravel(self._learner.weights)
-        return Network(self._design, layers, self._observation_shape, int(self._actions.start))
+        return Network(self._learner.design, self._learner.layers, self._observation_shape, int(self._actions.start))
 
 
 class Lockstep:
@@ -123,14 +116,14 @@ class Lockstep:
         own = [(agent._learner, agent._rate) for agent in agents]
         self._learners, self._rates = jax.tree.map(lambda *parts: jnp.stack(parts), *own)
         self.parameters: int = first._learner.weights.size
-        self._compiled = _compile(first._design, first._unravel, first._inputs, stacked=True)
+        self._compiled = _compile(first._learner.design, stacked=True)
 
     def greedy(self, observations: Any) -> Any:
-        return np.asarray(self._compiled.greedy(self._learners.weights, observations)).tolist()
+        return np.asarray(self._compiled.greedy(self._learners, observations)).tolist()
 
     def update(self, rows: Any, observations: Any) -> Any:
         self._learners, actions = self._compiled.update(self._learners, None, rows, observations, self._rates)
         return np.asarray(actions).tolist()
 
     def diverged(self) -> Any:
-        return ~np.isfinite(self._learners.weights).all(axis=1)
+        return self._learners.diverged()

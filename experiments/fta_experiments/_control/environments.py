@@ -51,25 +51,17 @@ def make(name: str, episode_limit: int = 0) -> Environment:
 
 
 @cache
-def own_limit(name: str) -> int:
-    """The environment's registered episode limit, or 0."""
+def specimen(name: str) -> Any:
+    """A closed instance of the environment, from which to read its spaces and its `spec`."""
     with make(name) as environment:
-        spec = environment.spec
-    return (spec and spec.max_episode_steps) or 0
-
-
-@cache
-def _spaces(name: str) -> tuple[Any, Any]:
-    with make(name) as environment:
-        actions, observations = environment.action_space, environment.observation_space
-    return actions, observations
+        return environment
 
 
 def check(name: str, *, discrete: bool) -> None:
     """Refuse an environment that the agent cannot act in, and give notice of a retired one."""
     if name in _RETIRED:
         notice(f"{name} is retired, so {_RETIRED[name]} runs in its place.")
-    actions, observations = _spaces(name)
+    actions, observations = specimen(name).action_space, specimen(name).observation_space
     if not isinstance(observations, spaces.Box):
         raise ValueError(f"{name} observes {observations}, but a Box is needed. Register it with FlattenObservation.")
     if discrete and not isinstance(actions, spaces.Discrete):
@@ -85,7 +77,7 @@ def observation_range(name: str) -> tuple[Any, Any]:
     """Each input's bounds: the declared ones, or where there are none, the extremes of 1,000 random steps."""
     if family(name) == "highway":
         # It declares no bounds but clips to these, and 1,000 of its steps take minutes.
-        ones = np.ones(_spaces(name)[1].low.size)
+        ones = np.ones(specimen(name).observation_space.low.size)
         return -ones, ones
     environment: Any = make(name)
     with environment:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 
 import fta
-from fta_experiments._control.adam import flat
 from fta_experiments._control.layers import Layers
+from fta_experiments._control.learner import flat
 
 SAMPLES = 64
 

@@ -13,7 +13,8 @@ class Batch(NamedTuple):
     observation_next: Any
 
 
-def unpack(rows: Any, inputs: int) -> Batch:
+def unpack(rows: Any, action_size: int = 1) -> Batch:
+    inputs = (rows.shape[-1] - action_size - 2) // 2
     end = rows.shape[-1] - inputs
     return Batch(
         rows[..., :inputs], rows[..., inputs : end - 2], rows[..., end - 2], rows[..., end - 1], rows[..., end:]
@@ -23,7 +24,7 @@ def unpack(rows: Any, inputs: int) -> Batch:
 class Replay:
     def __init__(self, capacity: int, inputs: int, action_size: int) -> None:
         self._rows = np.empty((capacity, 2 * inputs + action_size + 2), dtype=np.float32)
-        self._fields, self._added = unpack(self._rows, inputs), 0
+        self._fields, self._added = unpack(self._rows, action_size), 0
 
     def add(self, *transition: Any) -> None:
         """Keep a transition, given as the fields of `Batch`, in place of the oldest."""

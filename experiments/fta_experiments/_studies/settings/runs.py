@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner, update_statistics
 from fta_experiments._control.ddpg import Ddpg
 from fta_experiments._control.design import Design
 from fta_experiments._control.dqn import Dqn
 from fta_experiments._control.environments import make
 from fta_experiments._control.interaction import Experience
-from fta_experiments._control.layers import forward, initial, pre_activations
+from fta_experiments._control.layers import forward, pre_activations
+from fta_experiments._control.learner import Learner
 from fta_experiments._control.training import DdpgTraining, DqnTraining
 from fta_experiments._data.walk import equilibrium_samples, target, trajectory
 from fta_experiments._studies.settings.ppo import ENVIRONMENTS, ROLLOUT, Ppo
@@ -87,18 +87,17 @@ def ddpg(environment: str, design: Design, steps: int, rate: float, seed: int) -
     return _with_replay(environment, training, partial(Ddpg, actor=Design(design.hidden), critic=design), seed)
 
 
-@partial(jit_network, static_argnums=(0, 1))
-def _regress(design: Design, unravel: Unravel, learner: Learner, training: Any, testing: Any, rate: Any) -> Any:
+@jit_network
+def _regress(learner: Learner, training: Any, testing: Any, rate: Any) -> Any:
     def loss(layers: Any, x: Any) -> Any:
-        return jnp.mean((forward(design, layers, x).outputs - target(x)) ** 2)
+        return jnp.mean((forward(learner.design, layers, x).outputs - target(x)) ** 2)
 
     def step(learner: Learner, x: Any) -> tuple[Learner, None]:
-        learner = update_statistics(learner, design, unravel, x)
-        return adam_step(learner, jax.grad(loss)(unravel(learner.weights), x), rate), None
+        return learner.with_statistics(x).step(loss, rate, x), None
 
     def segment(learner: Learner, xs: Any) -> tuple[Learner, Any]:
         learner, _ = jax.lax.scan(step, learner, xs)
-        return learner, loss(unravel(learner.weights), testing)
+        return learner, loss(learner.layers, testing)
 
     def stage(learner: Learner, xs: Any) -> tuple[Learner, Any]:
         learner, losses = jax.lax.scan(segment, learner, xs)
@@ -109,11 +108,11 @@ def _regress(design: Design, unravel: Unravel, learner: Learner, training: Any, 
 
 def regression(_: str, design: Design, steps: int, rate: float, seed: int) -> Run:
     """The covariate-shift regression, one sample at a time. It is tested whenever the inputs' mean is about to move."""
-    learner, unravel = new_learner(initial(design, jax.random.key(seed), 1, 1))
+    learner = Learner.start(design, jax.random.key(seed), 1, 1)
     training, testing = trajectory(seed, _DIFFICULTY, steps, SEGMENTS, 1)[1], equilibrium_samples(seed, 1, _TEST_SIZE).T
-    curve, weights = map(np.asarray, _regress(design, unravel, learner, training, testing, np.float32(rate)))
+    curve, weights = map(np.asarray, _regress(learner, training, testing, np.float32(rate)))
     rows = testing[:: _TEST_SIZE // ROWS]
-    return Run(curve, np.array([pre_activations(design, unravel(each), rows) for each in weights]))
+    return Run(curve, np.array([pre_activations(design, learner.unravel(each), rows) for each in weights]))
 
 
 @cache

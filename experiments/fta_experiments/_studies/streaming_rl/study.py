@@ -63,10 +63,9 @@ def jobs(settings: StreamingRL) -> list[Job]:
 def run(settings: StreamingRL, job: Job) -> Columns:
     name = job["environment"]
     limit = settings.mountain_car_limit if environments.family(name) == "MountainCar" else 0
-    environment: Any = environments.make(name)
-    with environment:
-        inputs, actions = environment.observation_space.low.size, int(environment.action_space.n)
-        solved = environment.spec.reward_threshold
+    environment = environments.specimen(name)
+    inputs, actions = environment.observation_space.low.size, int(environment.action_space.n)
+    solved = environment.spec.reward_threshold
     tiling = fta.Tiling(-3, 3, settings.tiles, ramp="continuous") if job["network"] == "fta" else None
     network, optimizer = Network(inputs, settings.units, actions, tiling), settings.optimizer(job["update"])
     agent = Agent(network, optimizer, settings.gamma, settings.lam, settings.exploration * settings.steps)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pmdarima.datasets import load_taylor
+from scipy.signal import lfilter
 from vega_datasets import local_data
 
 import fta
@@ -37,14 +38,6 @@ def _chain(make: Callable[[], Problem], steps: int, seed: int) -> Stream:
     return Stream(problem.features[states], reward, discount, problem.values[states[:-1], None])
 
 
-def discounted_returns(rewards: Any, discounts: Any) -> Any:
-    """The discounted sum of the rewards from each step on."""
-    returns = np.array(rewards)
-    for t in reversed(range(len(returns) - 1)):
-        returns[t] += discounts * returns[t + 1]
-    return returns
-
-
 def _series(load: Callable[[], Any], readings_a_day: int, steps: int, seed: int) -> Stream:
     """Predict discounted means of a series. A seed sets where the run starts, and the inputs that are only noise."""
     series, random = load(), np.random.default_rng([seed, 2])
@@ -61,7 +54,9 @@ def _series(load: Callable[[], Any], readings_a_day: int, steps: int, seed: int)
     ]
     x = np.hstack([fta.add_step(np.zeros((len(now), coder.size)), coder(inputs)) for coder, inputs in coded])
     rewards = (1 - _DISCOUNTS) * level[times + 1, None]
-    truth = discounted_returns(rewards, _DISCOUNTS)[:steps]
+    # Each return is the reward plus the discounted next return: a linear filter, backwards in time.
+    backwards = [lfilter([1], [1, -discount], own) for discount, own in zip(_DISCOUNTS, rewards[::-1].T, strict=True)]
+    truth = np.column_stack(backwards)[::-1][:steps]
     return Stream(x, rewards[:steps], np.broadcast_to(_DISCOUNTS, truth.shape), truth)
 
 

@@ -1,7 +1,7 @@
 """Permuted Fashion-MNIST: the same images again and again, each time with their pixels in another order."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import numpy as np
 import optax
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner
 from fta_experiments._control.design import Design
-from fta_experiments._control.layers import forward, initial
+from fta_experiments._control.layers import forward
+from fta_experiments._control.learner import Learner
 from fta_experiments._data.idx import Images, read_folder
 from fta_experiments._runner.experiment import Job
 from fta_experiments._studies.where_fta_helps.networks import design_of
@@ -39,21 +39,18 @@ def _logits(design: Design, layers: Any, images: Images) -> Any:
     return forward(design, layers, images.pixels / np.float32(255)).outputs
 
 
-@partial(jit_network, static_argnums=(0, 1))
-def _learn(design: Design, unravel: Unravel, learner: Learner, batches: Images, rate: Any) -> Any:
+@jit_network
+def _learn(learner: Learner, batches: Images, rate: Any) -> Any:
     def loss(layers: Any, batch: Images) -> Any:
         labels = batch.labels.astype(int)
-        return optax.softmax_cross_entropy_with_integer_labels(_logits(design, layers, batch), labels).mean()
+        return optax.softmax_cross_entropy_with_integer_labels(_logits(learner.design, layers, batch), labels).mean()
 
-    def step(learner: Learner, batch: Images) -> tuple[Learner, None]:
-        return adam_step(learner, jax.grad(loss)(unravel(learner.weights), batch), rate), None
-
-    return jax.lax.scan(step, learner, batches)[0]
+    return jax.lax.scan(lambda each, batch: (each.step(loss, rate, batch), None), learner, batches)[0]
 
 
-@partial(jit_network, static_argnums=(0, 1))
-def _accuracy(design: Design, unravel: Unravel, weights: Any, images: Images) -> Any:
-    return 100 * jnp.mean(_logits(design, unravel(weights), images).argmax(axis=-1) == images.labels)
+@jit_network
+def _accuracy(learner: Learner, images: Images) -> Any:
+    return 100 * jnp.mean(_logits(learner.design, learner.layers, images).argmax(axis=-1) == images.labels)
 
 
 def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> Runs:
@@ -63,13 +60,13 @@ def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> R
     design = design_of(job["network"], settings.units, classes)
     curves, diverged = np.empty((len(cases), settings.permutations)), []
     for curve, (rate, seed) in zip(curves, cases, strict=True):
-        learner, unravel = new_learner(initial(design, jax.random.key(seed), pixels, classes))
+        learner = Learner.start(design, jax.random.key(seed), pixels, classes)
         rng, tests = np.random.default_rng(seed), []
         for number in range(settings.permutations):
             order = rng.permutation(pixels)
             batches = training.take(rng.integers(len(training.labels), size=(settings.image_steps, _BATCH)))
-            learner = _learn(design, unravel, learner, _permuted(batches, order), np.float32(rate))
+            learner = _learn(learner, _permuted(batches, order), np.float32(rate))
             tests.append(_permuted(test, order))
-            curve[number] = np.mean([_accuracy(design, unravel, learner.weights, each) for each in tests])
-        diverged.append(not np.isfinite(learner.weights).all())
+            curve[number] = np.mean([_accuracy(learner, each) for each in tests])
+        diverged.append(learner.diverged())
     return Runs(curves, curves[:, -1], np.array(diverged), learner.weights.size)

@@ -1,7 +1,7 @@
 """Online regression on a smooth function of several drifting inputs."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from fta_experiments._compile import jit_network
-from fta_experiments._control.adam import Learner, Unravel, adam_step, new_learner
-from fta_experiments._control.design import Design
-from fta_experiments._control.layers import forward, initial
+from fta_experiments._control.layers import forward
+from fta_experiments._control.learner import Learner
 from fta_experiments._data.walk import SPREAD, trajectory
 from fta_experiments._runner.experiment import Job
 from fta_experiments._studies.where_fta_helps.networks import design_of
@@ -41,17 +40,14 @@ def examples(seed: int, inputs: int, difficulty: float, steps: int) -> tuple[Any
     return training, test
 
 
-@partial(jit_network, static_argnums=(0, 1))
-def _errors(design: Design, unravel: Unravel, learner: Learner, training: Any, test: Any, rate: Any) -> Any:
+@jit_network
+def _errors(learner: Learner, training: Any, test: Any, rate: Any) -> Any:
     def loss(layers: Any, x: Any, y: Any) -> Any:
-        return jnp.mean((forward(design, layers, x).outputs[..., 0] - y) ** 2)
-
-    def step(learner: Learner, example: Any) -> tuple[Learner, None]:
-        return adam_step(learner, jax.grad(loss)(unravel(learner.weights), *example), rate), None
+        return jnp.mean((forward(learner.design, layers, x).outputs[..., 0] - y) ** 2)
 
     def stage(learner: Learner, part: Any) -> tuple[Learner, Any]:
-        learner, _ = jax.lax.scan(step, learner, part)
-        return learner, loss(unravel(learner.weights), *test)
+        learner, _ = jax.lax.scan(lambda each, example: (each.step(loss, rate, *example), None), learner, part)
+        return learner, loss(learner.layers, *test)
 
     return jax.lax.scan(stage, learner, [each.reshape(STAGES, -1, *each.shape[1:]) for each in training])[1]
 
@@ -60,9 +56,9 @@ def run(settings: Comparison, job: Job, cases: Sequence[tuple[float, int]]) -> R
     """A curve has the test error after each stage, where the best constant's is 1."""
     design, errors = design_of(job["network"], settings.units, 1), []
     for rate, seed in cases:
-        learner, unravel = new_learner(initial(design, jax.random.key(seed), job["inputs"], 1))
+        learner = Learner.start(design, jax.random.key(seed), job["inputs"], 1)
         data = examples(seed, job["inputs"], job["difficulty"], settings.regression_steps)
         training, test = ((x * np.float32(job.get("scale", 1)), y) for x, y in data)
-        errors.append(_errors(design, unravel, learner, training, test, np.float32(rate)))
+        errors.append(_errors(learner, training, test, np.float32(rate)))
     curves = np.where(np.isnan(errors), np.inf, errors)
     return Runs(curves, second_half(curves), np.isinf(curves).any(axis=1), learner.weights.size)
