@@ -51,7 +51,7 @@ def make(name: str, episode_limit: int = 0) -> Environment:
 
 
 @cache
-def specimen(name: str) -> Any:
+def inspected(name: str) -> Any:
     """A closed instance of the environment, from which to read its spaces and its `spec`."""
     with make(name) as environment:
         return environment
@@ -61,7 +61,7 @@ def check(name: str, *, discrete: bool) -> None:
     """Refuse an environment that the agent cannot act in, and give notice of a retired one."""
     if name in _RETIRED:
         notice(f"{name} is retired, so {_RETIRED[name]} runs in its place.")
-    actions, observations = specimen(name).action_space, specimen(name).observation_space
+    actions, observations = inspected(name).action_space, inspected(name).observation_space
     if not isinstance(observations, spaces.Box):
         raise ValueError(f"{name} observes {observations}, but a Box is needed. Register it with FlattenObservation.")
     if discrete and not isinstance(actions, spaces.Discrete):
@@ -77,7 +77,7 @@ def observation_range(name: str) -> tuple[Any, Any]:
     """Each input's bounds: the declared ones, or where there are none, the extremes of 1,000 random steps."""
     if family(name) == "highway":
         # It declares no bounds but clips to these, and 1,000 of its steps take minutes.
-        ones = np.ones(specimen(name).observation_space.low.size)
+        ones = np.ones(inspected(name).observation_space.low.size)
         return -ones, ones
     environment: Any = make(name)
     with environment:
@@ -92,3 +92,18 @@ def observation_range(name: str) -> tuple[Any, Any]:
                 environment.reset()
     low, high = np.where(declared, low, np.min(seen, axis=0)), np.where(declared, high, np.max(seen, axis=0))
     return low.ravel() * 1.0, np.where(high > low, high, low + 1).ravel() * 1.0
+
+
+@cache
+def random_episodes(name: str, episode_limit: int = 0) -> list[list[float]]:
+    """The rewards of each of 20 episodes with random actions."""
+    episodes: list[list[float]] = [[] for _ in range(20)]
+    with make(name, episode_limit) as environment:
+        environment.action_space.seed(0)
+        for seed, rewards in enumerate(episodes):
+            environment.reset(seed=seed)
+            terminated = truncated = False
+            while not (terminated or truncated):
+                _, reward, terminated, truncated, _ = environment.step(environment.action_space.sample())
+                rewards.append(float(reward))
+    return episodes

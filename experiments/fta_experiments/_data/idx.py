@@ -53,8 +53,11 @@ def _part(folder: Path, prefix: str) -> Images:
     return Images(pixels, labels)
 
 
-def read_folder(folder: Path) -> tuple[Images, Images]:
-    """The training images and the test images."""
+def read_folder(name: str | Path, advice: str = "") -> tuple[Images, Images]:
+    """The training images and the test images. `advice` says what to do if there is no such folder."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is no folder. {advice}")
     training, test = _part(folder, "train"), _part(folder, "t10k")
     if training.pixels.shape[1:] != test.pixels.shape[1:]:
         sizes = f"{training.pixels.shape[1:]}, but test images of {test.pixels.shape[1:]}"

@@ -109,7 +109,7 @@ def _training(kind: type[Training], params: dict[str, Any], job: SweepJob, steps
     training = _settings(kind, params | {"EpisodeSamples": job.block.get("EpisodeSamples", 0)})
     if not training.steps:
         raise ValueError("maxTotalSamples must be 1 or more, but is 0.")
-    limit = max(training.episode_limit, environments.specimen(job.environment).spec.max_episode_steps or 0)
+    limit = max(training.episode_limit, environments.inspected(job.environment).spec.max_episode_steps or 0)
     return replace(training, steps=min(training.steps, steps or training.steps), episode_limit=limit)
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -44,13 +43,8 @@ class Classification(Representation):
 
 
 def _data(settings: Classification, name: str) -> tuple[Images, Images]:
-    folder = Path(settings.folders()[name]).expanduser()
-    if not folder.is_dir():
-        key = name.lower().replace("-", "_")
-        raise ValueError(
-            f"{folder} is no folder. Give {name}'s with --set {key}=DIR, or leave it out with --set {key}="
-        )
-    training, test = read_folder(folder)
+    folder, key = settings.folders()[name], name.lower().replace("-", "_")
+    training, test = read_folder(folder, f"Give {name}'s with --set {key}=DIR, or leave it out with --set {key}=")
     training = training.take(slice(settings.images or None))
     if min(training.pixels.shape[1:]) < classifier.SMALLEST_SIDE or len(training.labels) < _FOLDS:
         raise ValueError(

@@ -3,7 +3,6 @@
 import itertools
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,16 +35,11 @@ class Comparison(Settings):
 
 @cache
 def _images(folder: str) -> tuple[Images, Images]:
-    path = Path(folder).expanduser()
-    if not path.is_dir():
-        others = ",".join(name for name, task in TASKS.items() if not task.uses_images)
-        raise ValueError(
-            f"{path} is no folder. Give Fashion-MNIST's with --set fashion_mnist=DIR, "
-            f"or leave it out with --set tasks={others}"
-        )
-    images = read_folder(path)
+    others = ",".join(name for name, task in TASKS.items() if not task.uses_images)
+    advice = f"Give Fashion-MNIST's with --set fashion_mnist=DIR, or leave it out with --set tasks={others}"
+    images = read_folder(folder, advice)
     if images[0].pixels.shape[1:] != (28, 28) or any(set(each.labels.tolist()) != set(range(10)) for each in images):
-        raise ValueError(f"{path} must hold images of 28 by 28 pixels in the classes 0 to 9, as Fashion-MNIST does.")
+        raise ValueError(f"{folder} must hold images of 28 by 28 pixels in the classes 0 to 9, as Fashion-MNIST does.")
     return images
 
 

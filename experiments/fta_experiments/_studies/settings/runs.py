@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +14,7 @@ from fta_experiments._compile import jit_network
 from fta_experiments._control.ddpg import Ddpg
 from fta_experiments._control.design import Design
 from fta_experiments._control.dqn import Dqn
-from fta_experiments._control.environments import make
+from fta_experiments._control.environments import make, random_episodes
 from fta_experiments._control.interaction import Experience
 from fta_experiments._control.layers import forward, pre_activations
 from fta_experiments._control.learner import Learner
@@ -28,7 +28,6 @@ ROWS = 128
 """The samples whose pre-activations are kept for a diagnosis."""
 SEGMENTS = 50
 _DIFFICULTY, _TEST_SIZE = 0.8768, 512
-_CHANCE_EPISODES = 20
 
 
 class Run(NamedTuple):
@@ -115,18 +114,8 @@ def regression(_: str, design: Design, steps: int, rate: float, seed: int) -> Ru
     return Run(curve, np.array([pre_activations(design, learner.unravel(each), rows) for each in weights]))
 
 
-@cache
 def chance(environment: str) -> float:
     """The score without learning: a random policy's, or with no environment, the best constant's in the regression."""
     if not environment:
         return -float(target(equilibrium_samples(0, 1, _TEST_SIZE)).var())
-    total = 0.0
-    with make(environment) as env:
-        env.action_space.seed(0)
-        for episode in range(_CHANCE_EPISODES):
-            env.reset(seed=episode)
-            ends = [False]
-            while not any(ends):
-                _, reward, *ends, _ = env.step(env.action_space.sample())
-                total += float(reward)
-    return total / _CHANCE_EPISODES
+    return float(np.mean([sum(rewards) for rewards in random_episodes(environment)]))

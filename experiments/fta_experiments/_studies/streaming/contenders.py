@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import vowpalwabbit
+from river import forest, linear_model, neighbors, preprocessing, tree
 
 import fta_streaming
 from fta_experiments._studies.streaming.streams import Stream
@@ -52,8 +54,6 @@ def _auto(task: Task) -> Contender:
 
 
 def _river(model: Any, task: Task, scaled: bool) -> Contender:
-    from river import preprocessing
-
     if "w" not in inspect.signature(model.learn_one).parameters:  # Forests and neighbours take no weights.
         task = task._replace(weights=None)
     if scaled:
@@ -63,41 +63,29 @@ def _river(model: Any, task: Task, scaled: bool) -> Contender:
 
 
 def _linear(task: Task) -> Contender:
-    from river import linear_model
-
     heads: dict[int, Any] = {0: linear_model.LinearRegression, 2: linear_model.LogisticRegression}
     return _river(heads.get(task.classes, linear_model.SoftmaxRegression)(), task, scaled=True)
 
 
 def _tree(task: Task, scaled: bool = False) -> Contender:
-    from river import tree
-
     kind = tree.HoeffdingAdaptiveTreeClassifier if task.classes else tree.HoeffdingAdaptiveTreeRegressor
     return _river(kind(seed=0), task, scaled)
 
 
 def _forest(task: Task, scaled: bool = False) -> Contender:
-    from river import forest
-
     return _river((forest.ARFClassifier if task.classes else forest.ARFRegressor)(seed=0), task, scaled)
 
 
 def _mondrian(task: Task) -> Contender:
-    from river import forest
-
     return _river((forest.AMFClassifier if task.classes else forest.AMFRegressor)(seed=0), task, scaled=False)
 
 
 def _neighbours(task: Task) -> Contender:
-    from river import neighbors
-
     kind: Any = neighbors.KNNClassifier if task.classes else neighbors.KNNRegressor
     return _river(kind(engine=kind().engine.clone({"seed": 0})), task, scaled=True)
 
 
 def _wabbit(task: Task) -> Contender:
-    import vowpalwabbit
-
     stream, classes, weights = _for_rivals(task)
     model = vowpalwabbit.Workspace(arg_list=["--quiet", *(["--oaa", str(classes)] if classes else [])])
     lines = []

@@ -89,7 +89,7 @@ class Learner(NamedTuple):
 
 
 class Agent(NamedTuple):
-    """`chance` holds uniform random numbers: for whether to explore, for the random action, and one for each action."""
+    """`uniforms` are random numbers: for whether to explore, for the random action, and one for each action."""
 
     network: Network
     optimizer: Any
@@ -97,23 +97,23 @@ class Agent(NamedTuple):
     lam: float
     exploring_steps: float
 
-    def _choose(self, weights: Any, observations: Moments, observation: Any, first: Any, chance: Any) -> Choice:
+    def _choose(self, weights: Any, observations: Moments, observation: Any, first: Any, uniforms: Any) -> Choice:
         values, pull = jax.vjp(lambda w: self.network(w, observations.standardized(observation)), weights)
         tied = values == values.max()
-        greedy = jnp.argmax(tied * (1 + chance[2:]))
+        greedy = jnp.argmax(tied * (1 + uniforms[2:]))
         epsilon = jnp.maximum(1 - observations.count / self.exploring_steps, _LEAST_EPSILON)
-        action = jnp.where(chance[0] < epsilon, (chance[1] * len(values)).astype(int), greedy)
+        action = jnp.where(uniforms[0] < epsilon, (uniforms[1] * len(values)).astype(int), greedy)
         picked = jax.nn.one_hot(action, len(values))
         decay = jnp.where(tied[action] & ~first, self.gamma * self.lam, 0.0).astype(weights.dtype)
         return Choice(action, values[action], pull(picked)[0], decay)
 
-    def start(self, weights: Any, observation: Any, chance: Any) -> Learner:
+    def start(self, weights: Any, observation: Any, uniforms: Any) -> Learner:
         zero = jnp.zeros(())
         observations = Moments(zero, zero, zero).including(observation)
-        choice = self._choose(weights, observations, observation, jnp.array(True), chance)
+        choice = self._choose(weights, observations, observation, jnp.array(True), uniforms)
         return Learner(weights, self.optimizer.init(weights), observations, Moments(zero, zero, zero), zero, choice)
 
-    def step(self, learner: Learner, outcome: Any, arrived: Any, observation: Any, chance: Any) -> Learner:
+    def step(self, learner: Learner, outcome: Any, arrived: Any, observation: Any, uniforms: Any) -> Learner:
         """Learn from the last choice, and make the next. `observation` differs from `arrived` after a reset."""
         (reward, terminated, over), choice = outcome, learner.choice
         observations = learner.observations.including(arrived)
@@ -129,5 +129,5 @@ class Agent(NamedTuple):
             decay=choice.decay,
         )
         weights = learner.weights + change
-        choice = self._choose(weights, observations, observation, over > 0, chance)
+        choice = self._choose(weights, observations, observation, over > 0, uniforms)
         return Learner(weights, optimizer_state, observations, returns, discounted_return, choice)

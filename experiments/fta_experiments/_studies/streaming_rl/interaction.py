@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cache
 from typing import Any
 
 import jax
 import numpy as np
 
 from fta_experiments._compile import jit_linear
-from fta_experiments._control.environments import make
+from fta_experiments._control.environments import make, random_episodes
 from fta_experiments._studies.streaming_rl.agent import Agent, Learner
-
-_RANDOM_EPISODES = 20
 
 
 def train(agent: Agent, name: str, limit: int, steps: int, seeds: Sequence[int]) -> tuple[Any, Any]:
@@ -22,10 +19,10 @@ def train(agent: Agent, name: str, limit: int, steps: int, seeds: Sequence[int])
     """
     inputs, actions = agent.network.inputs, agent.network.actions
     rngs = [np.random.default_rng(seed) for seed in seeds]
-    # A run's news is one row, since each further argument adds to the cost of a compiled call.
-    news = np.zeros((len(seeds), 3 + 2 * inputs + 2 + actions), np.float32)
+    # A run's inputs to a step are one row, since each further argument adds to the cost of a compiled call.
+    packed = np.zeros((len(seeds), 3 + 2 * inputs + 2 + actions), np.float32)
     borders = np.cumsum([3, inputs, inputs])
-    outcomes, arrivals, observations, chances = np.split(news, borders, axis=1)
+    outcomes, arrivals, observations, uniforms = np.split(packed, borders, axis=1)
 
     def advance(learner: Learner, row: Any) -> Learner:
         return agent.step(learner, *jax.numpy.split(row, borders))
@@ -41,8 +38,8 @@ def train(agent: Agent, name: str, limit: int, steps: int, seeds: Sequence[int])
         weights = np.stack([agent.network.initial(rng) for rng in rngs])
         for run, (environment, rng) in enumerate(zip(environments, rngs, strict=True)):
             observations[run] = environment.reset(seed=seeds[run])[0].ravel()
-            rng.random(dtype=np.float32, out=chances[run])
-        learners = jit_linear(jax.vmap(agent.start))(weights, observations, chances)
+            rng.random(dtype=np.float32, out=uniforms[run])
+        learners = jit_linear(jax.vmap(agent.start))(weights, observations, uniforms)
         first_action = int(environments[0].action_space.start)
         for now in range(steps):
             for run, action in enumerate(np.asarray(learners.choice.action).tolist()):
@@ -54,23 +51,12 @@ def train(agent: Agent, name: str, limit: int, steps: int, seeds: Sequence[int])
                     returns[run, begun[run] :] = earned[run]
                     earned[run], begun[run] = 0.0, now + 1
                     observations[run] = environments[run].reset()[0].ravel()
-                rngs[run].random(dtype=np.float32, out=chances[run])
-            learners = step(learners, news, once)
+                rngs[run].random(dtype=np.float32, out=uniforms[run])
+            learners = step(learners, packed, once)
     return returns, ~np.isfinite(learners.weights).all(axis=1)
 
 
-@cache
 def random_return(name: str, limit: int) -> float:
     """The same measure for random actions: the mean return, with each episode weighted by its length."""
-    returns = []
-    with make(name, limit) as environment:
-        environment.action_space.seed(0)
-        for episode in range(_RANDOM_EPISODES):
-            environment.reset(seed=episode)
-            rewards, over = [], False
-            while not over:
-                _, reward, terminated, truncated, _ = environment.step(environment.action_space.sample())
-                rewards.append(float(reward))
-                over = terminated or truncated
-            returns += [sum(rewards)] * len(rewards)
-    return float(np.mean(returns))
+    episodes = random_episodes(name, limit)
+    return float(np.average([sum(each) for each in episodes], weights=[len(each) for each in episodes]))

@@ -20,14 +20,14 @@ def obgd(kappa: float) -> Any:
     return optax.GradientTransformationExtraArgs(jnp.zeros_like, update)
 
 
-def intentional(eta: float, usual_decay: float) -> Any:
-    """Intentional TD(λ) (Sharifnassab, Elsayed, De Asis, Mahmood and Sutton 2026). `usual_decay` is γλ."""
+def intentional(eta: float, gamma_lambda: float) -> Any:
+    """Intentional TD(λ) (Sharifnassab, Elsayed, De Asis, Mahmood and Sutton 2026)."""
 
     def start(weights: Any) -> Any:
         return jnp.zeros(()), jnp.zeros_like(weights), jnp.zeros_like(weights), jnp.zeros(()), jnp.zeros(())
 
     def update(gradient: Any, state: Any, params: Any = None, *, error: Any, decay: Any) -> tuple[Any, Any]:
-        count, trace, squares, usual_q, squared_error = state
+        count, trace, squares, mean_q, squared_error = state
         count, trace = count + 1, decay * trace + gradient
 
         def averaged(mean: Any, value: Any, kept: float) -> Any:
@@ -35,10 +35,10 @@ def intentional(eta: float, usual_decay: float) -> Any:
 
         squares = averaged(squares, gradient**2, 0.999)
         scale = 1 / (jnp.sqrt(squares) + 1e-8)
-        usual_q = averaged(usual_q, jnp.sum(scale * gradient**2), usual_decay)
+        mean_q = averaged(mean_q, jnp.sum(scale * gradient**2), gamma_lambda)
         squared_error = averaged(squared_error, error**2, 0.9998)
         limit = 20 * jnp.sqrt(squared_error)
-        size = eta / jnp.maximum(jnp.sqrt(usual_q * jnp.sum(scale * trace**2)), 1e-8)
-        return size * jnp.clip(error, -limit, limit) * scale * trace, (count, trace, squares, usual_q, squared_error)
+        size = eta / jnp.maximum(jnp.sqrt(mean_q * jnp.sum(scale * trace**2)), 1e-8)
+        return size * jnp.clip(error, -limit, limit) * scale * trace, (count, trace, squares, mean_q, squared_error)
 
     return optax.GradientTransformationExtraArgs(start, update)

@@ -63,7 +63,7 @@ def jobs(settings: StreamingRL) -> list[Job]:
 def run(settings: StreamingRL, job: Job) -> Columns:
     name = job["environment"]
     limit = settings.mountain_car_limit if environments.family(name) == "MountainCar" else 0
-    environment = environments.specimen(name)
+    environment = environments.inspected(name)
     inputs, actions = environment.observation_space.low.size, int(environment.action_space.n)
     solved = environment.spec.reward_threshold
     tiling = fta.Tiling(-3, 3, settings.tiles, ramp="continuous") if job["network"] == "fta" else None

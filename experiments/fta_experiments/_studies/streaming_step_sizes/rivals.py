@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import vowpalwabbit
+from river import compose, linear_model, optim, preprocessing
 
 from fta_experiments._studies.streaming.streams import Stream
 from fta_experiments._studies.streaming.validation import progressive
@@ -14,8 +16,6 @@ RIVER_ALPHA, WABBIT_ALPHA = 0.01, 0.5  # Their defaults.
 
 
 def river_model(alpha: float) -> Any:
-    from river import compose, linear_model, optim, preprocessing
-
     head = linear_model.LinearRegression(optim.SGD(alpha), intercept_lr=alpha)
     return compose.Pipeline(preprocessing.StandardScaler(), head)
 
@@ -35,8 +35,6 @@ def river_predictions(stream: Stream, alphas: Sequence[float]) -> Any:
 
 
 def wabbit(alpha: float, *options: str) -> Any:
-    import vowpalwabbit
-
     # The features are numbered, so 8 bits hold them without a collision, and start faster than the default 18.
     return vowpalwabbit.Workspace(arg_list=["--quiet", "-b", "8", "-l", repr(alpha), *options])
 

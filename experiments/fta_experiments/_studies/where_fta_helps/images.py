@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -24,10 +23,7 @@ _BATCH, _TEST_SIZE = 32, 2000
 
 @lru_cache(maxsize=1)
 def data(folder: str) -> tuple[Images, Images]:
-    path = Path(folder).expanduser()
-    if not path.is_dir():
-        raise ValueError(f"{path} is no folder. Give Fashion-MNIST's with --set fashion_mnist=DIR.")
-    training, test = read_folder(path)
+    training, test = read_folder(folder, "Give Fashion-MNIST's with --set fashion_mnist=DIR.")
     return training, test.take(slice(_TEST_SIZE))
 
 
