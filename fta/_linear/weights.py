@@ -36,15 +36,15 @@ def predict(w: ArrayLike[ArrayT], x: Array | Sparse) -> ArrayT:
 
     Parameters
     ----------
-    w : array of shape (*learners, n)
+    w : array of shape (learners..., n)
         Leading axes are independent learners. One learner has none.
-    x : array of shape (*states, *learners, n), or Sparse
+    x : array of shape (states..., learners..., n), or Sparse
         Its axes broadcast to the learners', and any before those are states. A SciPy matrix of one row counts as a
         single vector.
 
     Returns
     -------
-    array of shape (*states, *learners)
+    array of shape (states..., learners...)
 
     Examples
     --------

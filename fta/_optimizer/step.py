@@ -27,7 +27,7 @@ from fta.step_rules import sliding
 DEFAULT_RATE = 0.003
 _SHORT_WINDOW, _LONG_WINDOW = 50.0, 500.0  # In steps.
 _SIGNAL_FRACTION = 0.1
-_HIGH_RATE, _HIGH_VARIATION = 0.005, 0.7
+_HIGH_RATE, _HIGH_VARIATION = 0.005, 0.5
 _ADAMS_RATE = 0.001
 
 
@@ -93,7 +93,7 @@ def _braked_rate(xp: Namespace, rule: StepRule, history: History, lr: Array, q: 
         return least
     rate = step_size(xp, rule, lr, ratio(xp, xp.maximum(mean_q / _SIGNAL_FRACTION, q), bias_correction))
 
-    # On a loss that varies widely, as that of single examples does, a high rate would chase the noise even at `least`.
+    # A loss that varies widely comes from small or drifting batches, whose noise even `least` would chase.
     varies = history.loss_deviation > _HIGH_VARIATION * (history.mean_loss - history.lower_bound)
     return xp.where(varies & (lr >= _HIGH_RATE), rate, xp.maximum(rate, least))
 

@@ -43,7 +43,7 @@ def sliding_path(w: Any, batches: Iterable[Any], lr: float, kind: str, momentum:
     mean_slope = mean_excess = 0.0
     for gradient, loss, h in batches:
         if math.isfinite(loss) and h > 0 and np.isfinite(gradient).all():
-            varies = bound.deviation > 0.7 * (bound.mean - bound.value)
+            varies = bound.deviation > 0.5 * (bound.mean - bound.value)
             direction = preconditioner.direction(h * gradient)
             slope, count = h * gradient @ direction, preconditioner.count
             excess = bound.excess(h * loss, slope, count)
