@@ -22,8 +22,10 @@ quick: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/pytest -n 2 --dist loadfile --quiet $(QUICK)
 
+# The whole conformance suite starts two processes of its own. Beside the two workers they would need too much memory.
 test: .venv/test.installed
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/conformance/test_library.py
+	$(BIN)/pytest tests/conformance/test_library.py
 
 lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff check .

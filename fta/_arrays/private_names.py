@@ -47,16 +47,9 @@ PRIVATE_NAMES = {
         *(f"torch.utils.checkpoint/ {variable}" for variable in ("frame.", "gen =", "gid =", "new_frame =")),
     ),
     "compiling each of the suite's cases": ("torch._dynamo.config.patch",),
-    "extending a PyTorch module": tuple(
-        f"torch.nn.Module.{name}"
-        for name in (
-            "__init__/_forward_hooks",
-            "__init__/_forward_pre_hooks",
-            "_apply",
-            "_load_from_state_dict",
-            "_save_to_state_dict",
-            "state_dict/_metadata",
-        )
+    "extending a PyTorch module": (
+        *(f"torch.nn.Module.{name}" for name in ("_apply", "_load_from_state_dict", "_save_to_state_dict")),
+        *(f"torch.nn.Module/.{name}" for name in ("_forward_hooks", "_forward_pre_hooks", "_metadata")),
     ),
     "extending River's estimators": ("river.base:Base._mutable_attributes", "river.base:Classifier._multiclass"),
     "initializing a new layer under transformers": (
