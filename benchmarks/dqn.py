@@ -1,4 +1,4 @@
-"""DQN with FTA: one jitted step beside the printed formula, and whole loops on Acrobot."""
+"""One jitted step of DQN, with FTA and with the printed formula."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,7 +10,6 @@ from benchmarks.runners import EIGHT_TILES, TWELVE_TILES, Job, Runner, sample
 from benchmarks.timing import print_table, race, times
 
 TILINGS = {"±4, 8 tiles": EIGHT_TILES, "±3, 12 tiles": TWELVE_TILES, "±20": fta.Tiling(-20, 20, 20)}
-STEPS = 100  # In one timed call, so that each loop runs long enough to fill the caches again.
 
 
 def _jitted_step(activation: Callable[[Any], Any], tiles: int, size: int) -> Job:
@@ -46,39 +45,6 @@ def _jitted_rows() -> Iterator[tuple[object, ...]]:
         yield size, *cells
 
 
-def _steps(step: Callable[[], object], warm_up: int) -> Job:
-    for _ in range(warm_up):
-        step()
-    return lambda: [step() for _ in range(STEPS)]
-
-
-def _pytorch(*, printed: bool) -> Job:
-    import gymnasium
-    import torch
-
-    from examples import dqn_torch as example
-
-    torch.manual_seed(0)
-    q = example.q_network(6, 3)
-    if printed:
-        layer: Any = torch.nn.Module()
-        layer.forward = Runner("", "torch", None).printed(fta.Tiling(-example.BOUND, example.BOUND, example.TILES))
-        q[3] = layer
-    return _steps(example.learn(q, gymnasium.make("Acrobot-v1")).__next__, example.WARM_UP)
-
-
-def _jax() -> Job:
-    import gymnasium
-
-    from fta_experiments._control.dqn import Dqn
-    from fta_experiments._control.interaction import Experience
-    from fta_experiments._studies.dqn import DqnSettings
-
-    settings, environment = DqnSettings(steps=100_000), gymnasium.make("Acrobot-v1")
-    agent = Dqn(settings, environment, settings.designs()["fta"], 0, target=False)
-    return _steps(Experience(settings, environment, agent, 0).step, settings.warm_up)
-
-
 def main(device: str) -> None:
     if device != "cpu":
         return
@@ -86,12 +52,3 @@ def main(device: str) -> None:
 
     with jax.default_device(jax.devices("cpu")[0]):
         print_table("One jitted step of DQN", ["batch and units", *TILINGS], _jitted_rows())
-        seconds = race({"printed": _pytorch(printed=True), "example": _pytorch(printed=False), "jax": _jax()})
-    rates = {name: f"{STEPS / each:,.0f}" for name, each in seconds.items()}
-    gain = {name: seconds["printed"] / each for name, each in seconds.items()}
-    rows = [
-        ("eager PyTorch, printed formula", rates["printed"], ""),
-        ("eager PyTorch, `fta_torch.FTA` (examples/dqn_torch.py)", rates["example"], times(gain["example"])),
-        ("JAX (`fta-reproduce dqn`)", rates["jax"], times(gain["jax"])),
-    ]
-    print_table("DQN with FTA on Acrobot", ["loop", "steps a second", "speed-up"], rows)

@@ -20,12 +20,6 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((200, 4), np.float32)
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-    keras.utils.set_random_seed(0)
-
-
 def assert_passes(*arguments, **options):
     result = compare(*arguments, **options)
     assert result.passed, result
