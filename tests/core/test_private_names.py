@@ -11,7 +11,8 @@ from tests.core.test_imports import PACKAGES
 
 
 @pytest.mark.parametrize("purpose", private_names.PRIVATE_NAMES)
-def test_the_pinned_frameworks_have_them(purpose):
+def test_the_installed_frameworks_have_them(purpose):
+    pytest.importorskip(re.match(r"\w+", private_names.PRIVATE_NAMES[purpose][0])[0])
     assert private_names.missing(purpose) == []
 
 
@@ -32,6 +33,7 @@ def test_none_is_used_unlisted():
 
 
 def test_none_is_overridden_unlisted():
+    pytest.importorskip("river")
     modules = [".".join(file.relative_to(root).with_suffix("").parts) for root, file in FILES]
     adapters = ("fta_flax", "fta_keras", "fta_optax", "fta_streaming", "fta_torch", "fta._arrays.numba")
     used = {name for each in modules if each.startswith(adapters) for name in private_uses.overridden(each)}

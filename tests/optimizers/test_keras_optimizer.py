@@ -98,7 +98,7 @@ def test_a_loss_that_is_negative_is_learned():
     model.compile(Sliding(0.03), "cosine_similarity")
     x = np.tile(X, (200, 1))
     model.fit(x, x + x[:, [1, 2, 0]], batch_size=12, shuffle=False, verbose=0)
-    assert model.test_on_batch(X, X + X[:, [1, 2, 0]]) < -0.99
+    assert model.evaluate(X, X + X[:, [1, 2, 0]], verbose=0) < -0.99
 
 
 def test_functional_models_and_subclasses_in_any_order():
@@ -142,6 +142,7 @@ def test_the_default_rate_epsilon_and_a_rate_of_zero():
         optimizer.learning_rate = 0.0
 
 
+@pytest.mark.skipif(not hasattr(keras.optimizers, "MultiOptimizer"), reason="The oldest supported Keras has none.")
 def test_a_multi_optimizer_is_refused_by_name():
     model = linear(keras.Model, keras.optimizers.MultiOptimizer(keras.optimizers.OptimizerMap(Sliding())), "mse")
     with pytest.raises(ValueError, match=r"cannot be used in a keras\.optimizers\.MultiOptimizer"):

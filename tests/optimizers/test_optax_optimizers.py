@@ -83,7 +83,7 @@ def test_state_keeps_its_types_and_a_bad_step_keeps_the_state(optimizer, name, o
 
 
 def test_state_is_adams_and_nine_numbers():
-    sizes = [optax.tree.size(each.init(X)) for each in (sliding(0.1), optax.adam(0.1))]
+    sizes = [sum(map(np.size, jax.tree.leaves(each.init(X)))) for each in (sliding(0.1), optax.adam(0.1))]
     assert sizes[0] == sizes[1] + 9
 
 
